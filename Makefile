@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+# A folder of the public sets beside the checkout spares the download.
+ifneq ($(wildcard ../shared/data),)
+export IRIS_CALIB_DATA ?= $(abspath ../shared/data)
+endif
+
+.PHONY: demo test lint lab bench
+
+demo: .venv/base
+	@$(BIN)/iris-calib demo -o demo
+
+test: .venv/dev
+	$(BIN)/pytest -n auto
+
+lint: .venv/dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+lab: .venv/base
+	$(BIN)/jupyter lab $(firstword $(sort $(wildcard notebooks/*.ipynb)))
+
+# One at a time, since they measure speed. Choose some with: make bench ONLY="tuning speed"
+ONLY ?= $(basename $(notdir $(wildcard benchmarks/[a-z]*.py)))
+bench: .venv/bench
+	@status=0; for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/base: TARGET = .
+.venv/dev: TARGET = .[dev]
+.venv/bench: TARGET = .[dev,bench]
+.venv/base .venv/dev .venv/bench: pyproject.toml | $(BIN)/python
+	@echo "Installing into .venv"
+	@$(BIN)/pip install --quiet --editable "$(TARGET)"
+	@touch $@

@@ -1,0 +1,1 @@
+"""Installed as iris_calib.bundled: the catalogue and the support set."""

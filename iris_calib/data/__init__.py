@@ -1,0 +1,1 @@
+"""Files, other tools' exports and public sets become one table."""

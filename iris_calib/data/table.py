@@ -1,0 +1,52 @@
+"""The one table that every source becomes."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+TEXTS = ("output", "input", "context", "expected", "tool_calls")
+USAGE = ("cost_usd", "prompt_tokens", "completion_tokens")
+IDENTITY = ("id", "agent", "time", "session", "trace", "span", "group")
+ROLES = (*TEXTS, *USAGE, *IDENTITY, "label", "picked")
+
+
+def holds_labels(column: str) -> bool:
+    """Whether a column records people's judgements, and so may never be measured."""
+    return column in ("label", "picked") or column.startswith(("label.", "rater."))
+
+
+def has_role(column: str) -> bool:
+    return column in ROLES or holds_labels(column) or column.startswith("verdict.")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a table came from, for messages, reports and the label file."""
+
+    name: str = "the data"
+    path: str | None = None
+    labelled_by: str | None = None
+    # Shown with every result. Says so where the labels aren't people's.
+    caveat: str | None = None
+    credit: str | None = None
+    # Columns that the source declares as scores. They become rules unless the user chooses.
+    scores: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    """Rows in the source's order, with the columns that have a role named and typed.
+
+    Every column is optional. The index counts rows from 0, also across batches.
+
+    - `output`: str, "" where blank.
+    - `input`, `context`, `id`, `agent`, `group`, `session`, `trace`, `span`: str, or missing.
+    - `expected`: an Arrow list of one or more strings, or missing.
+    - `tool_calls`: JSON text of a list of {tool_name, input, output, error}, or missing.
+    - `cost_usd`, `prompt_tokens`, `completion_tokens`: float.
+    - `label`, `label.<rule>`, `rater.<name>`, `verdict.<tool>`: nullable boolean.
+    - `picked`: "random" or "targeted". `time`: UTC.
+    """
+
+    frame: pd.DataFrame
+    source: Source = Source()

@@ -1,0 +1,1 @@
+"""The scorecard, its file, the verdict and session roll-up."""

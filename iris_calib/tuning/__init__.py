@@ -1,0 +1,1 @@
+"""The optimiser, held-out estimates, guarantees and the scikit-learn estimator."""

@@ -1,0 +1,1 @@
+"""Plots, the report and the workbench: they draw results and compute none."""

@@ -1,0 +1,1 @@
+"""Installed as iris_calib.notebooks, for `iris-calib lab` to copy."""

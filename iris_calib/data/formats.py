@@ -1,0 +1,105 @@
+"""Opening a file of any supported kind as raw frames."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TextIO
+
+import pandas as pd
+import pyarrow as pa
+
+from iris_calib.data import records, sheets
+from iris_calib.data.options import Reading
+from iris_calib.data.raw import BATCH_ROWS, from_records
+from iris_calib.data.table import Source
+from iris_calib.errors import InputError
+
+Batches = Iterator[tuple[pd.DataFrame, Source]]
+
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gbk"]
+# Telling the encoding takes the whole file, so a larger one is UTF-8 unless the user names another.
+DETECTED_BYTES = 2**25
+JSON = (".json", ".jsonl", ".ndjson")
+TEXT = (".csv", ".tsv", ".tab", ".txt", "", *JSON)
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+
+
+def batches(path: Path, where: str, reading: Reading) -> Batches:
+    source = Source(where, str(path))
+    suffix = path.suffix.lower()
+    try:
+        if path.is_dir() or suffix in PARQUET:
+            yield from ((frame, source) for frame in _parquet(path, where))
+        elif suffix in WORKBOOKS:
+            yield from ((frame, source) for frame in sheets.workbook(path, where, reading))
+        elif suffix in TEXT:
+            with _opened(path, reading.get("encoding")) as file:
+                yield from _text(file, suffix, source, reading)
+        else:
+            raise InputError(
+                f"{where}: can't read {suffix} files. Save it as CSV, xlsx, JSON, JSONL or Parquet."
+            )
+    except OSError as error:
+        raise InputError(f"Can't read {where}: {error.strerror or error}.") from None
+    except UnicodeError as error:
+        raise InputError(
+            f"{where} isn't text in the encoding expected ({error}). "
+            "Save it as UTF-8, or name its encoding with --encoding (in Python, encoding=)."
+        ) from None
+
+
+def _opened(path: Path, encoding: str | None) -> TextIO:
+    import chardet
+
+    if not encoding and (size := path.stat().st_size) < DETECTED_BYTES:
+        found = chardet.detect(path.read_bytes(), max_bytes=size + 1, include_encodings=ENCODINGS)
+        encoding = found["encoding"]
+    return path.open(encoding=encoding or "utf-8-sig")
+
+
+def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batches:
+    where = source.name
+    start = file.read(4096).lstrip()
+    file.seek(0)
+    if not start:
+        return
+    if suffix not in JSON and not start.startswith(("{", "[{", "[\n")):
+        yield from ((frame, source) for frame in sheets.delimited(file, where, reading))
+    elif records.is_lines(file):
+        yield from ((from_records(rows), source) for rows in records.lines(file, where))
+    else:
+        yield from_records(records.rows_of(records.parse(file.read(), where), where)), source
+
+
+def parquet_files(path: Path) -> list[Path]:
+    """A folder's Parquet files in the order they are read, part 2 before part 10."""
+    found = [
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in PARQUET and file.is_file() and file.name[0] not in "._"
+    ]
+    if not found:
+        raise InputError(f"{path} is a folder with no Parquet files. Name a file in it.")
+    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+
+
+def _parquet(path: Path, where: str) -> Iterator[pd.DataFrame]:
+    import pyarrow.parquet as pq
+
+    for part in parquet_files(path) if path.is_dir() else [path]:
+        # A partitioned folder keeps a column in the names of its subfolders: agent=a/.
+        folders = dict(
+            name.split("=", 1) for name in part.relative_to(path).parts[:-1] if "=" in name
+        )
+        try:
+            with pq.ParquetFile(part, pre_buffer=False, buffer_size=2**20) as file:
+                for batch in file.iter_batches(BATCH_ROWS):
+                    frame = batch.to_pandas(
+                        ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy"
+                    )
+                    frame = frame.drop(columns="__index_level_0__", errors="ignore")
+                    yield frame.assign(**folders)
+        except pa.ArrowException as error:
+            name = part if path.is_dir() else where
+            raise InputError(f"{name} can't be read as Parquet: {error}") from None

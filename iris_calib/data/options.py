@@ -1,0 +1,33 @@
+"""What a user can say about how to read their data."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal, TypedDict
+
+import pandas as pd
+
+from iris_calib.files import PathLike
+
+
+class Reading(TypedDict, total=False):
+    """Options for reading data. Each may be left out or None.
+
+    - `columns`: role -> your column, such as {"output": "reply", "rater.kim": "Kim"}.
+      An empty name leaves the role unused.
+    - `labels`: a file or DataFrame of labels, joined to the data by `id`.
+    - `pass_labels`, `fail_labels`: your own words for the two verdicts.
+    - `true_is_bad`: true, yes, 1 or a high rating marks an unacceptable output.
+    - `label_cutoff`: labels are ratings, and one of at least this is true.
+    - `encoding`, `decimal`, `day_first`: settle what a text file leaves ambiguous.
+    - `sheet`: the name of a workbook's sheet.
+    """
+
+    columns: Mapping[str, str] | None
+    labels: PathLike | pd.DataFrame | None
+    pass_labels: Sequence[str] | None
+    fail_labels: Sequence[str] | None
+    true_is_bad: bool | None
+    label_cutoff: float | None
+    encoding: str | None
+    decimal: Literal[".", ","] | None
+    day_first: bool | None
+    sheet: str | None

@@ -1,0 +1,65 @@
+"""Frames whose cells are still as the source gave them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from iris_calib.errors import InputError
+
+BATCH_ROWS = 20_000
+# An object with more keys than this is a lookup table, not a set of columns.
+MOST_KEYS = 500
+
+
+def column_of(values: Sequence[Any]) -> Any:
+    """Typed where all the values are of one kind. No text is taken for a date or a number."""
+    kinds = set(map(type, values)) - {type(None)}
+    with suppress(UnicodeError, OverflowError):
+        if kinds <= {str}:
+            return pd.array(pa.array(values, pa.large_string()), dtype="str")
+        if kinds == {bool}:
+            return pd.array(values, dtype="boolean")
+        if kinds == {int}:
+            return pa.array(values, pa.int64()).to_pandas(types_mapper=lambda _: pd.Int64Dtype())
+        if kinds <= {int, float}:
+            return np.array(values, dtype=float)
+    return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
+
+
+def from_records(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
+    names = dict.fromkeys(chain.from_iterable(records))
+    columns = {name: column_of([record.get(name) for record in records]) for name in names}
+    return pd.DataFrame(columns, pd.RangeIndex(len(records)), copy=False)
+
+
+def headers(given: Iterable[object], where: str) -> list[str]:
+    """Column names as text, each used once."""
+    names = [
+        str(name).strip().strip("\ufeff") or f"Unnamed: {place}" for place, name in enumerate(given)
+    ]
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InputError(f"{where} has {count} columns named {name!r}. Rename all but one.")
+    return names
+
+
+def flattened(frame: pd.DataFrame, stays_whole: Callable[[str], bool]) -> pd.DataFrame:
+    """Objects' fields as columns: {"scores": {"judge": 1}} gives `scores.judge`."""
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind != "O" or isinstance(dtype, pd.StringDtype) or stays_whole(name):
+            continue
+        filled = frame[name].dropna()
+        if filled.empty or not all(isinstance(cell, dict) for cell in filled):
+            continue
+        if len(set(chain.from_iterable(filled))) <= MOST_KEYS:
+            fields = from_records(filled.tolist()).set_axis(filled.index).add_prefix(f"{name}.")
+            fields = flattened(fields, stays_whole).reindex(frame.index)
+            frame = pd.concat([frame.drop(columns=name), fields], axis=1)
+            headers(frame, f"With the fields of {name!r} as columns, the data")
+    return frame

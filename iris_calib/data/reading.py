@@ -1,0 +1,115 @@
+"""The way in: any data becomes a table."""
+
+import codecs
+import math
+import os
+import pickle
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from tempfile import SpooledTemporaryFile
+from typing import Unpack
+
+import pandas as pd
+
+from iris_calib.data import cells, datasets, formats
+from iris_calib.data.options import Reading
+from iris_calib.data.raw import BATCH_ROWS, headers
+from iris_calib.data.roles import usual_role
+from iris_calib.data.table import Source, Table
+from iris_calib.data.tidying import Layout
+from iris_calib.errors import InputError, nearest
+from iris_calib.files import PathLike
+
+__all__ = ["Data", "Reading", "read", "read_batches"]
+
+Data = PathLike | pd.DataFrame | Table
+
+
+def read(data: Data, **reading: Unpack[Reading]) -> Table:
+    """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
+    if isinstance(data, Table):
+        return data
+    tables = list(_tables(data, _checked(reading), in_memory=True))
+    if len(tables) == 1:
+        return tables[0]
+    return Table(pd.concat([table.frame for table in tables]), tables[0].source)
+
+
+def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
+    """What `read` gives, in batches that all have the same columns and types.
+
+    The whole file is looked at before the first batch. What doesn't fit in 64 MB waits in a
+    temporary file, so memory use doesn't grow with a CSV, JSONL or Parquet file's size.
+    """
+    tables = [data] if isinstance(data, Table) else _tables(data, _checked(reading), False)
+    for table in tables:
+        for start in range(0, len(table.frame), BATCH_ROWS):
+            yield Table(table.frame.iloc[start : start + BATCH_ROWS], table.source)
+
+
+def _tables(data: PathLike | pd.DataFrame, reading: Reading, in_memory: bool) -> Iterator[Table]:
+    layout, rows = None, 0
+    held: list[pd.DataFrame] = []
+    spilled = 0
+    with SpooledTemporaryFile(2**26) as spool:
+        for frame, source in _raw(data, reading):
+            layout = layout or Layout(source, reading)
+            frame = frame.set_axis(pd.RangeIndex(rows, rows + len(frame)))
+            frame = layout.survey(frame.set_axis(headers(frame, source.name), axis=1))
+            rows += len(frame)
+            if in_memory:
+                held.append(frame)
+            else:
+                pickle.dump(frame, spool, pickle.HIGHEST_PROTOCOL)
+                spilled += 1
+        if layout is None or not rows:
+            name = "The DataFrame" if isinstance(data, pd.DataFrame) else data
+            raise InputError(f"{name} has no rows of data.")
+        layout.settle()
+        spool.seek(0)
+        yield from map(layout.tidy, held or (pickle.load(spool) for _ in range(spilled)))
+
+
+def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
+    if isinstance(data, str) and data.startswith("dataset:"):
+        data = datasets.load(data.removeprefix("dataset:"))
+    if isinstance(data, pd.DataFrame):
+        source = datasets.source_of(data)
+        # An index such as `id` is a column that has been put aside.
+        named = [name for name in data.index.names if name is not None and name not in data]
+        wanted = (reading.get("columns") or {}).values()
+        named = [name for name in named if usual_role(str(name)) or name in wanted]
+        yield data.reset_index(named) if named else data, source or Source()
+    elif isinstance(data, str | os.PathLike):
+        path = Path(data).expanduser()
+        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an overlong name
+            hint = f" For the built-in set, write dataset:{data}." * (data in datasets.names())
+            raise InputError(f"{data} doesn't exist. Check the path.{hint}")
+        yield from formats.batches(path, str(data), reading)
+    else:
+        raise InputError(f"Can't read a {type(data).__name__}. Give a file's path or a DataFrame.")
+
+
+def _checked(reading: Reading) -> Reading:
+    for name in reading.keys() - Reading.__annotations__.keys():
+        raise InputError(f"{name!r} is not an option. {nearest(name, Reading.__annotations__)}")
+    if not isinstance(reading.get("columns") or {}, Mapping):
+        raise InputError("`columns` should map roles to columns, such as {'output': 'reply'}.")
+    if reading.get("decimal") not in (None, ".", ","):
+        raise InputError(f"The decimal mark is '.' or ',', not {reading['decimal']!r}.")
+    cutoff = reading.get("label_cutoff")
+    if cutoff is not None and not (pd.api.types.is_number(cutoff) and math.isfinite(cutoff)):
+        raise InputError(f"The label cut-off should be a number, not {cutoff!r}.")
+    try:
+        "".encode(codecs.lookup(reading.get("encoding") or "utf-8").name)
+    except LookupError:
+        raise InputError(
+            f"{reading['encoding']!r} is not an encoding. Usual ones: utf-8, cp1252, utf-16."
+        ) from None
+    passes, fails = (
+        [words] if isinstance(words, str) else list(words or ())
+        for words in (reading.get("pass_labels"), reading.get("fail_labels"))
+    )
+    for both in set(map(cells.word, passes)) & set(map(cells.word, fails)):
+        raise InputError(f"The label {both!r} is given as both a pass and a fail. Choose one.")
+    return reading | {"pass_labels": passes, "fail_labels": fails}

@@ -1,0 +1,103 @@
+"""Which of the user's columns plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from iris_calib.data.table import ROLES, has_role
+from iris_calib.errors import InputError, nearest, warn
+
+# Other names for each role, best first.
+USUAL = {
+    "output": "response actual_output output_text model_output model_response model_answer "
+    "completion prediction generation reply answer",
+    "input": "user_input prompt question query input_text instruction",
+    "context": "retrieved_contexts retrieval_context contexts",
+    "expected": "reference references expected_output expected_text expected_answer "
+    "reference_answer ground_truth ground_truths gold_answer gold_answers",
+    "tool_calls": "tools_called",
+    "cost_usd": "cost token_cost",
+    "prompt_tokens": "input_tokens token_usage.prompt_tokens usage.prompt_tokens "
+    "usage.input_tokens",
+    "completion_tokens": "output_tokens token_usage.completion_tokens usage.completion_tokens "
+    "usage.output_tokens",
+    "agent": "agent_name",
+    "time": "timestamp created_at datetime date",
+    "session": "session_id conversation_id",
+    "trace": "trace_id",
+    "span": "span_id",
+    "group": "group_id",
+    "label": "human_label human_verdict",
+}
+FAMILIES = ("label", "rater", "verdict")
+
+
+def key(name: str) -> str:
+    """A header without its case, spaces and punctuation."""
+    return re.sub(r"[\W_]", "", name.casefold())
+
+
+_KEYS = {role: [key(name) for name in (role, *USUAL.get(role, "").split())] for role in ROLES}
+_ROLES = {name: role for role, names in _KEYS.items() for name in names}
+
+
+def usual_role(name: str) -> str | None:
+    family, _, member = (part.strip() for part in name.partition("."))
+    if member and family.lower() in FAMILIES:
+        # Rules are named in lower case, so LABEL.NO_PII means no_pii.
+        return f"{family.lower()}.{member if family.islower() else member.lower()}"
+    return _ROLES.get(key(name))
+
+
+def find(name: str, names: Sequence[str]) -> str | None:
+    """The column of this name, give or take case and spacing."""
+    if name in names:
+        return name
+    alike = [other for other in names if key(other) == key(name)]
+    return alike[0] if len(alike) == 1 else None
+
+
+def assign(names: Sequence[str], chosen: Mapping[str, str], where: str) -> dict[str, str]:
+    """Each column of the table, and the source's column that fills it."""
+    roles = {}
+    for role, name in chosen.items():
+        if not has_role(role):
+            raise InputError(
+                f"{role!r} is not a role that a column can have. {nearest(role, ROLES)}"
+            )
+        if name != "":
+            found = find(str(name), names)
+            if found is None:
+                raise InputError(
+                    f"{where} has no column {name!r} for {role}. {nearest(name, names)}"
+                )
+            roles[role] = found
+
+    # Grouping by the question leaves it free to be the input too.
+    taken = {name for role, name in roles.items() if role not in ("id", "group", "session")}
+    rivals: dict[str, list[str]] = {}
+    for name in names:
+        usual = usual_role(name)
+        if usual and usual not in chosen and name not in taken:
+            rivals.setdefault(usual, []).append(name)
+    for role, candidates in rivals.items():
+        roles[role] = _best(role, candidates, where)
+
+    columns = {}
+    for name in names:
+        filled = [role for role in roles if roles[role] == name]
+        columns |= dict.fromkeys(filled or [f"original {name}" if has_role(name) else name], name)
+    return columns
+
+
+def _best(role: str, candidates: list[str], where: str) -> str:
+    if role in candidates:
+        return role
+    best, *others = sorted(
+        candidates, key=lambda name: _KEYS[role].index(key(name)) if role in _KEYS else 0
+    )
+    if others:
+        warn(
+            f"{where}: {best!r} is taken as {role}, though {others[0]!r} could be too. "
+            f"Choose with --column {role}=NAME."
+        )
+    return best

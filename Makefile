@@ -6,13 +6,17 @@ ifneq ($(wildcard ../shared/data),)
 export IRIS_CALIB_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test lint lab bench
+.PHONY: demo test test-tools lint lab bench
 
 demo: .venv/base
 	@$(BIN)/iris-calib demo -o demo
 
 test: .venv/dev
 	$(BIN)/pytest -n auto
+
+# Against the real promptfoo and Inspect, which must be on PATH: see docs/importing.md.
+test-tools: .venv/dev
+	$(BIN)/pytest -m tools
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -1,6 +1,6 @@
 """Which row is which, and which rows belong together, whatever their order in a file."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from hashlib import blake2b
 
 import numpy as np
@@ -37,13 +37,13 @@ def row_keys(frame: pd.DataFrame) -> pd.Series:
     return keys.where(number == 0, keys + "-" + number.astype("str"))
 
 
-def group_keys(frame: pd.DataFrame) -> pd.Series:
+def group_keys(frame: pd.DataFrame, own_keys: Callable[[], pd.Series]) -> pd.Series:
     """Each row's cluster, for every fold and interval: its group, else its session, else itself."""
     keys = pd.Series(index=frame.index, dtype="str")
     for name in ("group", "session"):
         if name in frame:
             keys = keys.fillna(f"{name}:" + frame[name])
-    return keys.fillna(row_keys(frame)) if keys.isna().any() else keys
+    return keys.fillna(own_keys()) if keys.isna().any() else keys
 
 
 def lottery(keys: Iterable[str], salt: object) -> np.ndarray:

@@ -31,6 +31,10 @@ class Source:
     credit: str | None = None
     # Columns that the source declares as scores. They become rules unless the user chooses.
     scores: tuple[str, ...] = ()
+    # How it was read: columns recognised by name, the format of a tool, labels joined.
+    notes: tuple[str, ...] = ()
+    # Saved measurements leave the texts behind, so no further rule can read them.
+    texts_dropped: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,29 @@
+from . import datasets as datasets
+from . import plots as plots
+from .errors import CalibrationWarning as CalibrationWarning
+from .errors import InputError as InputError
+from .rules.python import rule as rule
+from .scoring.evaluation import Evaluation as Evaluation
+from .scoring.export import export as export
+from .scoring.measurements import Measurements as Measurements
+from .scoring.measuring import measure as measure
+from .scoring.rollup import rollup as rollup
+from .scoring.scorecard import Scorecard as Scorecard
+from .scoring.stream import score_file as score_file
+from .scoring.verdict import Scores as Scores
+from .scoring.verdict import score as score
+from .stats.accuracy import accuracy as accuracy
+from .stats.comparison import compare as compare
+from .stats.estimate import Estimate as Estimate
+from .stats.gate import check as check
+from .stats.planning import labels_needed as labels_needed
+from .stats.raters import raters as raters
+from .stats.rates import rates as rates
+from .tuning.classifier import ScorecardClassifier as ScorecardClassifier
+from .tuning.guarantee import NotCertified as NotCertified
+from .tuning.result import Fit as Fit
+from .tuning.tune import tune as tune
+from .views.report import report as report
+from .views.workbench import Workbench as Workbench
+
+__version__: str

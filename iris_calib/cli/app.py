@@ -1,0 +1,42 @@
+"""The program, and how every command speaks."""
+
+import json
+import sys
+import warnings
+from typing import Annotated, Any
+
+import typer
+
+from iris_calib.display import printable
+from iris_calib.errors import InputError
+
+app = typer.Typer(
+    help="Calibrate an AI agent's quality score against human labels.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
+Confidence = Annotated[float, typer.Option(help="The confidence level of the intervals.")]
+Seed = Annotated[int, typer.Option(help="The same data and seed give the same result.")]
+
+
+def show(result: Any, as_json: bool = False) -> None:
+    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+
+
+def say(message: object) -> None:
+    """Tell the person at the terminal, and keep standard output for the result."""
+    print(printable(message), file=sys.stderr)
+
+
+def main() -> None:
+    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
+    try:
+        app(prog_name="iris-calib")
+    except InputError as error:
+        say(f"Error: {error}")
+        sys.exit(2)

@@ -1,0 +1,73 @@
+"""The arguments that every command which reads data takes, declared once."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import wraps
+from inspect import signature
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+import iris_calib as ic
+from iris_calib.cli.app import app, say
+from iris_calib.cli.reading import reading_flags
+from iris_calib.data.reading import Reading
+from iris_calib.errors import InputError
+from iris_calib.files import PathLike, protect
+
+
+@dataclass(frozen=True)
+class Inputs:
+    data: str
+    scorecards: list[Path]
+    scores: list[str]
+    reading: Reading
+
+    @property
+    def scorecard(self) -> Path | None:
+        if len(self.scorecards) > 1:
+            raise InputError("This command takes one --scorecard.")
+        return self.scorecards[0] if self.scorecards else None
+
+    def measure(self) -> "ic.Measurements":
+        runs = ic.measure(self.data, self.scorecard, scores=self.scores, **self.reading)
+        for note in runs.source.notes:
+            say(note)
+        return runs
+
+    def protect(self, output: PathLike) -> None:
+        """Refuse, before any work is done, an output that would overwrite an input."""
+        labels: Any = self.reading.get("labels")
+        protect(output, self.data, labels, *self.scorecards)
+
+
+def _input_flags(
+    data: Annotated[str, Argument(metavar="DATA", help="A file, or dataset:NAME.")],
+    scorecard: Annotated[
+        list[Path] | None,
+        Option(metavar="FILE", help="The scorecard. Without it, the built-in rules."),
+    ] = None,
+    score: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Add a column as a rule. '*' adds every numeric one."),
+    ] = None,
+) -> tuple[str, list[Path], list[str]]:
+    return data, scorecard or [], score or []
+
+
+def data_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Register a command whose first parameter is the `Inputs`, filled from the shared flags."""
+    inputs, reading = (signature(flags).parameters for flags in (_input_flags, reading_flags))
+    own = list(signature(function).parameters.values())[1:]
+
+    @wraps(function)
+    def command(**given: Any) -> None:
+        first = _input_flags(**{name: given.pop(name) for name in inputs})
+        options = reading_flags(**{name: given.pop(name) for name in reading})
+        function(Inputs(*first, options), **given)
+
+    flags = [f.replace(kind=f.KEYWORD_ONLY) for f in (*inputs.values(), *own, *reading.values())]
+    command.__signature__ = signature(function).replace(parameters=flags)  # type: ignore[attr-defined]
+    command.__annotations__ = {flag.name: flag.annotation for flag in flags}
+    return app.command()(command)

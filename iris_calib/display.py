@@ -1,0 +1,88 @@
+"""A result says what it holds once, as sentences and tables, and is shown as text or HTML."""
+
+import re
+from collections.abc import Iterable, Sequence
+from html import escape
+from io import StringIO
+from typing import Any
+
+import pandas as pd
+from tqdm.auto import tqdm
+
+
+class Heading(str):
+    """A title among a result's parts."""
+
+
+Part = str | pd.DataFrame
+CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+class Shown:
+    """A result that shows itself in a terminal and in a notebook."""
+
+    def _parts(self) -> list[Part]:
+        """Headings, paragraphs, and tables of formatted cells whose index isn't shown."""
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return as_text(self._parts())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._parts())
+
+
+def as_text(parts: Iterable[Part]) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+
+    out = StringIO()
+    console = Console(
+        file=out, width=160, markup=False, emoji=False, color_system=None, force_jupyter=False
+    )
+    for part in parts:
+        if isinstance(part, str):
+            console.print(printable(part), width=100, end="\n\n")
+            continue
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for name in part:
+            table.add_column(printable(name), overflow="fold")
+        for row in part.itertuples(index=False):
+            table.add_row(*map(printable, row))
+        console.print(table, "")
+    return "\n".join(line.rstrip() for line in out.getvalue().rstrip().splitlines())
+
+
+def as_html(parts: Iterable[Part]) -> str:
+    def block(part: Part) -> str:
+        if isinstance(part, pd.DataFrame):
+            return part.to_html(index=False, border=0, escape=True, na_rep="")
+        tag = "h4" if isinstance(part, Heading) else "p"
+        return f"<{tag}>{escape(part)}</{tag}>"
+
+    # The classes keep Jupyter from reading a user's dollar signs as mathematics.
+    return (
+        '<div class="iris-calib tex2jax_ignore mathjax_ignore">'
+        "<style>.iris-calib table {margin: 0 0 1em}"
+        " .iris-calib table :is(th, td) {text-align: left} .iris-calib p {max-width: 60em}</style>"
+        f"{''.join(map(block, parts))}</div>"
+    )
+
+
+def printable(text: object) -> str:
+    """Text that can't steer a terminal."""
+    return CONTROL.sub(" ", str(text))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def listed(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most} more" * (len(names) > most)
+
+
+def progress(steps: Iterable[Any] | None = None, **options: Any) -> Any:
+    """A bar on standard error, for work that takes long enough to wonder about."""
+    return tqdm(steps, delay=2, leave=False, mininterval=0.5, **options)

@@ -1,0 +1,53 @@
+"""The rows that rules are measuring, and whatever has been derived from them so far."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from functools import wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass
+class Batch:
+    """Rows of a table. Rules count them by position, from 0."""
+
+    frame: pd.DataFrame
+    source: str = "the data"
+    derived: dict[Hashable, Any] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+
+def once(derive: Callable[Concatenate[Batch, P], T]) -> Callable[Concatenate[Batch, P], T]:
+    """Derive something once per batch, however many rules ask for it."""
+
+    @wraps(derive)
+    def remembered(batch: Batch, /, *args: P.args, **kwargs: P.kwargs) -> T:
+        key = (derive, args, tuple(kwargs.items()))
+        if key not in batch.derived:
+            batch.derived[key] = derive(batch, *args, **kwargs)
+        return batch.derived[key]
+
+    return remembered
+
+
+@once
+def missing(batch: Batch, column: str) -> np.ndarray:
+    if column not in batch.frame:
+        return np.ones(len(batch), bool)
+    return batch.frame[column].isna().to_numpy()
+
+
+@once
+def text(batch: Batch, column: str) -> pa.Array:
+    """A column of text as written, with "" where it is missing."""
+    if column not in batch.frame:
+        return pa.repeat(pa.scalar("", pa.large_string()), len(batch))
+    return pa.chunked_array(pa.array(batch.frame[column])).combine_chunks().fill_null("")

@@ -1,0 +1,25 @@
+"""Any numeric or yes/no column as a rule."""
+
+import numpy as np
+
+from iris_calib.data.cells import numbers
+from iris_calib.rules.batch import Batch
+from iris_calib.rules.kind import Measured, kind
+
+
+@kind(
+    dimension="other",
+    weight=1,
+    threshold=0.5,
+    direction="higher",
+    ramp=None,
+    unit="",
+    needs=None,
+    default=False,
+)
+def column(batch: Batch, name: str) -> Measured:
+    """A score that came with the data."""
+    if name not in batch.frame:
+        return Measured(np.zeros(len(batch))).skip(np.arange(len(batch)), "no column", failed=True)
+    values = numbers(batch.frame[name], batch.source).to_numpy(float, na_value=np.nan)
+    return Measured(values).skip(np.isnan(values), "blank", failed=True)

@@ -1,0 +1,120 @@
+"""What a kind of rule is, what it returns, and the register that scorecard files refer to."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from pydantic import create_model
+
+from iris_calib.rules.batch import Batch, missing
+from iris_calib.strict import Strict
+
+Direction = Literal["higher", "lower"]
+Ramp = tuple[float, float]
+
+
+class Finding(NamedTuple):
+    """A stretch of the original output. `what` names its kind, and never quotes a secret."""
+
+    start: int
+    end: int
+    what: str
+
+
+@dataclass
+class Measured:
+    """One rule's numbers for a batch, NaN where it skipped."""
+
+    values: np.ndarray
+    findings: Mapping[int, list[Finding]] = field(default_factory=dict)
+    notes: Mapping[int, str] = field(default_factory=dict)
+    skips: dict[str, np.ndarray] = field(default_factory=dict, init=False)
+    failed: np.ndarray = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.values = np.array(self.values, float)
+        self.failed = np.zeros(len(self.values), bool)
+
+    @classmethod
+    def counting(cls, findings: Mapping[int, list[Finding]], rows: int) -> Self:
+        counts = np.zeros(rows)
+        counts[list(findings)] = [len(found) for found in findings.values()]
+        return cls(counts, findings)
+
+    def skip(self, rows: ArrayLike, reason: str, *, failed: bool = False) -> Self:
+        """Skip rows (a mask or positions): the rule doesn't apply there, or `failed` to run.
+
+        The last reason given for a row stands.
+        """
+        chosen = np.asarray(rows)
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
+        if len(chosen):
+            self.values[chosen], self.failed[chosen] = np.nan, failed
+            self.skips[reason] = np.append(self.skips.pop(reason, chosen[:0]), chosen)
+        return self
+
+
+def step(threshold: float) -> Ramp:
+    return threshold, threshold
+
+
+@dataclass(frozen=True)
+class Kind:
+    """A way to measure, with the settings that a rule of this kind starts from."""
+
+    function: Callable[..., Measured]
+    dimension: str
+    threshold: float
+    direction: Direction
+    unit: str
+    weight: float = 0
+    critical: bool = False
+    # From the threshold. None is a score on 0 to 1, taken as it is.
+    ramp: Callable[[float], Ramp] | None = step
+    # The columns that a row must have, besides the output. None for a rule that reads no output.
+    needs: tuple[str, ...] | None = ()
+    # Whether the default scorecard holds it.
+    default: bool = True
+    # Goes up whenever the rule changes how it measures.
+    version: int = 1
+
+    @property
+    def about(self) -> str:
+        return (inspect.getdoc(self.function) or "").partition("\n")[0]
+
+    @cached_property
+    def options(self) -> type[Strict]:
+        """The function's keyword-only parameters are what a scorecard may set."""
+        fields: dict[str, Any] = {
+            name: (given.annotation, ... if given.default is given.empty else given.default)
+            for name, given in inspect.signature(self.function).parameters.items()
+            if given.kind is given.KEYWORD_ONLY
+        }
+        return create_model("Options", __base__=Strict, **fields)
+
+    def measure(self, batch: Batch, *args: str, **options: Any) -> Measured:
+        needs = () if self.needs is None else (*self.needs, "output")
+        if any(missing(batch, column).all() for column in needs):
+            measured = Measured(np.full(len(batch), np.nan))
+        else:
+            measured = self.function(batch, *args, **options)
+        for column in needs:
+            measured.skip(missing(batch, column), f"no {column}")
+        return measured
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def kind(**settings: Any) -> Callable[[Callable[..., Measured]], Callable[..., Measured]]:
+    """Register a function of a batch as a kind of rule, under the function's name."""
+
+    def register(function: Callable[..., Measured]) -> Callable[..., Measured]:
+        KINDS[function.__name__] = Kind(function, **settings)
+        return function
+
+    return register

@@ -1,0 +1,128 @@
+"""The matrix that rules leave behind. Everything else applies scorecards to it."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from iris_calib.data.identity import group_keys, row_keys
+from iris_calib.data.table import Source
+from iris_calib.display import Part, Shown, counted, listed
+from iris_calib.errors import InputError, warn
+from iris_calib.files import PathLike
+from iris_calib.scoring.rule import at_least
+from iris_calib.scoring.scorecard import Scorecard
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Measurements(Shown):
+    """What `measure` returns: a number per row and rule, beside the rows themselves.
+
+    `table` holds the data. `values`, `skips` (the reason, where there is no value) and `failed`
+    (the rule applied but couldn't run) have its rows and a column per rule of `scorecard`.
+    """
+
+    table: pd.DataFrame
+    values: pd.DataFrame
+    skips: pd.DataFrame
+    failed: pd.DataFrame
+    scorecard: Scorecard
+    source: Source
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def labels(self) -> pd.Series:
+        """People's verdicts: true is acceptable, and missing is unlabelled."""
+        if "label" in self.table:
+            return self.table["label"]
+        return pd.Series(index=self.table.index, dtype="boolean", name="label")
+
+    @cached_property
+    def keys(self) -> pd.Series:
+        """A key per row that doesn't depend on the rows' order."""
+        return row_keys(self.table)
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        """The key of each row's cluster, which folds and intervals keep together."""
+        return group_keys(self.table, lambda: self.keys)
+
+    def take(self, rows: ArrayLike) -> Self:
+        """Some of the rows, chosen by a mask or by position. They keep their keys and index."""
+        chosen = np.asarray(rows)
+        frames = {field.name: getattr(self, field.name) for field in fields(self)}
+        taken = replace(
+            self, **{n: f.iloc[chosen] for n, f in frames.items() if isinstance(f, pd.DataFrame)}
+        )
+        vars(taken).update(keys=self.keys.iloc[chosen], groups=self.groups.iloc[chosen])
+        return taken
+
+    def save(self, path: PathLike) -> None:
+        """Write a Parquet file without the texts, which `measure` and every command reopen."""
+        from iris_calib.scoring.stored import save
+
+        save(self, path)
+
+    def _with(self, **changes: object) -> Self:
+        """A copy with the same rows, which keeps the keys worked out for them."""
+        changed = replace(self, **changes)  # type: ignore[arg-type]
+        vars(changed).update({n: v for n, v in vars(self).items() if n in ("keys", "groups")})
+        return changed
+
+    def _parts(self) -> list[Part]:
+        ran = self.values.loc[:, self.values.notna().any()]
+        spread = ran.quantile([0, 0.5, 1]).T.set_axis(["lowest", "median", "highest"], axis=1)
+        table = spread.map("{:.4g}".format).rename_axis("rule").reset_index()
+        table.insert(1, "rows", ran.count().map("{:,}".format).to_numpy())
+        parts: list[Part] = [
+            f"{self.source.name}: {counted(len(self), 'row')}, {self.labels.count():,} labelled. "
+            f"{self.source.caveat or ''}",
+            *self.source.notes,
+            table,
+        ]
+        if idle := [name for name in self.values if name not in ran]:
+            parts.append(f"Skipped on every row: {', '.join(idle)}.")
+        return parts
+
+
+def out_of_range(runs: Measurements) -> dict[str, tuple[float, float]]:
+    """The lowest and highest value of each rule that leaves the range assumed for it."""
+    ranges = {
+        name: (float(runs.values[name].min()), float(runs.values[name].max()))
+        for name, rule in runs.scorecard.rules.items()
+        if rule.assumes_unit_range
+    }
+    return {
+        name: (low, high)
+        for name, (low, high) in ranges.items()
+        if low < 0 or (high > 1 and not at_least(np.array(-high), -1))
+    }
+
+
+def require_ramps(runs: Measurements) -> None:
+    for name, (low, high) in out_of_range(runs).items():
+        ends = [low, high][:: runs.scorecard.rules[name].sign]
+        raise InputError(
+            f"{runs.source.name}: {name!r} runs from {low:g} to {high:g}, outside 0 to 1. Give it "
+            f"a ramp in a scorecard, such as ramp = [{ends[0]:g}, {ends[1]:g}], or tune one."
+        )
+
+
+def with_ranges(runs: Measurements) -> Measurements:
+    """Start each column that leaves 0 to 1 from the data's own range, and say so."""
+    ranges, rules = out_of_range(runs), dict(runs.scorecard.rules)
+    if not ranges:
+        return runs
+    for name, (low, high) in ranges.items():
+        rule = rules[name]
+        given = "threshold" in rule.model_fields_set
+        threshold = rule.threshold if given else (low + high) / 2
+        rules[name] = rule.replace(ramp=(low, high)[:: rule.sign], threshold=threshold)
+    named = listed([f"{name} ({low:g} to {high:g})" for name, (low, high) in ranges.items()])
+    warn(f"Columns that leave 0 to 1 and have no ramp start from the data's range: {named}.")
+    return runs._with(scorecard=runs.scorecard.replace(rules=rules))

@@ -1,0 +1,114 @@
+"""One line of a scorecard: what measures, and how its number is judged."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from iris_calib.errors import InputError, nearest
+from iris_calib.rules.batch import Batch
+from iris_calib.rules.kind import KINDS, Direction, Kind, Measured, Ramp
+from iris_calib.strict import Strict
+
+Weight = Annotated[float, Field(ge=0)]
+
+
+def at_least(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+    """The one comparison behind every verdict: a tie passes, also after rounding error."""
+    return values >= threshold - 1e-12 * np.abs(threshold)
+
+
+def _inherited(setting: str) -> Callable[[dict[str, Any]], Any]:
+    return lambda rule: getattr(KINDS[rule["kind"]], setting)
+
+
+def _derived_ramp(rule: dict[str, Any]) -> Ramp:
+    derive = KINDS[rule["kind"]].ramp
+    low, high = sorted(map(float, derive(rule["threshold"]) if derive else (0, 1)))
+    return (low, high) if rule["direction"] == "higher" else (high, low)
+
+
+class Rule(Strict):
+    """A rule's settings. Those that aren't given come from its kind."""
+
+    kind: str
+    column: str | None = None
+    dimension: str = Field(default_factory=_inherited("dimension"), min_length=1)
+    weight: Weight = Field(default_factory=_inherited("weight"))
+    threshold: float = Field(default_factory=_inherited("threshold"))
+    direction: Direction = Field(default_factory=_inherited("direction"))
+    ramp: Ramp = Field(default_factory=_derived_ramp)
+    critical: bool = Field(default_factory=_inherited("critical"))
+    version: int = Field(default_factory=_inherited("version"))
+    options: dict[str, Any] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _complete_options(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise InputError("a rule is a table of settings, such as {weight = 2}.")
+        kind, options = given.get("kind"), given.get("options", {})
+        if not isinstance(kind, str) or kind not in KINDS:
+            raise InputError(f"unknown kind {kind!r}. {nearest(str(kind), KINDS)}")
+        if not isinstance(options, dict):
+            return given
+        try:
+            checked = KINDS[kind].options(**options)
+        except InputError as error:
+            raise InputError(f"options: {error}") from None
+        return given | {"options": checked.model_dump(mode="json", exclude_none=True)}
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if (self.ramp[1] - self.ramp[0]) * self.sign < 0:
+            raise InputError(
+                f"the ramp {list(self.ramp)} runs against the direction {self.direction!r}. "
+                "A ramp goes from the value that scores 0 to the value that scores 1: "
+                "swap its ends, or change the direction."
+            )
+        if (self.column is None) == (self.kind == "column"):
+            raise InputError('`column` goes with kind = "column", and only with that.')
+        return self
+
+    @property
+    def definition(self) -> Kind:
+        return KINDS[self.kind]
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.direction == "higher" else -1
+
+    @property
+    def assumes_unit_range(self) -> bool:
+        """Whether the ramp is [0, 1] only because nobody gave another."""
+        return self.definition.ramp is None and "ramp" not in self.model_fields_set
+
+    @property
+    def condition(self) -> str:
+        return f"{'≥' if self.sign > 0 else '≤'} {self.threshold:g}"
+
+    @property
+    def slope(self) -> str:
+        return "step" if self.ramp[0] == self.ramp[1] else "{:g} to {:g}".format(*self.ramp)
+
+    def replace(self, **settings: Any) -> "Rule":
+        """A copy with other settings. A derived ramp follows them; a written one stays."""
+        return Rule(**self.model_dump(exclude_unset=True) | settings)
+
+    def measures_like(self, other: "Rule") -> bool:
+        return (self.kind, self.column, self.options) == (other.kind, other.column, other.options)
+
+    def measure(self, batch: Batch) -> Measured:
+        column = () if self.column is None else (self.column,)
+        return self.definition.measure(batch, *column, **self.options)
+
+    def passes(self, values: np.ndarray) -> np.ndarray:
+        return at_least(values * self.sign, self.threshold * self.sign)
+
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """From 0 to 1, and NaN where the rule skipped."""
+        zero, one = self.ramp
+        if zero == one:
+            return np.where(np.isnan(values), np.nan, self.passes(values))
+        return np.clip((values - zero) / (one - zero), 0, 1) + 0.0  # no negative zero

@@ -5,8 +5,32 @@ from typing import Annotated
 
 from typer import Option
 
-from iris_calib.cli.app import say
+import iris_calib as ic
+from iris_calib.cli.app import Json, say, show
 from iris_calib.cli.inputs import Inputs, data_command
+
+
+@data_command
+def score(
+    inputs: Inputs,
+    output: Annotated[
+        Path, Option("--output", "-o", help="The .csv, .jsonl or .parquet file to write.")
+    ],
+    workers: Annotated[int | None, Option(help="How many cores to use. By default, all.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Write each row's score, verdict and measurements. The data may be larger than memory."""
+    scored = ic.score_file(
+        inputs.data,
+        output,
+        inputs.scorecard,
+        scores=inputs.scores,
+        workers=workers,
+        **inputs.reading,
+    )
+    for note in scored.notes:
+        say(note)
+    show(scored, as_json)
 
 
 @data_command

@@ -12,7 +12,8 @@ ROLES = (*TEXTS, *USAGE, *IDENTITY, "label", "picked")
 
 def holds_labels(column: str) -> bool:
     """Whether a column records people's judgements, and so may never be measured."""
-    return column in ("label", "picked") or column.startswith(("label.", "rater."))
+    own = ("label", "picked", "label_first", "label_row")
+    return column in own or column.startswith(("label.", "rater."))
 
 
 def has_role(column: str) -> bool:
@@ -31,6 +32,10 @@ class Source:
     credit: str | None = None
     # Columns that the source declares as scores. They become rules unless the user chooses.
     scores: tuple[str, ...] = ()
+    # Where the tool that made a score column passes it at another mark than 0.5.
+    thresholds: tuple[tuple[str, float], ...] = ()
+    # Rules whose `label.<rule>` exists only where they fired, which gives no recall.
+    firings_only: tuple[str, ...] = ()
     # How it was read: columns recognised by name, the format of a tool, labels joined.
     notes: tuple[str, ...] = ()
     # Saved measurements leave the texts behind, so no further rule can read them.

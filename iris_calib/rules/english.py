@@ -1,0 +1,74 @@
+"""What the word-based rules know of English. Other languages are matched word for word."""
+
+import re
+from functools import lru_cache
+
+
+def _words(listed: str) -> list[str]:
+    return listed.split()
+
+
+FIRST_PERSON = _words("i i'm i've i'd i'll me my mine myself")
+NEGATIONS = _words(
+    """no not never none neither nor cannot can't don't doesn't didn't isn't aren't wasn't weren't
+    won't wouldn't couldn't shouldn't hasn't haven't hadn't"""
+)
+# Words that say nothing about the subject, with those that only frame a request.
+STOP_WORDS = frozenset(
+    FIRST_PERSON
+    + NEGATIONS
+    + _words(
+        """a an the this that these those some any each every all both either such other another
+        you your yours yourself you're you've you'd you'll he him his himself she her hers herself
+        it its itself we us our ours we're we've we'd we'll they them their theirs themselves
+        they're they've they'd they'll who whom whose which what when where why how whether
+        am is are was were be been being do does did done doing have has had having
+        can could will would shall should might must
+        of in on at to for from by with without about as into onto over under up down out off
+        between among through during before after above below against within upon per via
+        and or but if so than then because while although though however also too very just only
+        there here now again more most much many own same still even yet ever really
+        please thanks thank hi hello hey yes ok okay tell explain describe give let get got"""
+    )
+)
+# A full stop after these doesn't end a sentence.
+ABBREVIATIONS = _words("mr mrs ms dr prof st mt jr sr vs approx fig inc ltd corp dept vol cf")
+
+_UNITS = _words(
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
+    fifteen sixteen seventeen eighteen nineteen"""
+)
+_ORDINALS = _words(
+    """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
+    thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
+)
+_TENS = _words("twenty thirty forty fifty sixty seventy eighty ninety")
+_MONTHS = _words(
+    "january february march april june july august september october november december"
+)
+_SMALL = {word: n for n, word in enumerate(_UNITS)} | {w: n for n, w in enumerate(_ORDINALS, 1)}
+_ROUND = {word: 10 * n for n, word in enumerate(_TENS, 2)}
+# Hyphens split words, except in these.
+COMPOUND_NUMBER = f"(?:{'|'.join(_TENS)})-(?:{'|'.join(_UNITS[1:10] + _ORDINALS[:9])})"
+_SPELLINGS = {
+    **{word: str(n) for word, n in (_SMALL | _ROUND).items()},
+    **{f"{a}-{b}": str(m + n) for a, m in _ROUND.items() for b, n in _SMALL.items() if 0 < n < 10},
+    **{month[:3]: month for month in _MONTHS},
+    "sept": "september",
+}
+_ENDING = re.compile(r"(?:(?<=...)(?:ings?|ed|ly)|(?<=..)(?:ies|ied|es|e|y)|(?<=..[^siu])s)$")
+
+
+@lru_cache(maxsize=1 << 17)
+def stem(word: str) -> str:
+    """What a word is matched by: "cities" as "city", and "twelve" and "12th" as "12"."""
+    word = _SPELLINGS.get(word, word)
+    if word[0].isdigit():
+        digits = word.rstrip("stndrh").replace(",", "")
+        return (digits.rstrip("0").rstrip(".") if "." in digits else digits).lstrip("0") or "0"
+    word = word.replace(".", "").replace("'", "")
+    if len(word) <= 3:
+        return word
+    ending = _ENDING.search(word, len(word) - 4)
+    root = word[: ending.start()] if ending and ending.start() > 2 else word
+    return root[:-1] if root[-1] == root[-2] and len(root) > 3 else root

@@ -1,0 +1,76 @@
+"""Text in one plain spelling: lower case, no accents, nothing invisible, ASCII punctuation."""
+
+import re
+import unicodedata
+from functools import cache
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from iris_calib.rules.batch import Batch, once, text
+
+# Accents, Hebrew and Arabic vowel points, fillers and variation selectors. The marks of Indic
+# scripts and Thai are parts of letters, and stay.
+_IGNORED = re.compile(
+    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u0640\u064b-\u0652\u115f\u1160\u17b4\u17b5"
+    "\u180b-\u180f\u20e3\u2800\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+)
+_STAND_INS = {
+    **dict.fromkeys("‘’ʼ´", "'"),
+    **dict.fromkeys("“”«»「」", '"'),
+    **dict.fromkeys("。｡！？।॥؟۔։።", ". "),
+    **dict.fromkeys("\x85\u2028\u2029", "\n"),
+    **dict.fromkeys("•◦▪‣", "* "),
+    **dict.fromkeys("™℠", " "),
+    "ø": "o",
+    "ł": "l",
+    "đ": "d",
+    "ı": "i",
+    "æ": "ae",
+    "œ": "oe",
+    "⁄": "/",
+}
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+
+
+@cache
+def plain_character(character: str) -> str:
+    if character in _STAND_INS:
+        return _STAND_INS[character]
+    if character.isascii():
+        return character.lower()
+    parts = _IGNORED.sub("", unicodedata.normalize("NFKD", character).casefold())
+    if parts != character:
+        return unicodedata.normalize("NFC", "".join(map(plain_character, parts)))
+    category = unicodedata.category(character)
+    if category == "Nd":
+        return str(unicodedata.digit(character))
+    if category == "Pd":
+        return "-"
+    if category in ("Cf", "Cc"):
+        return ""
+    return character if category[0] in "LMN" else " " if category[0] == "Z" else "|"
+
+
+def _plain_run(match: re.Match[str]) -> str:
+    return "".join(map(plain_character, match[0]))
+
+
+def respelled(texts: pa.Array) -> pa.Array:
+    """This goes character by character, so that positions can be traced back."""
+    odd = pc.invert(pc.string_is_ascii(texts))
+    if not odd.true_count:
+        return pc.ascii_lower(texts)
+    mended = [_NOT_ASCII.sub(_plain_run, one) for one in texts.filter(odd).to_pylist()]
+    return pc.ascii_lower(pc.replace_with_mask(texts, odd, pa.array(mended, texts.type)))
+
+
+@once
+def plain(batch: Batch, column: str) -> pa.Array:
+    return respelled(text(batch, column))
+
+
+def origins(original: str) -> np.ndarray:
+    """For each character of the plain spelling, the position of the one that it came from."""
+    return np.repeat(np.arange(len(original)), [len(plain_character(c)) for c in original])

@@ -1,0 +1,72 @@
+"""The two ways in which a distribution is drawn."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+
+from iris_calib.views import style
+
+
+class Mirror:
+    """Accepted rows above the axis and rejected ones below. It can be redrawn with new counts."""
+
+    def __init__(self, ax: Axes, edges: np.ndarray) -> None:
+        self.ax, empty = ax, np.zeros(len(edges) - 1)
+        self.bars = [
+            [ax.stairs(empty, edges, fill=True, color=colour, alpha=a, lw=0) for a in (1, 0.35)]
+            for colour in (style.REJECTED, style.ACCEPTED, style.NEUTRAL)
+        ]
+        ax.axhline(0, color=style.NEUTRAL, linewidth=0.8)
+        self.line = threshold_line(ax, edges[0])
+        self.key: list[str] = []
+        margin = (edges[-1] - edges[0]) / 100
+        ax.set(xlim=(edges[0] - margin, edges[-1] + margin), ylabel="rows")
+        if edges[1] - edges[0] == 1:
+            ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+        ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
+        ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
+
+    def show(self, counts: np.ndarray, threshold: float | None) -> None:
+        """Draw what `sweeps.by_label` counted. Unlabelled rows show only when all are."""
+        labelled = bool(counts[:2].any())
+        heights = counts * np.array([-1, 1, not labelled])[:, None, None]
+        for (free, blocked), (solid, pale) in zip(heights, self.bars, strict=True):
+            solid.set_data(free)
+            pale.set_data(free + blocked, baseline=free)
+        self.line.set_xdata([np.nan if threshold is None else threshold] * 2)
+        stacked = heights.sum(axis=1)
+        self.ax.set_ylim(stacked.min() * 1.08, max(stacked.max(), 1) * 1.08)
+
+        rejected, accepted, unlabelled = self.bars
+        key: dict[str, object] = {"unlabelled": unlabelled[0]}
+        if labelled:
+            key = {"accepted": accepted[0], "rejected": rejected[0]}
+        if heights[:, 1].any():
+            key["pale: vetoed"] = (rejected if labelled else unlabelled)[1]
+        if threshold is not None:
+            key["threshold"] = self.line
+        if list(key) != self.key:
+            self.key = list(key)
+            style.legend(self.ax, key)
+
+
+def ridges(ax: Axes, edges: np.ndarray, names: Sequence[str], counts: np.ndarray) -> None:
+    """A histogram per slice, one under another, each as shares of its own rows."""
+    totals = counts.sum(axis=1)
+    shares = counts / np.maximum(totals, 1)[:, None]
+    for place, heights in enumerate(0.9 * shares / (shares.max() or 1)):
+        ax.stairs(heights - place, edges, baseline=-place, fill=True, color=style.AGREED, lw=0)
+        ax.axhline(-place, color=style.NEUTRAL, linewidth=0.5)
+    labels = [f"{style.plain(name, 24)} ({n:,})" for name, n in zip(names, totals, strict=True)]
+    ax.set_yticks(0.3 - np.arange(len(names)), labels)
+    ax.set_ylim(1 - len(names), 1)
+    ax.tick_params(axis="y", length=0)
+    ax.spines.left.set_visible(False)
+
+
+def threshold_line(ax: Axes, threshold: float | None) -> Line2D:
+    place = np.nan if threshold is None else threshold
+    return ax.axvline(place, color=style.ink(), linewidth=1.3, dashes=(3, 2))

@@ -1,6 +1,7 @@
 """The flags that say how to read a file, as the library's reading options."""
 
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -8,18 +9,57 @@ from iris_calib.data.reading import Reading
 from iris_calib.errors import InputError
 
 
+def _flag(explanation: str, metavar: str | None = None, *names: str) -> Any:
+    return Option(*names, help=explanation, metavar=metavar, rich_help_panel="Reading the data")
+
+
 def reading_flags(
     column: Annotated[
-        list[str] | None,
-        Option(metavar="ROLE=NAME", help="Which column plays a role, such as output=answer."),
+        list[str] | None, _flag("Which column plays a role, such as output=answer.", "ROLE=NAME")
+    ] = None,
+    labels: Annotated[Path | None, _flag("Labels in another file, joined by id.", "FILE")] = None,
+    pass_label: Annotated[list[str] | None, _flag("Your word for acceptable.", "WORD")] = None,
+    fail_label: Annotated[list[str] | None, _flag("Your word for unacceptable.", "WORD")] = None,
+    true_is_bad: Annotated[
+        bool, _flag("A label of true, yes or 1 marks a bad output.", None, "--true-is-bad")
+    ] = False,
+    label_cutoff: Annotated[
+        float | None, _flag("Labels are ratings, which pass from this one up.", "RATING")
+    ] = None,
+    question: Annotated[
+        str | None, _flag("Which of a labelling tool's questions is the verdict.", "NAME")
+    ] = None,
+    sheet: Annotated[str | None, _flag("The sheet of a workbook.", "NAME")] = None,
+    encoding: Annotated[
+        str | None, _flag("A text file's encoding, such as cp1250.", "NAME")
+    ] = None,
+    decimal: Annotated[str | None, _flag("The decimal mark: a point or a comma.", "MARK")] = None,
+    day_first: Annotated[
+        bool | None, _flag("How to read 03/04/2026.", None, "--day-first/--month-first")
     ] = None,
 ) -> Reading:
-    return Reading(columns=pairs("--column", column))
+    return Reading(
+        columns=pairs("--column", column),
+        labels=labels,
+        pass_labels=pass_label,
+        fail_labels=fail_label,
+        true_is_bad=true_is_bad,
+        label_cutoff=label_cutoff,
+        question=question,
+        sheet=sheet,
+        encoding=encoding,
+        decimal=decimal,
+        day_first=day_first,
+    )
 
 
 def pairs(flag: str, given: list[str] | None) -> dict[str, str]:
     """The names and values of a repeated NAME=VALUE flag."""
+    found: dict[str, str] = {}
     for pair in given or []:
-        if "=" not in pair:
+        name, joined, value = pair.partition("=")
+        if not joined:
             raise InputError(f"{flag} takes two parts joined by '=', and got {pair!r}.")
-    return dict(pair.split("=", 1) for pair in given or [])
+        if found.setdefault(name, value) != value:
+            raise InputError(f"{flag} gives {name} twice: {found[name]!r} and {value!r}. Keep one.")
+    return found

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 import pandas as pd
 import pyarrow as pa
 
-from iris_calib.data import records, sheets
+from iris_calib.data import importers, records, sheets
+from iris_calib.data.importers import inspect_ai, iris, langfuse
 from iris_calib.data.options import Reading
-from iris_calib.data.raw import BATCH_ROWS, from_records
+from iris_calib.data.raw import BATCH_BYTES, BATCH_ROWS, from_records
 from iris_calib.data.table import Source
 from iris_calib.errors import InputError
 
@@ -30,15 +32,25 @@ def batches(path: Path, where: str, reading: Reading) -> Batches:
     suffix = path.suffix.lower()
     try:
         if path.is_dir() or suffix in PARQUET:
-            yield from ((frame, source) for frame in _parquet(path, where))
+            yield from _tabular(_parquet(path, where), source, reading)
+            return
+        if not path.is_file():
+            raise InputError(f"{where} isn't a plain file. Save the data to one first.")
+        with path.open("rb") as file:
+            signature = file.read(16)
+        if signature == b"SQLite format 3\0":
+            yield importers.convert(iris, iris.database(path, where), source, reading)
         elif suffix in WORKBOOKS:
-            yield from ((frame, source) for frame in sheets.workbook(path, where, reading))
+            yield from _tabular(sheets.workbook(path, where, reading), source, reading)
+        elif suffix == ".eval" or signature.startswith(b"PK\3\4"):
+            yield importers.convert(inspect_ai, inspect_ai.archive(path, where), source, reading)
         elif suffix in TEXT:
-            with _opened(path, reading.get("encoding")) as file:
-                yield from _text(file, suffix, source, reading)
+            with _opened(path, reading.get("encoding")) as text:
+                yield from _text(text, suffix, source, reading)
         else:
             raise InputError(
-                f"{where}: can't read {suffix} files. Save it as CSV, xlsx, JSON, JSONL or Parquet."
+                f"{where}: can't read this {suffix} file. "
+                "Save it as CSV, xlsx, JSON, JSONL or Parquet."
             )
     except OSError as error:
         raise InputError(f"Can't read {where}: {error.strerror or error}.") from None
@@ -64,12 +76,32 @@ def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batche
     file.seek(0)
     if not start:
         return
-    if suffix not in JSON and not start.startswith(("{", "[{", "[\n")):
-        yield from ((frame, source) for frame in sheets.delimited(file, where, reading))
-    elif records.is_lines(file):
-        yield from ((from_records(rows), source) for rows in records.lines(file, where))
+    if suffix not in JSON and not re.match(r'(\[\s*)?\{\s*"', start):
+        yield from _tabular(sheets.delimited(file, where, reading), source, reading)
+        return
+    if records.is_lines(file):
+        parts = records.lines(file, where)
+        document = next(parts)
     else:
-        yield from_records(records.rows_of(records.parse(file.read(), where), where)), source
+        parts, document = iter(()), records.parse(file.read(), where)
+    if reader := importers.reader_for(document):
+        for part in parts:
+            document += part
+        yield importers.convert(reader, document, source, reading)
+    else:
+        for rows in chain([records.rows_of(document, where)], parts):
+            yield from_records(rows), source
+
+
+def _tabular(frames: Iterator[pd.DataFrame], source: Source, reading: Reading) -> Batches:
+    if (first := next(frames, None)) is None:
+        return
+    # Of the tools, only Langfuse exports its results as a flat table.
+    if langfuse.records(dict.fromkeys(first)):
+        rows = [row for frame in chain([first], frames) for row in frame.to_dict("records")]
+        yield importers.convert(langfuse, rows, source, reading)
+    else:
+        yield from ((frame, source) for frame in chain([first], frames))
 
 
 def parquet_files(path: Path) -> list[Path]:
@@ -94,7 +126,11 @@ def _parquet(path: Path, where: str) -> Iterator[pd.DataFrame]:
         )
         try:
             with pq.ParquetFile(part, pre_buffer=False, buffer_size=2**20) as file:
-                for batch in file.iter_batches(BATCH_ROWS):
+                groups = map(file.metadata.row_group, range(file.num_row_groups))
+                widest = max(
+                    (one.total_byte_size // (one.num_rows or 1) for one in groups), default=0
+                )
+                for batch in file.iter_batches(min(BATCH_ROWS, 1 + BATCH_BYTES // (widest + 1))):
                     frame = batch.to_pandas(
                         ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy"
                     )

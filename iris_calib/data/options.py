@@ -1,7 +1,7 @@
 """What a user can say about how to read their data."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, TypedDict
+from typing import TypedDict
 
 import pandas as pd
 
@@ -17,6 +17,7 @@ class Reading(TypedDict, total=False):
     - `pass_labels`, `fail_labels`: your own words for the two verdicts.
     - `true_is_bad`: true, yes, 1 or a high rating marks an unacceptable output.
     - `label_cutoff`: labels are ratings, and one of at least this is true.
+    - `question`: which question is the verdict, where a labelling tool asked several.
     - `encoding`, `decimal`, `day_first`: settle what a text file leaves ambiguous.
     - `sheet`: the name of a workbook's sheet.
     """
@@ -27,7 +28,8 @@ class Reading(TypedDict, total=False):
     fail_labels: Sequence[str] | None
     true_is_bad: bool | None
     label_cutoff: float | None
+    question: str | None
     encoding: str | None
-    decimal: Literal[".", ","] | None
+    decimal: str | None
     day_first: bool | None
     sheet: str | None

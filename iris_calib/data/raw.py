@@ -1,10 +1,12 @@
 """Frames whose cells are still as the source gave them."""
 
+import pickle
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain
-from typing import Any
+from tempfile import SpooledTemporaryFile
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,46 @@ import pyarrow as pa
 from iris_calib.errors import InputError
 
 BATCH_ROWS = 20_000
+BATCH_BYTES = 2**24
 # An object with more keys than this is a lookup table, not a set of columns.
 MOST_KEYS = 500
+
+
+class Spool:
+    """A list of frames that moves to a private temporary file once it passes 64 MB."""
+
+    def __enter__(self) -> Self:
+        self.file, self.length = SpooledTemporaryFile(2**26), 0
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.file.close()
+
+    def append(self, frame: pd.DataFrame) -> None:
+        try:
+            pickle.dump(frame, self.file, pickle.HIGHEST_PROTOCOL)
+        except OSError as error:
+            raise InputError(
+                f"Can't write a temporary file: {error.strerror}. Set TMPDIR to a folder with room."
+            ) from None
+        self.length += 1
+
+    def __iter__(self) -> Iterator[pd.DataFrame]:
+        self.file.seek(0)
+        return (pickle.load(self.file) for _ in range(self.length))
+
+
+def batched(rows: Iterable[Any], size: Callable[[Any], int]) -> Iterator[list[Any]]:
+    """Batches that are limited in rows and, where texts are long, in bytes."""
+    batch, held = [], 0
+    for row in rows:
+        batch.append(row)
+        held += size(row)
+        if held >= BATCH_BYTES or len(batch) == BATCH_ROWS:
+            yield batch
+            batch, held = [], 0
+    if batch:
+        yield batch
 
 
 def column_of(values: Sequence[Any]) -> Any:

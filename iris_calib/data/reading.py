@@ -3,36 +3,37 @@
 import codecs
 import math
 import os
-import pickle
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from tempfile import SpooledTemporaryFile
-from typing import Unpack
+from typing import TypeAlias, Unpack
 
 import pandas as pd
 
 from iris_calib.data import cells, datasets, formats
+from iris_calib.data.joining import Labels
 from iris_calib.data.options import Reading
-from iris_calib.data.raw import BATCH_ROWS, headers
+from iris_calib.data.raw import BATCH_ROWS, Spool, headers
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import Source, Table
+from iris_calib.data.table import ROLES, Source, Table, holds_labels
 from iris_calib.data.tidying import Layout
 from iris_calib.errors import InputError, nearest
 from iris_calib.files import PathLike
 
 __all__ = ["Data", "Reading", "read", "read_batches"]
 
-Data = PathLike | pd.DataFrame | Table
+Data: TypeAlias = PathLike | pd.DataFrame | Table
+Store: TypeAlias = AbstractContextManager[list[pd.DataFrame] | Spool]
 
 
 def read(data: Data, **reading: Unpack[Reading]) -> Table:
     """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
     if isinstance(data, Table):
         return data
-    tables = list(_tables(data, _checked(reading), in_memory=True))
-    if len(tables) == 1:
-        return tables[0]
-    return Table(pd.concat([table.frame for table in tables]), tables[0].source)
+    first, *others = _labelled(data, _checked(reading), nullcontext([]))
+    if not others:
+        return first
+    return Table(pd.concat([table.frame for table in (first, *others)]), first.source)
 
 
 def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
@@ -41,33 +42,47 @@ def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
     The whole file is looked at before the first batch. What doesn't fit in 64 MB waits in a
     temporary file, so memory use doesn't grow with a CSV, JSONL or Parquet file's size.
     """
-    tables = [data] if isinstance(data, Table) else _tables(data, _checked(reading), False)
+    tables = [data] if isinstance(data, Table) else _labelled(data, _checked(reading), Spool())
     for table in tables:
         for start in range(0, len(table.frame), BATCH_ROWS):
             yield Table(table.frame.iloc[start : start + BATCH_ROWS], table.source)
 
 
-def _tables(data: PathLike | pd.DataFrame, reading: Reading, in_memory: bool) -> Iterator[Table]:
+def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> Iterator[Table]:
+    if (given := reading.get("labels")) is None:
+        yield from _tables(data, reading, store)
+        return
+    # Options about labels are about the label file. Its id may be named as the data's is, or not.
+    columns = reading.get("columns") or {}
+    theirs = {role: name for role, name in columns.items() if holds_labels(role) or role == "id"}
+    ours = {role: name for role, name in columns.items() if not holds_labels(role)}
+    # A label file's other columns aren't used, so they needn't make sense.
+    unused = {role: "" for role in ROLES if role not in ("id", "label", "picked")}
+    labels = Labels(_tables(given, reading | {"columns": unused | theirs}, nullcontext([])))
+    reading = reading | {
+        "columns": ours,
+        "true_is_bad": None,
+        "label_cutoff": None,
+        "question": None,
+    }
+    for table in _tables(data, reading, store):
+        yield labels.join(table)
+    labels.report(table.source.name)
+
+
+def _tables(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> Iterator[Table]:
     layout, rows = None, 0
-    held: list[pd.DataFrame] = []
-    spilled = 0
-    with SpooledTemporaryFile(2**26) as spool:
+    with store as held:
         for frame, source in _raw(data, reading):
             layout = layout or Layout(source, reading)
             frame = frame.set_axis(pd.RangeIndex(rows, rows + len(frame)))
-            frame = layout.survey(frame.set_axis(headers(frame, source.name), axis=1))
+            held.append(layout.survey(frame.set_axis(headers(frame, source.name), axis=1)))
             rows += len(frame)
-            if in_memory:
-                held.append(frame)
-            else:
-                pickle.dump(frame, spool, pickle.HIGHEST_PROTOCOL)
-                spilled += 1
         if layout is None or not rows:
             name = "The DataFrame" if isinstance(data, pd.DataFrame) else data
             raise InputError(f"{name} has no rows of data.")
         layout.settle()
-        spool.seek(0)
-        yield from map(layout.tidy, held or (pickle.load(spool) for _ in range(spilled)))
+        yield from map(layout.tidy, held)
 
 
 def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:

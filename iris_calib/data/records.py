@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
-from iris_calib.data.raw import BATCH_ROWS
+from iris_calib.data.raw import batched
 from iris_calib.data.roles import usual_role
 from iris_calib.errors import InputError
 
@@ -35,7 +35,7 @@ def is_lines(file: TextIO) -> bool:
 
 def lines(file: TextIO, where: str) -> Iterator[Records]:
     done = 0
-    while batch := list(islice(file, BATCH_ROWS)):
+    for batch in batched(file, len):
         filled = [line for line in batch if not line.isspace()]
         try:
             # One call for the batch takes half the time of one for each line.

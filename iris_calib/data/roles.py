@@ -82,7 +82,7 @@ def assign(names: Sequence[str], chosen: Mapping[str, str], where: str) -> dict[
     for role, candidates in rivals.items():
         roles[role] = _best(role, candidates, where)
 
-    columns = {}
+    columns: dict[str, str] = {}
     for name in names:
         filled = [role for role in roles if roles[role] == name]
         columns |= dict.fromkeys(filled or [f"original {name}" if has_role(name) else name], name)

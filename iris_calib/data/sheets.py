@@ -1,9 +1,11 @@
 """CSV, TSV and workbooks, as people save them."""
 
 import csv
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
+from operator import length_hint
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,7 +14,7 @@ import pandas as pd
 from iris_calib.data import roles
 from iris_calib.data.cells import readings
 from iris_calib.data.options import Reading
-from iris_calib.data.raw import BATCH_ROWS, column_of, headers
+from iris_calib.data.raw import batched, column_of, headers
 from iris_calib.errors import InputError, nearest, warn
 
 Row = Sequence[Any]
@@ -30,19 +32,36 @@ def delimited(file: TextIO, where: str, reading: Reading) -> Iterator[pd.DataFra
     yield from _frames(rows, where, reading)
 
 
-def _parsed(lines: Iterable[str], delimiter: str, where: str) -> Iterator[Row]:
-    # Strict, or a stray quote would swallow the rows after it.
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
-    line = 0
-    try:
-        for row in reader:
+def _parsed(lines: Iterator[str], delimiter: str, where: str) -> Iterator[Row]:
+    again: deque[str] = deque()
+    record: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            record.append(line)
+            yield line
+
+    done, width = 0, 0
+    while True:
+        try:
+            # Strict, or a stray quote would swallow the rows after it.
+            for row in csv.reader(feed(), delimiter=delimiter, strict=True):
+                yield row
+                done, width = done + len(record), len(row) or width
+                record.clear()
+            return
+        except csv.Error as error:
+            # Many programs write TSV with no quoting at all, so its quotes are just text.
+            row = record[0].rstrip("\n").split("\t")
+            if delimiter != "\t" or len(row) != width:
+                raise InputError(
+                    f"{where}, line {done + 1}: a quoted cell isn't closed where it should be "
+                    f"({error}). Quote the whole cell, and double the quotes inside it."
+                ) from None
             yield row
-            line = reader.line_num
-    except csv.Error as error:
-        raise InputError(
-            f"{where}, line {line + 1}: a quoted cell isn't closed where it should be ({error}). "
-            'Put quotes around the whole cell, and double those inside it: "a ""b"" c".'
-        ) from None
+            again.extendleft(reversed(record[1:]))
+            record.clear()
+            done += 1
 
 
 def _fit(lines: list[str], delimiter: str, reading: Reading) -> tuple[int, float, int]:
@@ -123,7 +142,7 @@ def _frames(rows: Iterator[Row], where: str, reading: Reading) -> Iterator[pd.Da
     names = headers(map(_spelt, header), where)
     rows = (row for row in chain(top[place + 1 :], rows) if row != header)
     done = 0
-    while batch := list(islice(rows, BATCH_ROWS)):
+    for batch in batched(rows, lambda row: sum(map(length_hint, row))):
         if set(map(len, batch)) != {len(names)}:
             batch = _squared(batch, len(names), where, done)
         columns = zip(names, header, zip(*batch, strict=True), strict=True)

@@ -13,8 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_calib.data.cells import MISSING, blank, each, word
+from iris_calib.errors import InputError
 
 TEXT_LIST = pd.ArrowDtype(pa.list_(pa.string()))
+# In bytes. Far above any real output, and still quick for every rule.
+LONGEST_TEXT = 10_000_000
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 
 
@@ -88,8 +91,27 @@ def texts(column: pd.Series, where: str) -> pd.Series:
     return each(column, where, text, "str")
 
 
+def refuse_overlong(column: pd.Series, where: str) -> None:
+    # Arrow knows a column's size, so the usual one needs no look at its cells.
+    if column.array.nbytes <= LONGEST_TEXT:
+        return
+    cells = pa.array(column)
+    if column.dtype == TEXT_LIST:
+        cells = pc.binary_join(cells, "")
+    place = pc.index(pc.greater(pc.binary_length(cells), LONGEST_TEXT), True).as_py()
+    if place >= 0:
+        raise InputError(
+            f"{where}, column {column.name!r}, data row {column.index[place] + 1}: the text is "
+            f"over the limit of {LONGEST_TEXT // 10**6} MB. Shorten it, or remove the row."
+        )
+
+
 def unless_blank(column: pd.Series) -> pd.Series:
     return column.mask((column == "") | column.str.isspace())
+
+
+def outputs(column: pd.Series, where: str) -> pd.Series:
+    return texts(column, where).fillna("")
 
 
 def inputs(column: pd.Series, where: str) -> pd.Series:

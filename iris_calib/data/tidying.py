@@ -13,6 +13,7 @@ from iris_calib.data.raw import flattened
 from iris_calib.data.table import IDENTITY, TEXTS, USAGE, Source, Table, has_role
 
 TEXT_PARSERS = {
+    "output": texts.outputs,
     "input": texts.inputs,
     "context": texts.contexts,
     "expected": texts.references,
@@ -58,14 +59,22 @@ class Layout:
         return frame
 
     def settle(self) -> None:
-        self.columns = roles.assign(list(self.kinds), self.chosen, self.source.name)
+        names, chosen = list(self.kinds), dict(self.chosen)
+        # The id that joins a label file may go by the chosen name in only one of the two files.
+        if self.reading.get("labels") is not None and not roles.find(chosen.get("id", ""), names):
+            chosen.pop("id", None)
+        self.columns = roles.assign(names, chosen, self.source.name)
         # Where the file proves no mark, 1.234 is read as a program would write it.
         self.decimal = self.reading.get("decimal") or _only(self.marks)
         self.day_first = self.reading.get("day_first")
         if self.day_first is None:
             self.day_first = _only(self.day_orders)
-        renamed = [f"{old} as {new}" for new, old in self.columns.items() if new != old]
-        if renamed and hasattr(self.source, "notes"):
+        renamed = [
+            f"{old!r} as {new}"
+            for new, old in self.columns.items()
+            if new != old and chosen.get(old) != ""
+        ]
+        if renamed:
             note = f"Columns read: {', '.join(renamed)}."
             self.source = replace(self.source, notes=(*self.source.notes, note))
 
@@ -96,10 +105,10 @@ class Layout:
         where, reading = self.source.name, self.reading
         kinds = self.kinds[column.name]
         decimal = self.decimal or (None if "," in self.marks or "comma" in kinds else ".")
-        if name == "output":
-            return texts.texts(column, where).fillna("")
         if name in TEXT_PARSERS:
-            return TEXT_PARSERS[name](column, where)
+            column = TEXT_PARSERS[name](column, where)
+            texts.refuse_overlong(column, where)
+            return column
         if name == "time":
             return times.times(column, where, day_first=self.day_first)
         if name in IDENTITY:

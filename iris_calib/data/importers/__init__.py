@@ -1,1 +1,48 @@
-"""Readers for other tools' results."""
+"""Other tools' results, recognised by their content.
+
+A reader is a module with a `NAME`, a `records(document)` that gives the tool's records, or None
+if the document is not that tool's, and a `convert(records, into)` that makes them rows.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any
+
+import pandas as pd
+
+from iris_calib.data.importers import inspect_ai, iris, label_studio, langfuse, promptfoo, ragas
+from iris_calib.data.importers.rows import Rows
+from iris_calib.data.options import Reading
+from iris_calib.data.table import Source
+from iris_calib.errors import InputError
+
+READERS = (iris, promptfoo, inspect_ai, langfuse, label_studio, ragas)
+
+
+def reader_for(document: Any) -> ModuleType | None:
+    for reader in READERS:
+        with _understanding(reader, "The data"):
+            if reader.records(document) is not None:
+                return reader
+    return None
+
+
+def convert(
+    reader: ModuleType, document: Any, source: Source, reading: Reading
+) -> tuple[pd.DataFrame, Source]:
+    rows = Rows(reader.NAME, source, reading)
+    with _understanding(reader, source.name):
+        reader.convert(reader.records(document), rows)
+    return rows.finish()
+
+
+@contextmanager
+def _understanding(reader: ModuleType, where: str) -> Iterator[None]:
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError) as error:
+        raise InputError(
+            f"{where} looks like a file of {reader.NAME}'s, but part of it has another shape "
+            f"({type(error).__name__}: {error}). Export it again, or save the rows as CSV."
+        ) from error

@@ -1,0 +1,172 @@
+"""Inspect's logs, as .eval archives or as JSON."""
+
+import json
+import struct
+import zipfile
+import zlib
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+
+from iris_calib.data.cells import blank
+from iris_calib.data.importers.rows import Record, Rows, dig, has
+from iris_calib.data.texts import request, text
+from iris_calib.errors import InputError
+
+NAME = "Inspect"
+GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, True: 1.0, False: 0.0}
+ZSTD = 93
+
+
+def archive(path: Path, where: str) -> Record:
+    """A .eval file as the JSON log that it stands for."""
+    try:
+        with path.open("rb") as file, zipfile.ZipFile(file) as members:
+            # A sample that was tried again is in the archive twice, and the last counts.
+            entries = {entry.filename: entry for entry in members.infolist()}
+            # A run that was cut short has no header.
+            head = entries.get("header.json") or entries.get("_journal/start.json")
+            if head is None:
+                raise InputError(f"{where} is a ZIP archive, but no Inspect log. Unpack it first.")
+            samples = [
+                _member(file, members, entry) | {"events": None}
+                for name, entry in entries.items()
+                if name.startswith("samples/") and name.endswith(".json")
+            ]
+            log = _member(file, members, head)
+    except InputError:
+        raise
+    except (zipfile.BadZipFile, zlib.error, struct.error, ValueError, RuntimeError) as error:
+        raise InputError(f"{where} is damaged or cut short ({error}). Copy it again.") from None
+    # The archive has them in the order they finished, and the JSON log in this one.
+    samples.sort(key=lambda sample: (sample.get("epoch", 1), str(sample.get("id")).zfill(20)))
+    return log | {"samples": samples}
+
+
+def _member(file: BinaryIO, members: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Record:
+    if entry.compress_type != ZSTD:
+        return json.loads(members.read(entry))
+    # zipfile reads zstd only from Python 3.14. The data follows a header of 30 bytes, which
+    # ends with the lengths of two fields that come between.
+    file.seek(entry.header_offset + 26)
+    file.seek(sum(struct.unpack("<HH", file.read(4))), 1)
+    packed = pa.BufferReader(file.read(entry.compress_size))
+    content = pa.CompressedInputStream(packed, "zstd").read()
+    if zlib.crc32(content) != entry.CRC:
+        raise zipfile.BadZipFile(f"{entry.filename} fails its checksum")
+    return json.loads(content)
+
+
+def records(document: Any) -> Record | None:
+    return document if has(dig(document, "eval"), "task", "model") else None
+
+
+def convert(log: Record, into: Rows) -> None:
+    samples = log.get("samples")
+    if not samples:
+        raise InputError(
+            f"{into.source.name} is an Inspect log without samples (status: {log.get('status')}). "
+            "Run the task again, without --no-log-samples."
+        )
+    repeated = any(sample.get("epoch", 1) > 1 for sample in samples)
+    headline = _headline(samples)
+    for sample in samples:
+        row = into.add(_row(sample, log["eval"]["model"]))
+        if repeated:
+            row["id"] = f"{sample['id']}-{sample['epoch']}"
+        for scorer, score in (sample.get("scores") or {}).items():
+            for name, value in _values(f"inspect.{scorer}", _original(score)).items():
+                into.score(row, name, value)
+            if _edited(score):
+                grade = _grade(score["value"])
+                overall = scorer == headline or _original(score) is None
+                row["label" if overall else f"label.inspect.{scorer}"] = (
+                    grade == 1 if grade in (0, 0.5, 1) else None
+                )
+                # People edit the scores that they doubt, which is no random sample.
+                row["picked"] = "targeted"
+        if not blank(grade := row.get(f"inspect.{headline}")):
+            row["verdict.inspect"] = grade == 1
+    if headline:
+        into.notes.append(f"Inspect's verdict is whether the scorer {headline!r} gave full marks.")
+    errors = sum(bool(sample.get("error")) for sample in samples)
+    into.warn(errors, "samples that ended in an error ({}) are kept. See the column `error`.")
+    into.warn(log.get("status") != "success", "the run didn't finish, so samples may be missing.")
+
+
+def _row(sample: Record, model: str) -> Record:
+    def resolved(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: resolved(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [resolved(item) for item in value]
+        if isinstance(value, str) and value.startswith("attachment://"):
+            return dig(sample, "attachments", value.removeprefix("attachment://")) or value
+        return value
+
+    choices, messages = dig(sample, "output", "choices"), resolved(sample.get("messages") or [])
+    answers = {one.get("tool_call_id"): one for one in messages if one["role"] == "tool"}
+    calls = [
+        call
+        | {
+            "output": text(answers.get(call.get("id"))) or None,
+            "error": dig(answers, call.get("id"), "error", "message"),
+        }
+        for message in messages
+        for call in message.get("tool_calls") or []
+    ]
+    usage = dig(sample, "output", "usage")
+    return {
+        "id": sample["id"],
+        "group": sample["id"],
+        "agent": model,
+        "time": sample.get("started_at"),
+        "input": request(resolved(sample["input"])),
+        "output": text(resolved(choices[0]["message"])) if choices else "",
+        "expected": sample.get("target"),
+        "tool_calls": calls or None,
+        "prompt_tokens": dig(usage, "input_tokens"),
+        "completion_tokens": dig(usage, "output_tokens"),
+        "metadata": sample.get("metadata") or None,
+        "error": dig(sample, "error", "message"),
+    }
+
+
+def _edited(score: Record) -> bool:
+    """Whether a person set the value. An edit by a script has no provenance."""
+    return any(
+        edit.get("provenance") and edit.get("value") != "UNCHANGED"
+        for edit in score.get("history") or []
+    )
+
+
+def _original(score: Record) -> Any:
+    """The scorer's own value, which is None for a score that a person added."""
+    if not _edited(score):
+        return score.get("value")
+    first = score["history"][0]
+    return None if first.get("provenance") else first["value"]
+
+
+def _grade(value: Any) -> Any:
+    return GRADES.get(value, value) if isinstance(value, str | bool) else value
+
+
+def _values(name: str, value: Any) -> Record:
+    if isinstance(value, list):
+        value = dict(enumerate(value, 1))
+    if isinstance(value, dict):
+        return {f"{name}.{key}": _grade(item) for key, item in value.items()}
+    return {name: _grade(value)}
+
+
+def _headline(samples: list[Record]) -> str | None:
+    """The first scorer that grades right and wrong. Inspect itself has no verdict."""
+    grades: dict[str, list[Any]] = {}
+    for sample in samples:
+        for scorer, score in (sample.get("scores") or {}).items():
+            if not blank(value := _original(score)):
+                grades.setdefault(scorer, []).append(value)
+    graded = (name for name, seen in grades.items() if all(one in list(GRADES) for one in seen))
+    return next(graded, None)

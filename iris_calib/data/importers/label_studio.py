@@ -1,0 +1,51 @@
+"""Label Studio's JSON export."""
+
+from typing import Any
+
+from iris_calib.data.importers.rows import Record, Rows, dig, listing
+from iris_calib.data.roles import usual_role
+from iris_calib.data.table import holds_labels
+from iris_calib.errors import InputError
+
+NAME = "Label Studio"
+
+
+def records(document: Any) -> list[Record] | None:
+    tasks = listing(document, "data", "annotations") or listing(document, "data", "completions")
+    return tasks if tasks and isinstance(tasks[0]["data"], dict) else None
+
+
+def convert(tasks: list[Record], into: Rows) -> None:
+    answered, other_kinds = False, set()
+    for task in tasks:
+        row = into.add({"id": task.get("id")})
+        for name, value in task["data"].items():
+            # A label that was uploaded with the task is not these raters' verdict.
+            row[f"data.{name}" if holds_labels(usual_role(name) or "") else name] = value
+        annotations = task.get("annotations") or task.get("completions") or []
+        annotations = sorted(annotations, key=lambda one: one.get("updated_at") or "")
+        for place, annotation in enumerate(annotations, 1):
+            if annotation.get("was_cancelled"):
+                continue
+            author = annotation.get("completed_by") or f"unnamed{place}"
+            rater = dig(author, "email") or dig(author, "id") or author
+            for result in annotation.get("result") or []:
+                if (answer := _answer(result)) is None:
+                    other_kinds.add(result["type"])
+                else:
+                    into.answer(row, result["from_name"], rater, answer)
+                    answered = True
+    if other_kinds and not answered:
+        raise InputError(
+            f"{into.source.name} is a Label Studio export with no verdict: its annotations are "
+            f"{' and '.join(sorted(other_kinds))}, which mark up an image or a text. "
+            "Export a project that asks for a choice, a rating or a number on the whole task."
+        )
+
+
+def _answer(result: Record) -> Any:
+    """The answer, if this is a choice, a rating or a number that is about no region."""
+    value = result.get("value") or {}
+    if list(value) == ["choices"]:
+        return ", ".join(value["choices"])
+    return value[result["type"]] if list(value) in (["rating"], ["number"]) else None

@@ -1,0 +1,164 @@
+"""promptfoo's results, as JSON of any version or as JSONL."""
+
+import json
+from collections import defaultdict
+from typing import Any
+
+from iris_calib.data.identity import digest
+from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
+from iris_calib.data.roles import usual_role
+from iris_calib.data.texts import decoded, request, text
+
+NAME = "promptfoo"
+
+
+def records(document: Any) -> list[Record] | None:
+    while has(document, "results"):
+        document = document["results"]
+    found = listing(document, "prompt", "success")
+    return found if found and has(found[0]["prompt"], "raw") else None
+
+
+def convert(results: list[Record], into: Rows) -> None:
+    checks = [_checks(result) for result in results]
+    # Most tests give an assertion a value of their own, so the type alone names its column,
+    # unless one test has several of that type.
+    crowded = {
+        one["assertion"]["type"]
+        for own in checks
+        for one in own
+        for other in own
+        if _name(one, set()) == _name(other, set()) and _value(one) != _value(other)
+    }
+    for number, (result, own) in enumerate(zip(results, checks, strict=True), 1):
+        row = into.add(_row(result, number))
+        named = defaultdict(list)
+        for check in own:
+            named[_name(check, crowded)].append(check)
+        for name, alike in named.items():
+            # An assertion of weight 0 is made to pass, whatever it found.
+            judged = len(alike) == 1 and _weight(alike[0])
+            into.score(row, f"promptfoo.{name}", _mean(alike), alike[0]["pass"] if judged else None)
+        for name, value in (result.get("namedScores") or {}).items():
+            if name not in named and name != "human":
+                into.score(row, f"promptfoo.{name}", value)
+        row["label"] = _thumb(result)
+        row["verdict.promptfoo"] = _verdict(result)
+    errors = sum(row["error"] is not None for row in into.rows)
+    into.warn(errors, "rows that ended in an error ({}) have no scores. See the column `error`.")
+
+
+def _row(result: Record, number: int) -> Record:
+    variables = result.get("vars") or dig(result, "testCase", "vars") or {}
+    usage = dig(result, "response", "tokenUsage")
+    test = result.get("testIdx")
+    # `error` also holds the reason of an assertion that merely failed.
+    broke = result.get("failureReason") == 2 or dig(result, "response", "output") is None
+    row = {
+        "id": number if test is None else f"{test}-{result.get('promptIdx', 0)}",
+        # Repeats of a test get new numbers, but keep their variables.
+        "group": digest(json.dumps(variables, sort_keys=True)) if variables else test,
+        "agent": dig(result, "provider", "label") or dig(result, "provider", "id"),
+        "input": request(decoded(result["prompt"]["raw"])),
+        "output": text(dig(result, "response", "output")),
+        "cost_usd": result.get("cost"),
+        # A cached answer reports 0 of each.
+        "prompt_tokens": dig(usage, "prompt") or None,
+        "completion_tokens": dig(usage, "completion") or None,
+        "template": result["prompt"].get("label") or result["prompt"].get("display"),
+        "error": result.get("error") if broke else None,
+    }
+    for name, value in variables.items():
+        row[f"vars.{name}"] = value
+        if (role := usual_role(name)) in ("input", "context", "expected"):
+            row[role] = value
+    return row
+
+
+def _components(result: Record) -> list[Record]:
+    """The machine's checks, without the copies of each set's members that follow the set."""
+    grade = result.get("gradingResult") or {}
+    given = grade.get("componentResults") or []
+    if not given and grade.get("assertion") and not _overruled(result):
+        given = [grade]
+    components: list[Record] = []
+    copies: list[Record] = []
+    for component in given:
+        if copies and component.get("reason") == copies[0].get("reason"):
+            copies.pop(0)
+        elif dig(component, "assertion", "type") != "human":
+            copies = list(component.get("componentResults") or [])
+            assertion = component.get("assertion") or dig(component, "metadata", "assertionSet")
+            components.append(component | {"assertion": {"type": "assertion"} | (assertion or {})})
+    return components
+
+
+def _checks(result: Record) -> list[Record]:
+    """What becomes a rule: a set that has a metric, or else its members."""
+    checks = []
+    for component in _components(result):
+        assertion = component["assertion"]
+        if assertion["type"] == "assert-set" and not assertion.get("metric"):
+            checks += _components({"gradingResult": component})
+        else:
+            checks.append(component)
+    return checks
+
+
+def _value(check: Record) -> str:
+    return " ".join(text(check["assertion"].get("value")).split())
+
+
+def _name(check: Record, crowded: set[str]) -> str:
+    metric, kind, value = (
+        check["assertion"].get("metric"),
+        check["assertion"]["type"],
+        _value(check),
+    )
+    if metric or kind not in crowded:
+        return metric or kind
+    return f"{kind}:{value if len(value) <= 40 else f'{value[:32]}~{digest(value)[:7]}'}"
+
+
+def _weight(check: Record) -> float:
+    weight = check["assertion"].get("weight")
+    return 1 if weight is None else weight
+
+
+def _mean(checks: list[Record]) -> float:
+    weights = [_weight(check) for check in checks]
+    weights = weights if any(weights) else [1] * len(checks)
+    scores = [check["pass"] if check.get("score") is None else check["score"] for check in checks]
+    return sum(w * score for w, score in zip(weights, scores, strict=True)) / sum(weights)
+
+
+def _overruled(result: Record) -> bool:
+    return str(dig(result, "gradingResult", "reason")).startswith("Manual result")
+
+
+def _thumb(result: Record) -> bool | None:
+    components = dig(result, "gradingResult", "componentResults") or []
+    for component in components:
+        if dig(component, "assertion", "type") == "human":
+            return component["pass"]
+    # Older releases wrote only the reason. Newer ones, which number their tests, write it for
+    # a comment or a cleared thumb too.
+    if not _overruled(result):
+        return None
+    said = result["gradingResult"]["pass"]
+    return said if "testIdx" not in result or _redone(result) == (not said) else None
+
+
+def _verdict(result: Record) -> bool | None:
+    return result["success"] if _thumb(result) is None else _redone(result)
+
+
+def _redone(result: Record) -> bool | None:
+    """promptfoo's own verdict, worked out again because a thumb overwrites it."""
+    components = _components(result)
+    threshold = dig(result, "testCase", "threshold")
+    if dig(result, "testCase", "assertScoringFunction"):
+        return None
+    if threshold is not None and components:
+        return any(map(_weight, components)) * _mean(components) >= threshold
+    return all(component["pass"] for component in components if _weight(component))

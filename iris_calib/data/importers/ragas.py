@@ -1,0 +1,33 @@
+"""Ragas's annotation files. Its result tables need no reader, only their column names."""
+
+from typing import Any
+
+from iris_calib.data.importers.rows import Record, Rows, listing
+from iris_calib.data.texts import to_json
+from iris_calib.errors import InputError
+
+NAME = "Ragas"
+
+
+def records(document: Any) -> dict[str, list[Record]] | None:
+    lists = document.values() if isinstance(document, dict) else ()
+    annotated = lists and all(listing(one, "metric_input", "is_accepted") for one in lists)
+    return document if annotated else None
+
+
+def convert(metrics: dict[str, list[Record]], into: Rows) -> None:
+    rows: dict[str, Record] = {}
+    for metric, items in metrics.items():
+        for item in items:
+            judged = item["metric_output"]
+            if judged not in (0, 1):
+                raise InputError(
+                    f"{into.source.name}: {metric!r} gave {judged!r}. Rejecting a score tells the "
+                    "verdict only if the metric gives 0 or 1. Keep only such metrics in the file."
+                )
+            sample = to_json(item["metric_input"])
+            if sample not in rows or f"ragas.{metric}" in rows[sample]:
+                rows[sample] = into.add(dict(item["metric_input"]))
+            into.score(rows[sample], f"ragas.{metric}", judged)
+            # `is_accepted` says that the person agreed with the judge, not that the answer is good.
+            into.answer(rows[sample], metric, "reviewer", judged == item["is_accepted"])

@@ -1,0 +1,108 @@
+"""What the readers share: collecting rows, a tool's scores, and people's answers."""
+
+from collections import defaultdict
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+
+from iris_calib.data import cells
+from iris_calib.data.options import Reading
+from iris_calib.data.raw import from_records
+from iris_calib.data.table import Source
+from iris_calib.errors import InputError, nearest, warn
+
+Record = dict[str, Any]
+
+
+def has(value: Any, *keys: str) -> bool:
+    return isinstance(value, dict) and all(key in value for key in keys)
+
+
+def listing(value: Any, *keys: str) -> list[Record] | None:
+    """The records, if this is one with these keys or a list that starts with one."""
+    found = value if isinstance(value, list) else [value]
+    return found if found and has(found[0], *keys) else None
+
+
+def dig(value: Any, *keys: str) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value
+
+
+class Rows:
+    """The table that a reader builds."""
+
+    def __init__(self, tool: str, source: Source, reading: Reading) -> None:
+        self.source, self.reading = source, reading
+        self.rows: list[Record] = []
+        self.notes = [f"Recognised as a file of {tool}'s."]
+        self.firings_only: set[str] = set()
+        # For each score, its values where the tool said that it passed, fired or neither.
+        self._scores: dict[str, dict[bool | None, list[Any]]] = {}
+        self._answers: dict[str, list[tuple[Record, str, Any]]] = defaultdict(list)
+
+    def add(self, row: Record) -> Record:
+        self.rows.append(row)
+        return row
+
+    def score(self, row: Record, name: str, value: Any, passed: bool | None = None) -> None:
+        """Record a score that should become a rule."""
+        row[name] = value
+        if not cells.blank(value):
+            self._scores.setdefault(name, defaultdict(list))[passed].append(value)
+
+    def answer(self, row: Record, question: str, rater: object, value: Any) -> None:
+        """Record a person's answer. The answers to one question become the labels."""
+        self._answers[question].append((row, str(rater), value))
+
+    def warn(self, count: int, message: str) -> None:
+        if count:
+            warn(f"{self.source.name}: {message.format(count)}")
+
+    def finish(self) -> tuple[pd.DataFrame, Source]:
+        if self._answers or self.reading.get("question"):
+            question = self._question()
+            self.notes.append(f"The labels are the answers to {question!r}.")
+            for row, rater, value in self._answers[question]:
+                row[f"rater.{rater}"] = value
+        # A category such as "formal" stays a column to slice by.
+        scores = {name: seen for name, seen in self._scores.items() if _numeric(seen[None])}
+        marks = {name: _pass_mark(seen[True], seen[False]) for name, seen in scores.items()}
+        source = replace(
+            self.source,
+            scores=tuple(scores),
+            notes=tuple(self.notes),
+            thresholds=tuple((name, mark) for name, mark in marks.items() if mark is not None),
+            firings_only=tuple(sorted(self.firings_only)),
+        )
+        return from_records(self.rows).dropna(axis=1, how="all"), source
+
+    def _question(self) -> str:
+        where, questions = self.source.name, self._answers
+        if asked := self.reading.get("question"):
+            if asked not in questions:
+                raise InputError(f"{where} has no question {asked!r}. {nearest(asked, questions)}")
+            return asked
+        if len(questions) > 1:
+            raise InputError(
+                f"{where} has answers to several questions: {', '.join(map(repr, questions))}. "
+                "Name the one that is the verdict with --question (in Python, question=)."
+            )
+        return next(iter(questions))
+
+
+def _numeric(values: list[Any]) -> bool:
+    try:
+        for value in values:
+            cells.number(value)
+    except ValueError:
+        return False
+    return True
+
+
+def _pass_mark(passed: list[float], fired: list[float]) -> float | None:
+    """A threshold that fires where the tool's did, if the usual 0.5 doesn't and one can."""
+    lowest, highest = min(passed, default=1), max(fired, default=0)
+    return None if highest < 0.5 <= lowest or highest >= lowest else (highest + lowest) / 2

@@ -18,6 +18,9 @@ def reading_flags(
         list[str] | None, _flag("Which column plays a role, such as output=answer.", "ROLE=NAME")
     ] = None,
     labels: Annotated[Path | None, _flag("Labels in another file, joined by id.", "FILE")] = None,
+    label_file: Annotated[
+        Path | None, _flag("The workbench's labels, if not beside DATA.", "FILE")
+    ] = None,
     pass_label: Annotated[list[str] | None, _flag("Your word for acceptable.", "WORD")] = None,
     fail_label: Annotated[list[str] | None, _flag("Your word for unacceptable.", "WORD")] = None,
     true_is_bad: Annotated[
@@ -41,6 +44,7 @@ def reading_flags(
     return Reading(
         columns=pairs("--column", column),
         labels=labels,
+        label_file=label_file,
         pass_labels=pass_label,
         fail_labels=fail_label,
         true_is_bad=true_is_bad,

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from iris_calib.errors import InputError
 
@@ -44,6 +45,11 @@ def blank(value: object) -> bool:
 def word(value: object) -> str:
     """A cell as it is compared with known words."""
     return "" if blank(value) else " ".join(str(value).replace("\ufe0f", "").casefold().split())
+
+
+def matches(column: pd.Series, pattern: str) -> np.ndarray:
+    """Which texts hold the pattern. pandas would leave some patterns to Python, cell by cell."""
+    return np.asarray(pc.match_substring_regex(pa.array(column), pattern).fill_null(False))
 
 
 def each(column: pd.Series, where: str, parse: Callable[[Any], Any], dtype: Any) -> pd.Series:

@@ -23,6 +23,10 @@ class Labels:
         tables = list(batches)
         self.source, frame = tables[0].source, pd.concat([table.frame for table in tables])
         where = self.source.name
+        # Labels of whole sessions are joined to each of a session's rows.
+        self.by_session = "id" not in frame and "session" in frame
+        if self.by_session:
+            frame = frame.assign(id=frame["session"])
         if "id" not in frame:
             raise InputError(f"{where} has no id column to join by. Name it with --column id=NAME.")
         if not any(holds_labels(name) and name != "picked" for name in frame):
@@ -38,6 +42,7 @@ class Labels:
         else:
             self.frame = self._once(frame[wanted], [frame["id"]])
         self.met: Counter[str] = Counter()
+        self.sessions: set[str] = set()
         self.overruled = 0
 
     def _once(self, frame: pd.DataFrame, keys: list[pd.Series]) -> pd.DataFrame:
@@ -64,8 +69,17 @@ class Labels:
     def join(self, table: Table) -> Table:
         frame = table.frame
         keys = ids(frame)
-        self.numbered = "id" not in frame
-        self.met.update(keys[keys.isin(self.frame.index)])
+        if "session" in frame:
+            # In data with sessions but no ids, the ids are far likelier sessions than row numbers.
+            own = keys.isin(self.frame.index) & ("id" in frame and not self.by_session)
+            self.sessions.update(frame["session"][~own].dropna().unique())
+            keys = keys.where(own, frame["session"])
+        elif self.by_session:
+            raise InputError(
+                f"{self.source.name} labels sessions, and {table.source.name} has none."
+            )
+        self.numbered = "id" not in frame and "session" not in frame
+        self.met.update(keys[keys.isin(self.frame.index)].value_counts().to_dict())
         found = self.frame.reindex(keys).set_axis(frame.index)
         if "label" in frame and "label" in found:
             self.overruled += int((frame["label"] != found["label"]).sum())
@@ -99,7 +113,9 @@ class Labels:
             warn(f"{data} has no id column, so the ids in {where} are taken as row numbers from 1.")
         if unmatched:
             warn(f"{where} has unmatched ids, which are in no row of {data}: {_some(unmatched)}.")
-        if repeated := [name for name, count in self.met.items() if count > 1]:
+        if repeated := [
+            name for name, count in self.met.items() if count > 1 and name not in self.sessions
+        ]:
             warn(f"{data} has duplicate ids, whose rows all get the same label: {_some(repeated)}.")
         if self.overruled:
             warn(f"{where} replaces a different label of {data} on {self.overruled} of its rows.")

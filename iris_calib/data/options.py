@@ -14,16 +14,19 @@ class Reading(TypedDict, total=False):
     - `columns`: role -> your column, such as {"output": "reply", "rater.kim": "Kim"}.
       An empty name leaves the role unused.
     - `labels`: a file or DataFrame of labels, joined to the data by `id`.
+    - `label_file`: labels given in the workbench, if they aren't beside the data.
     - `pass_labels`, `fail_labels`: your own words for the two verdicts.
     - `true_is_bad`: true, yes, 1 or a high rating marks an unacceptable output.
     - `label_cutoff`: labels are ratings, and one of at least this is true.
     - `question`: which question is the verdict, where a labelling tool asked several.
     - `encoding`, `decimal`, `day_first`: settle what a text file leaves ambiguous.
     - `sheet`: the name of a workbook's sheet.
+    - `as_written`: columns whose percentages and yes/no words stay text, for a rule's scale.
     """
 
     columns: Mapping[str, str] | None
     labels: PathLike | pd.DataFrame | None
+    label_file: PathLike | None
     pass_labels: Sequence[str] | None
     fail_labels: Sequence[str] | None
     true_is_bad: bool | None
@@ -33,3 +36,4 @@ class Reading(TypedDict, total=False):
     decimal: str | None
     day_first: bool | None
     sheet: str | None
+    as_written: Sequence[str] | None

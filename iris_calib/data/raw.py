@@ -1,5 +1,6 @@
 """Frames whose cells are still as the source gave them."""
 
+import gc
 import pickle
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -54,6 +55,21 @@ def batched(rows: Iterable[Any], size: Callable[[Any], int]) -> Iterator[list[An
             yield batch
             batch, held = [], 0
     if batch:
+        yield batch
+
+
+def uncollected(batches: Iterator[Any]) -> Iterator[Any]:
+    """Make each batch with the garbage collector paused, which would nearly double the time."""
+    while True:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            batch = next(batches, None)
+        finally:
+            if was_on:
+                gc.enable()
+        if batch is None:
+            return
         yield batch
 
 

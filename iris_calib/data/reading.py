@@ -10,10 +10,10 @@ from typing import TypeAlias, Unpack
 
 import pandas as pd
 
-from iris_calib.data import cells, datasets, formats
+from iris_calib.data import cells, datasets, formats, labelfile
 from iris_calib.data.joining import Labels
 from iris_calib.data.options import Reading
-from iris_calib.data.raw import BATCH_ROWS, Spool, headers
+from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES, Source, Table, holds_labels
 from iris_calib.data.tidying import Layout
@@ -30,14 +30,14 @@ def read(data: Data, **reading: Unpack[Reading]) -> Table:
     """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
     if isinstance(data, Table):
         return data
-    first, *others = _labelled(data, _checked(reading), nullcontext([]))
-    if not others:
-        return first
-    return Table(pd.concat([table.frame for table in (first, *others)]), first.source)
+    table, *others = _labelled(data, _checked(reading), nullcontext([]))
+    if others:
+        table = Table(pd.concat([part.frame for part in (table, *others)]), table.source)
+    return labelfile.joined(table, reading.get("label_file"))
 
 
 def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
-    """What `read` gives, in batches that all have the same columns and types.
+    """What `read` gives, in batches with the same columns and types, less workbench labels.
 
     The whole file is looked at before the first batch. What doesn't fit in 64 MB waits in a
     temporary file, so memory use doesn't grow with a CSV, JSONL or Parquet file's size.
@@ -57,7 +57,7 @@ def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> 
     theirs = {role: name for role, name in columns.items() if holds_labels(role) or role == "id"}
     ours = {role: name for role, name in columns.items() if not holds_labels(role)}
     # A label file's other columns aren't used, so they needn't make sense.
-    unused = {role: "" for role in ROLES if role not in ("id", "label", "picked")}
+    unused = {role: "" for role in ROLES if role not in ("id", "session", "label", "picked")}
     labels = Labels(_tables(given, reading | {"columns": unused | theirs}, nullcontext([])))
     reading = reading | {
         "columns": ours,
@@ -100,7 +100,7 @@ def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an overlong name
             hint = f" For the built-in set, write dataset:{data}." * (data in datasets.names())
             raise InputError(f"{data} doesn't exist. Check the path.{hint}")
-        yield from formats.batches(path, str(data), reading)
+        yield from uncollected(formats.batches(path, str(data), reading))
     else:
         raise InputError(f"Can't read a {type(data).__name__}. Give a file's path or a DataFrame.")
 

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from typing import Any, TextIO
 
+from pydantic_core import from_json
+
 from iris_calib.data.raw import batched
 from iris_calib.data.roles import usual_role
 from iris_calib.errors import InputError
@@ -38,9 +40,9 @@ def lines(file: TextIO, where: str) -> Iterator[Records]:
     for batch in batched(file, len):
         filled = [line for line in batch if not line.isspace()]
         try:
-            # One call for the batch takes half the time of one for each line.
-            records = json.loads(f"[{','.join(filled)}]")
-        except (RecursionError, ValueError):
+            # Several times quicker than a line at a time, which is left to find what is wrong.
+            records = from_json(f"[{','.join(filled)}]", cache_strings="keys")
+        except (TypeError, ValueError):
             records = []
         if len(records) != len(filled) or set(map(type, records)) != {dict}:
             records = list(_one_by_one(batch, where, done + 1))

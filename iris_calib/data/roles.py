@@ -45,7 +45,9 @@ def usual_role(name: str) -> str | None:
     if member and family.lower() in FAMILIES:
         # Rules are named in lower case, so LABEL.NO_PII means no_pii.
         return f"{family.lower()}.{member if family.islower() else member.lower()}"
-    return _ROLES.get(key(name))
+    if re.fullmatch(r"(rater|annotator)\d+", key(name)):
+        return f"rater.{key(name)}"
+    return name if has_role(name) else _ROLES.get(key(name))
 
 
 def find(name: str, names: Sequence[str]) -> str | None:

@@ -110,7 +110,7 @@ def _spelt(cell: Any) -> str:
 
 
 def _filled(row: Row) -> bool:
-    return any(map(_spelt, row))
+    return any(cell.strip() if type(cell) is str else cell is not None for cell in row)
 
 
 def _recognised(row: Row, reading: Reading) -> int:

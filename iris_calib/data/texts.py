@@ -12,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from iris_calib.data.cells import MISSING, blank, each, word
+from iris_calib.data.cells import MISSING, blank, each, matches, word
 from iris_calib.errors import InputError
 
 TEXT_LIST = pd.ArrowDtype(pa.list_(pa.string()))
@@ -107,7 +107,9 @@ def refuse_overlong(column: pd.Series, where: str) -> None:
 
 
 def unless_blank(column: pd.Series) -> pd.Series:
-    return column.mask((column == "") | column.str.isspace())
+    cells = pa.array(column)
+    empty = pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells))
+    return column.mask(np.asarray(empty.fill_null(False))) if pc.any(empty).as_py() else column
 
 
 def outputs(column: pd.Series, where: str) -> pd.Series:
@@ -122,7 +124,12 @@ def inputs(column: pd.Series, where: str) -> pd.Series:
 
 def names(column: pd.Series, where: str) -> pd.Series:
     """Ids and the like, where stray spaces would break a join or split a group."""
-    return unless_blank(texts(column, where).str.strip())
+    column = texts(column, where)
+    # A look at the bytes is many times quicker than trimming. Those past ASCII are negative.
+    buffers = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(column)).chunks)
+    if any(np.frombuffer(buffer or b"", np.int8).min(initial=127) <= 32 for buffer in buffers):
+        column = column.str.strip()
+    return unless_blank(column)
 
 
 def _items(value: Any) -> list[str] | None:
@@ -136,7 +143,7 @@ def _items(value: Any) -> list[str] | None:
 
 
 def _may_hold_lists(column: pd.Series) -> bool:
-    return not isinstance(column.dtype, pd.StringDtype) or column.str.match(r"\s*\[").any()
+    return not isinstance(column.dtype, pd.StringDtype) or bool(matches(column, r"^\s*\[").any())
 
 
 def contexts(column: pd.Series, where: str) -> pd.Series:

@@ -1,6 +1,5 @@
 """Raw columns become the table's: named by role, and typed."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Unpack
@@ -8,6 +7,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from iris_calib.data import cells, roles, texts, times
+from iris_calib.data.kinds import kinds_in
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import IDENTITY, TEXTS, USAGE, Source, Table, has_role
@@ -19,9 +19,6 @@ TEXT_PARSERS = {
     "expected": texts.references,
     "tool_calls": texts.tool_calls,
 }
-_PLAIN = r"-?(0|[1-9]\d{0,14})(\.\d+)?([eE][-+]?\d\d?)?"
-# Digits that name something, and that a float would spoil: 007, or a long account number.
-_CODE = re.compile(r"0\d+|\d{16,}")
 
 
 def tidy(frame: pd.DataFrame, source: Source, **reading: Unpack[Reading]) -> Table:
@@ -42,7 +39,6 @@ class Layout:
         self.source, self.reading = source, reading
         self.chosen = reading.get("columns") or {}
         self.kinds: dict[str, set[str]] = {}
-        self.marks: set[str] = set()
         self.day_orders: set[bool] = set()
 
     def survey(self, frame: pd.DataFrame) -> pd.DataFrame:
@@ -53,9 +49,7 @@ class Layout:
             if role == "time":
                 self.day_orders |= times.day_orders(column)
             if "text" not in kinds and not (role in TEXTS + IDENTITY and self._is_certain(name)):
-                found, marks = _kinds(column)
-                kinds |= found
-                self.marks |= marks
+                kinds |= kinds_in(column)
         return frame
 
     def settle(self) -> None:
@@ -64,7 +58,8 @@ class Layout:
         if self.reading.get("labels") is not None and not roles.find(chosen.get("id", ""), names):
             chosen.pop("id", None)
         self.columns = roles.assign(names, chosen, self.source.name)
-        # Where the file proves no mark, 1.234 is read as a program would write it.
+        numeric = [kinds for kinds in self.kinds.values() if "text" not in kinds]
+        self.marks = set().union(*numeric) & {".", ","}
         self.decimal = self.reading.get("decimal") or _only(self.marks)
         self.day_first = self.reading.get("day_first")
         if self.day_first is None:
@@ -103,21 +98,22 @@ class Layout:
 
     def _parse(self, name: str, column: pd.Series) -> pd.Series:
         where, reading = self.source.name, self.reading
-        kinds = self.kinds[column.name]
-        decimal = self.decimal or (None if "," in self.marks or "comma" in kinds else ".")
+        # Where nothing speaks for a decimal comma, 1.234 is read as a program would write it.
+        doubtful = "," in self.marks or "either" in self.kinds[column.name]
+        decimal = self.decimal or (None if doubtful else ".")
         if name in TEXT_PARSERS:
             column = TEXT_PARSERS[name](column, where)
             texts.refuse_overlong(column, where)
             return column
         if name == "time":
             return times.times(column, where, day_first=self.day_first)
-        if name in IDENTITY:
+        if name in IDENTITY or name == "label_row":
             return texts.names(column, where)
         if name == "picked":
             return cells.each(column, where, _picked, "str").fillna("random")
         if name in USAGE:
             return cells.numbers(column, where, decimal=decimal)
-        if name.startswith("verdict."):
+        if name.startswith("verdict.") or name == "label_first":
             return cells.verdicts(column, where)
         if has_role(name):
             overall = not name.startswith("label.")
@@ -130,13 +126,26 @@ class Layout:
                 cutoff=reading.get("label_cutoff") if overall else None,
                 decimal=decimal,
             )
-        if kinds == {"other"}:
+        return self._without_role(name, column, decimal)
+
+    def _without_role(self, name: str, column: pd.Series, decimal: str | None) -> pd.Series:
+        where, kinds = self.source.name, self.kinds[column.name]
+        if kinds == {"date"}:
             return column
         if kinds == {"truth"}:
             return cells.verdicts(column, where)
-        if kinds and not kinds & {"text", "other"} and not _is_row_number(name):
-            return cells.numbers(column, where, decimal=decimal)
-        return texts.unless_blank(texts.texts(column, where))
+        # A rule with a scale must tell 72% from 0.72, and yes from 1.
+        scaled = name in (self.reading.get("as_written") or ()) or (
+            roles.key(name) == "value" and roles.find("metric", list(self.columns))
+        )
+        as_written = scaled and kinds & {"percent", "truth"}
+        # "Unnamed: 0" is the index that pandas wrote: numbers, but no measurement.
+        if not kinds or kinds & {"text", "date"} or as_written or name.startswith("Unnamed: "):
+            return texts.unless_blank(texts.texts(column, where))
+        # An infinity matters only if the column becomes a rule, which will refuse it.
+        if pd.api.types.is_numeric_dtype(column):
+            return column.astype("float64")
+        return cells.numbers(column, where, decimal=decimal)
 
 
 def majority(raters: Iterable[pd.Series]) -> pd.Series:
@@ -149,47 +158,7 @@ def _only(found: set[Any]) -> Any:
     return next(iter(found)) if len(found) == 1 else None
 
 
-def _is_row_number(name: str) -> bool:
-    # What pandas calls the index that it wrote: numbers, but no measurement.
-    return name.startswith("Unnamed: ")
-
-
 def _picked(value: object) -> str | None:
     if cells.word(value) not in ("random", "targeted", ""):
         raise ValueError("should be random or targeted.")
     return cells.word(value) or None
-
-
-def _kinds(column: pd.Series) -> tuple[set[str], set[str]]:
-    """The kinds of cell in a column, and the decimal marks that its numbers prove."""
-    if pd.api.types.is_bool_dtype(column):
-        return {"truth"}, set()
-    if pd.api.types.is_numeric_dtype(column):
-        return {
-            "text" if column.dtype.kind in "iu" and column.abs().max() > 2**53 else "number"
-        }, set()
-    if column.dtype.kind in "mM":
-        return {"other"}, set()
-    if isinstance(column.dtype, pd.StringDtype):
-        column = column[column != ""].dropna()
-        if column.str.fullmatch(_PLAIN).all():
-            proved = column.str.fullmatch(r"0\.\d+|\d+\.(\d\d?|\d{4,})").any()
-            return {"number"} if len(column) else set(), {"."} if proved else set()
-        column = column.drop_duplicates()
-    kinds, marks = set(), set()
-    for value in column:
-        text = cells.word(value)
-        if text in cells.MISSING:
-            continue
-        spelt = {} if text in cells.WORDS else cells.readings(text)
-        if text in cells.WORDS:
-            kinds.add("truth")
-        elif not spelt or _CODE.fullmatch(text):
-            return {"text"}, set()
-        else:
-            kinds.add("number")
-            if isinstance(value, str) and len(spelt) == 1:
-                marks |= set(spelt)
-            elif "," in text:
-                kinds.add("comma")
-    return kinds, marks

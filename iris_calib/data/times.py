@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from dateutil import parser
 
-from iris_calib.data.cells import MISSING, each, readings, word
+from iris_calib.data.cells import MISSING, each, matches, readings, word
 
 UTC = "datetime64[us, UTC]"
 _DAY_AND_MONTH = r"^\s*(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
@@ -23,7 +23,7 @@ def day_orders(column: pd.Series) -> set[bool]:
     if not pd.api.types.is_string_dtype(column.dtype):
         return set()
     column = column.astype("str")
-    dated = column[column.str.match(_DAY_AND_MONTH)]
+    dated = column[matches(column, _DAY_AND_MONTH)]
     if dated.empty:
         return set()
     parts = dated.str.extract(_DAY_AND_MONTH)
@@ -39,7 +39,7 @@ def times(column: pd.Series, where: str, *, day_first: bool | None = None) -> pd
         return pd.to_datetime(column, utc=True).astype(UTC)
     if isinstance(column.dtype, pd.StringDtype):
         parsed = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
-        if (parsed.notna() & column.str.match(r"\d{4}-\d\d-") | (column.fillna("") == "")).all():
+        if (parsed.notna() & matches(column, r"^\d{4}-\d\d-") | (column.fillna("") == "")).all():
             return parsed.astype(UTC)
     return each(column, where, lambda value: _time(value, day_first), UTC)
 

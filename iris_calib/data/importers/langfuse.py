@@ -90,6 +90,10 @@ def convert(found: Record, into: Rows) -> None:
         else:
             into.score(row, f"langfuse.{name}", value)
     into.warn(seen.total() - len(seen), "where a score was given again ({}), the newest stands.")
+    if any(one["source"] == "EVAL" for one in placed):
+        into.notes.append(
+            "Langfuse doesn't say which scores are better when low. Tuning finds out."
+        )
     if any(name.startswith("langfuse.api.") for row in into.rows for name in row):
         into.notes.append(
             "Scores sent through the API may be a judge's or a user's. Make them rules with "

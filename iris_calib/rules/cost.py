@@ -1,0 +1,42 @@
+"""What an output cost, in money and in tokens."""
+
+import numpy as np
+
+from iris_calib.rules.batch import Batch
+from iris_calib.rules.kind import Measured, kind
+
+
+def _amounts(batch: Batch, column: str) -> np.ndarray:
+    return batch.frame[column].to_numpy(float, na_value=np.nan)
+
+
+@kind(
+    dimension="cost",
+    weight=1,
+    threshold=0.10,
+    direction="lower",
+    ramp=lambda threshold: (2 * threshold, threshold),
+    unit="dollars",
+    needs=("cost_usd",),
+)
+def cost_under_threshold(batch: Batch) -> Measured:
+    """What the output cost."""
+    cost = _amounts(batch, "cost_usd")
+    return Measured(cost).skip(cost < 0, "negative cost")
+
+
+@kind(
+    dimension="cost",
+    weight=0.5,
+    threshold=5,
+    direction="lower",
+    ramp=lambda threshold: (2 * threshold, threshold),
+    unit="completion tokens per prompt token",
+    needs=("prompt_tokens", "completion_tokens"),
+)
+def verbosity_ratio(batch: Batch) -> Measured:
+    """How much longer the completion is than the prompt."""
+    prompt, completion = _amounts(batch, "prompt_tokens"), _amounts(batch, "completion_tokens")
+    measured = Measured(completion / np.where(prompt > 0, prompt, np.nan))
+    measured.skip(prompt == 0, "empty prompt")
+    return measured.skip((prompt < 0) | (completion < 0), "negative token count")

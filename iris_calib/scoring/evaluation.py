@@ -8,13 +8,20 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.data.reading import read
-from iris_calib.data.table import ROLES
+from iris_calib.data.roles import usual_role
+from iris_calib.data.table import ROLES, Source, Table
 from iris_calib.display import Part, Shown, listed
 from iris_calib.errors import InputError, nearest
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Finding, Measured
 from iris_calib.scoring.measurements import require_ramps
-from iris_calib.scoring.measuring import collect, measure_batch, scorecard_for
+from iris_calib.scoring.measuring import (
+    as_written,
+    collect,
+    measure_batch,
+    require_values,
+    scorecard_for,
+)
 from iris_calib.scoring.rule import Rule
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import Scores
@@ -31,6 +38,8 @@ class RuleResult:
     skipped: bool
     message: str
     findings: list[Finding]
+    weight: float
+    critical: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,21 +68,25 @@ class Evaluation(Shown):
         rows = [
             (result.name, "passed" if result.passed else "fired", result.message)
             for result in self.rule_results
-            if not result.skipped
+            if not result.skipped and (result.weight or result.critical)
         ]
         table = pd.DataFrame(rows, columns=["rule", "result", "message"])
-        return [f"{verdict}, with {score}.{vetoes}", table]
+        shown = set(table["rule"])
+        idle = [r.name for r in self.rule_results if r.passed is False and r.name not in shown]
+        aside = [f"Fired, but not counted: {', '.join(idle)}."] * bool(idle)
+        return [f"{verdict}, with {score}.{vetoes}", table, *aside]
 
 
 def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
-    columns = {rule.column for rule in card.rules.values() if rule.column}
-    if all(rule.kind != "python" for rule in card.rules.values()):  # those may read any column
-        for name in row.keys() - {*ROLES, *columns}:
-            raise InputError(f"No rule reads {name!r}. {nearest(name, (*columns, *ROLES))}")
-    table = read(pd.DataFrame([row]))
-    batch = Batch(table.frame, "the row")
+    # A number under that name is a column.
+    judge = row.pop("judge") if type(row.get("judge")).__name__ == "Judge" else None
+    _check_names(card, row)
+    table = read(pd.DataFrame([row]), **as_written(card))
+    table = Table(table.frame, Source("The row"))
+    batch = Batch(table.frame, table.source.name, **{"judge": judge} if judge else {})
     measured = measure_batch(batch, scorecard_for(table, card, ()).rules)
     scores = Scores(collect(table, card, [measured]))
+    require_values(scores.runs)
     require_ramps(scores.runs)
     return Evaluation(
         score=_only(scores.score),
@@ -85,12 +98,26 @@ def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     )
 
 
+def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
+    """A misspelt name would otherwise only make its rules skip."""
+    if not row:
+        raise InputError("Give the output to evaluate, or the scores that the scorecard reads.")
+    if any(rule.kind == "python" for rule in card.rules.values()):  # those may read any column
+        return
+    columns = [rule.column for rule in card.rules.values() if rule.column]
+    # The fields of a dictionary become columns such as `token_usage.prompt_tokens`.
+    known = [*columns, *(name.partition(".")[0] for name in columns), "token_usage", "usage"]
+    for name in row:
+        if name not in known and not usual_role(name):
+            raise InputError(f"No rule reads {name!r}. {nearest(name, (*known, *ROLES))}")
+
+
 def rule_result(name: str, rule: Rule, measured: Measured) -> RuleResult:
     """Explain what a rule measured on a batch of one row."""
-    value = _only(measured.values)
+    value, role = _only(measured.values), (rule.weight, rule.critical)
     if value is None:
         reason = next(reversed(measured.skips), "it doesn't apply")
-        return RuleResult(name, None, None, None, True, f"Skipped: {reason}.", [])
+        return RuleResult(name, None, None, None, True, f"Skipped: {reason}.", [], *role)
     findings = list(measured.findings.get(0, []))
     found = Counter(finding.what for finding in findings)
     kinds = listed([what if n == 1 else f"{what} × {n}" for what, n in found.items()])
@@ -100,7 +127,7 @@ def rule_result(name: str, rule: Rule, measured: Measured) -> RuleResult:
         + f"; passes at {rule.condition}. {measured.notes.get(0, '')}"
     )
     passed, score = bool(rule.passes(measured.values)[0]), _only(rule.scores(measured.values))
-    return RuleResult(name, passed, score, value, False, message.strip(), findings)
+    return RuleResult(name, passed, score, value, False, message.strip(), findings, *role)
 
 
 def _only(values: np.ndarray) -> float | None:

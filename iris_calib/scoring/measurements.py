@@ -15,6 +15,7 @@ from iris_calib.errors import InputError, warn
 from iris_calib.files import PathLike
 from iris_calib.scoring.rule import at_least
 from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.steps import Steps
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,6 +24,9 @@ class Measurements(Shown):
 
     `table` holds the data. `values`, `skips` (the reason, where there is no value) and `failed`
     (the rule applied but couldn't run) have its rows and a column per rule of `scorecard`.
+
+    Where the rows are whole sessions, `lowest` and `highest` hold each rule's extremes within the
+    session, and `steps` what was rolled up.
     """
 
     table: pd.DataFrame
@@ -31,6 +35,9 @@ class Measurements(Shown):
     failed: pd.DataFrame
     scorecard: Scorecard
     source: Source
+    lowest: pd.DataFrame | None = None
+    highest: pd.DataFrame | None = None
+    steps: Steps | None = None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -52,9 +59,20 @@ class Measurements(Shown):
         """The key of each row's cluster, which folds and intervals keep together."""
         return group_keys(self.table, lambda: self.keys)
 
+    def judged(self, name: str) -> np.ndarray:
+        """What a rule passes or fires on: its value, or for a critical rule a session's worst."""
+        rule = self.scorecard.rules[name]
+        worst = self.lowest if rule.sign > 0 else self.highest
+        return (worst if rule.critical and worst is not None else self.values)[name].to_numpy()
+
+    @property
+    def counted(self) -> str:
+        """How many rows or sessions there are, in words."""
+        return counted(len(self), "row" if self.lowest is None else "session")
+
     def take(self, rows: ArrayLike) -> Self:
         """Some of the rows, chosen by a mask or by position. They keep their keys and index."""
-        chosen = np.asarray(rows)
+        chosen = np.asarray(rows, None if np.size(rows) else int)
         frames = {field.name: getattr(self, field.name) for field in fields(self)}
         taken = replace(
             self, **{n: f.iloc[chosen] for n, f in frames.items() if isinstance(f, pd.DataFrame)}
@@ -80,7 +98,7 @@ class Measurements(Shown):
         table = spread.map("{:.4g}".format).rename_axis("rule").reset_index()
         table.insert(1, "rows", ran.count().map("{:,}".format).to_numpy())
         parts: list[Part] = [
-            f"{self.source.name}: {counted(len(self), 'row')}, {self.labels.count():,} labelled. "
+            f"{self.source.name}: {self.counted}, {self.labels.count():,} labelled. "
             f"{self.source.caveat or ''}",
             *self.source.notes,
             table,

@@ -1,17 +1,20 @@
 """One line of a scorecard: what measures, and how its number is judged."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import Field, StrictBool, StrictInt, model_validator
 
 from iris_calib.errors import InputError, nearest
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import KINDS, Direction, Kind, Measured, Ramp
+from iris_calib.scoring.scales import Scale, on_scale
 from iris_calib.strict import Strict
 
-Weight = Annotated[float, Field(ge=0)]
+# Strict, or `weight = true` would be 1 and `threshold = "1_0"` would be 10.
+Number = Annotated[float, Field(strict=True)]
+Weight = Annotated[Number, Field(ge=0)]
 
 
 def at_least(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
@@ -34,13 +37,16 @@ class Rule(Strict):
 
     kind: str
     column: str | None = None
+    level: Literal["session", "trace", "span"] | None = None
+    scale: Scale | None = None
+    aggregate: Literal["mean", "minimum", "maximum"] = "mean"
     dimension: str = Field(default_factory=_inherited("dimension"), min_length=1)
     weight: Weight = Field(default_factory=_inherited("weight"))
-    threshold: float = Field(default_factory=_inherited("threshold"))
+    threshold: Number = Field(default_factory=_inherited("threshold"))
     direction: Direction = Field(default_factory=_inherited("direction"))
-    ramp: Ramp = Field(default_factory=_derived_ramp)
-    critical: bool = Field(default_factory=_inherited("critical"))
-    version: int = Field(default_factory=_inherited("version"))
+    ramp: tuple[Number, Number] = Field(default_factory=_derived_ramp)
+    critical: StrictBool = Field(default_factory=_inherited("critical"))
+    version: StrictInt = Field(default_factory=_inherited("version"))
     options: dict[str, Any] = Field(default_factory=dict)
 
     @model_validator(mode="before")
@@ -51,12 +57,18 @@ class Rule(Strict):
         kind, options = given.get("kind"), given.get("options", {})
         if not isinstance(kind, str) or kind not in KINDS:
             raise InputError(f"unknown kind {kind!r}. {nearest(str(kind), KINDS)}")
+        ramp = given.get("ramp", (0, 1))
+        if not isinstance(ramp, list | tuple | np.ndarray) or len(ramp) != 2:
+            raise InputError(f"the ramp is {ramp!r}. It should be two numbers, such as [0, 1].")
         if not isinstance(options, dict):
             return given
         try:
             checked = KINDS[kind].options(**options)
         except InputError as error:
             raise InputError(f"options: {error}") from None
+        for key, value in options.items():
+            if isinstance(value, bool | str) and type(getattr(checked, key)) in (int, float):
+                raise InputError(f"options: {key} is {value!r}. It should be a number.")
         return given | {"options": checked.model_dump(mode="json", exclude_none=True)}
 
     @model_validator(mode="after")
@@ -69,6 +81,14 @@ class Rule(Strict):
             )
         if (self.column is None) == (self.kind == "column"):
             raise InputError('`column` goes with kind = "column", and only with that.')
+        if self.scale and self.column is None:
+            raise InputError("only a column has a `scale`. Use a ramp instead.")
+        # Not 1, because tuning and dragging may shift a ramp partly off the scale.
+        if self.scale and max(self.threshold, *self.ramp) > 2:
+            raise InputError(
+                "a `scale` makes each value 0 to 1, and the threshold and ramp apply to that. "
+                "Write 70% as 0.7."
+            )
         return self
 
     @property
@@ -82,7 +102,8 @@ class Rule(Strict):
     @property
     def assumes_unit_range(self) -> bool:
         """Whether the ramp is [0, 1] only because nobody gave another."""
-        return self.definition.ramp is None and "ramp" not in self.model_fields_set
+        unsaid = self.scale is None and "ramp" not in self.model_fields_set
+        return self.definition.ramp is None and unsaid
 
     @property
     def condition(self) -> str:
@@ -97,9 +118,21 @@ class Rule(Strict):
         return Rule(**self.model_dump(exclude_unset=True) | settings)
 
     def measures_like(self, other: "Rule") -> bool:
-        return (self.kind, self.column, self.options) == (other.kind, other.column, other.options)
+        """Whether the two give the same number for a row."""
+        keys = ("kind", "column", "scale", "options")
+        return all(getattr(self, key) == getattr(other, key) for key in keys)
+
+    def rolls_like(self, other: "Rule") -> bool:
+        """Whether the other's values on spans, traces or sessions will serve for this rule."""
+        return self.measures_like(other) and self.level in (None, other.level)
 
     def measure(self, batch: Batch) -> Measured:
+        if self.scale and self.column in batch.frame:
+            cells = batch.frame[self.column]
+            shares = cells.to_frame().assign(
+                **{cells.name: on_scale(cells, self.scale, batch.source)}
+            )
+            batch = Batch(shares, batch.source)
         column = () if self.column is None else (self.column,)
         return self.definition.measure(batch, *column, **self.options)
 

@@ -1,6 +1,7 @@
 """The scorecard and its file."""
 
 import json
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,14 +16,17 @@ from iris_calib.display import Part, Shown
 from iris_calib.errors import InputError, check_format, nearest, warn
 from iris_calib.files import PathLike, write_text
 from iris_calib.rules.kind import KINDS
-from iris_calib.scoring.rule import Rule, Weight
+from iris_calib.scoring.bands import Bands
+from iris_calib.scoring.rule import Number, Rule, Weight
 from iris_calib.scoring.tuned import Tuned
 from iris_calib.strict import Strict
 
 if TYPE_CHECKING:
+    from iris_calib.rules.python import PythonRule
     from iris_calib.scoring.evaluation import Evaluation
 
 FORMAT = 1
+_NOT_GIVEN: Any = ...
 
 # Fixed for good: any other name without a `kind` is a column, whatever rules are added later.
 IRIS_RULES = (
@@ -44,9 +48,10 @@ class Scorecard(Shown, Strict):
     """
 
     name: str = "scorecard"
-    threshold: float = Field(default=0.7, ge=0, le=1)
+    threshold: Number = Field(default=0.7, ge=0, le=1)
     extends: Literal["default"] | None = Field(default=None, exclude=True)
     dimensions: dict[str, Weight] = Field(default_factory=dict)
+    bands: Bands = Field(default_factory=Bands)
     rules: dict[str, Rule] = Field(default_factory=dict)
     tuned: Tuned = Field(default_factory=Tuned)
 
@@ -64,7 +69,8 @@ class Scorecard(Shown, Strict):
             raise InputError(f"Can't read the scorecard {path}: {error.strerror}.") from error
         except (tomllib.TOMLDecodeError, UnicodeError) as error:
             raise InputError(f"{path} isn't a scorecard in UTF-8 TOML: {error}.") from error
-        check_format(str(path), settings.pop("format", FORMAT), FORMAT)
+        # Without `format` a file is of the first one, however many follow.
+        check_format(str(path), settings.pop("format", 1), FORMAT)
         try:
             card = cls(**{"name": Path(path).stem} | settings)
         except InputError as error:
@@ -74,8 +80,7 @@ class Scorecard(Shown, Strict):
 
     def save(self, path: PathLike) -> None:
         """Write every setting out, so that later defaults and new rules can't alter it."""
-        settings = {"format": FORMAT} | self.to_dict()
-        write_text(path, tomli_w.dumps(settings, multiline_strings=True))
+        write_text(path, _toml({"format": FORMAT} | self.to_dict()))
 
     def to_dict(self) -> dict[str, Any]:
         """The arguments that make this scorecard, as plain values."""
@@ -85,31 +90,43 @@ class Scorecard(Shown, Strict):
                 del rule["version"]
             if not rule["options"]:
                 del rule["options"]
+            if rule["aggregate"] == "mean" and "level" not in rule:
+                del rule["aggregate"]
+        if self.bands == Bands() and not self.rolls_up:
+            del settings["bands"]
         if not self.dimensions:
             del settings["dimensions"]
-        if not self.tuned.groups:
+        if self.tuned == Tuned():
             del settings["tuned"]
         return settings
 
     def replace(self, **settings: Any) -> Self:
-        """A copy with another `name`, `threshold`, `dimensions` or `rules`."""
+        """A copy with another `name`, `threshold`, `dimensions`, `bands` or `rules`."""
         return type(self)(**dict(self) | {"extends": None} | settings)
 
-    def with_rule(self, name: str, /, **settings: Any) -> Self:
-        """A copy in which one rule is added, or has other settings."""
+    def with_rule(self, name: "str | PythonRule", /, **settings: Any) -> Self:
+        """A copy with one rule added or changed: by name, or a function made a rule by `@rule`."""
+        if not isinstance(name, str):
+            if not hasattr(name, "to_dict"):
+                raise InputError("Give a rule's name, or a function with @ic.rule above it.")
+            name, settings = name.name, name.to_dict() | settings
         known = self.rules[name].model_dump(exclude_unset=True) if name in self.rules else {}
         return self.replace(rules=self.rules | {name: known | settings})
 
-    def evaluate(self, output: str | None = None, **columns: Any) -> "Evaluation":
-        """Judge one output. Other columns, such as `input` or a judge's score, go by name."""
+    def evaluate(self, output: str | None = _NOT_GIVEN, **columns: Any) -> "Evaluation":
+        """Judge one output as a row of a table would be. An output of None is a blank one.
+
+        Other columns, such as `input`, `expected`, `token_usage` or a judge's score, go by name.
+        """
         from iris_calib.scoring.evaluation import evaluate
 
-        return evaluate(self, {"output": output} | columns)
+        return evaluate(self, columns if output is _NOT_GIVEN else {"output": output} | columns)
 
     @property
     def fingerprint(self) -> str:
         """A hash of everything that bears on a verdict."""
         settings = self.to_dict() | {"name": None, "tuned": None}
+        settings.pop("bands", None)
         return digest(json.dumps(settings, sort_keys=True))
 
     @property
@@ -120,6 +137,11 @@ class Scorecard(Shown, Strict):
             for name, rule in self.rules.items()
             if rule.weight > 0 and self.dimensions.get(rule.dimension, 1) > 0
         ]
+
+    @property
+    def rolls_up(self) -> bool:
+        """Whether the scorecard is one for whole sessions."""
+        return any(rule.level or rule.aggregate != "mean" for rule in self.rules.values())
 
     @model_validator(mode="before")
     @classmethod
@@ -138,6 +160,11 @@ class Scorecard(Shown, Strict):
                 rules[name] = {"kind": name if built_in else "column", **rule}
                 if rules[name]["kind"] == "column":
                     rules[name].setdefault("column", name)
+                definition = KINDS.get(str(rules[name]["kind"]))
+                if getattr(definition, "complete", None) and isinstance(
+                    rule.get("options", {}), dict
+                ):
+                    rules[name] = definition.complete(name, {"options": {}} | rules[name])
         return given | {"rules": rules}
 
     @model_validator(mode="after")
@@ -146,7 +173,8 @@ class Scorecard(Shown, Strict):
             raise InputError('there are no rules. List some, or set extends = "default".')
         used = dict.fromkeys(rule.dimension for rule in self.rules.values())
         for dimension in self.dimensions:
-            if dimension not in used:
+            # Columns added with --score go into "other", so its weight may wait for them.
+            if dimension not in used and dimension != "other":
                 raise InputError(
                     f"no rule is in the dimension {dimension!r}. {nearest(dimension, used)}"
                 )
@@ -157,7 +185,8 @@ class Scorecard(Shown, Strict):
             if self.dimensions and dimension not in self.dimensions:
                 raise InputError(
                     f"the rule {name!r} counts, but its dimension {dimension!r} has no weight. "
-                    "Add that under [dimensions], or give the rule another dimension."
+                    f"Add `{dimension} = 0.2`, say, under [dimensions], or give the rule "
+                    "another dimension."
                 )
         return self
 
@@ -181,16 +210,35 @@ class Scorecard(Shown, Strict):
             {"rule": name, "dimension": rule.dimension, "weight": f"{rule.weight:g}"}
             | {"passes at": rule.condition, "scores 0 to 1": rule.slope}
             | {"critical": "yes" * rule.critical}
+            | {"level": rule.level or "", "scale": rule.scale or ""}
+            | {"aggregate": rule.aggregate * (rule.aggregate != "mean")}
             for name, rule in acting.items()
         ]
+        table = pd.DataFrame(rows)
         parts: list[Part] = [
-            f"Scorecard {self.name!r}: a row passes at a score of {self.threshold:g} or more, "
-            "unless a critical rule fires.",
-            pd.DataFrame(rows),
+            f"Scorecard {self.name!r}: a {'session' if self.rolls_up else 'row'} passes at a score "
+            f"of {self.threshold:g} or more, unless a critical rule fires.",
+            table.loc[:, (table != "").any()],
         ]
+        if self.rolls_up or self.bands != Bands():
+            parts.append(f"Bands: {self.bands}.")
         if self.dimensions:
             weights = (f"{name} {weight:g}" for name, weight in self.dimensions.items())
             parts.append(f"Dimension weights: {', '.join(weights)}.")
         if idle := len(self.rules) - len(acting):
             parts.append(f"Rules at weight 0, measured but not counted: {idle}.")
         return parts
+
+
+def _toml(settings: dict[str, Any]) -> str:
+    def readable(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: v if key == "options" else readable(v) for key, v in value.items()}
+        if isinstance(value, list):
+            return list(map(readable, value))
+        whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+        return int(value) if whole else value
+
+    # A string on several lines can't hold a carriage return.
+    text = tomli_w.dumps(readable(settings), multiline_strings="\\r" not in json.dumps(settings))
+    return re.sub(r"\nramp = \[\n +(.+),\n +(.+),\n\]\n", r"\nramp = [\1, \2]\n", text)

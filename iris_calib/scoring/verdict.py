@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.data.identity import ids
-from iris_calib.display import Part, Shown, counted
+from iris_calib.display import Part, Shown
 from iris_calib.files import PathLike
 from iris_calib.scoring.measurements import Measurements, require_ramps
 from iris_calib.scoring.measuring import Data, measure
@@ -95,7 +95,7 @@ class Scores(Shown):
 
     def fired(self, name: str) -> np.ndarray:
         """Where the rule ran and didn't pass."""
-        values = self._values(name)
+        values = self.runs.judged(name)
         return ~self.scorecard.rules[name].passes(values) & ~np.isnan(values)
 
     def shares(self) -> pd.DataFrame:
@@ -129,6 +129,8 @@ class Scores(Shown):
             columns[f"{name}.value"] = values
             columns[f"{name}.score"] = self.rule_score(name)
             columns[f"{name}.passed"] = pd.arrays.BooleanArray(~self.fired(name), np.isnan(values))
+            if name in self.vetoes and self.runs.lowest is not None:
+                columns[f"{name}.worst"] = self.runs.judged(name)
         return pd.DataFrame(columns, self.runs.table.index)
 
     @cached_property
@@ -152,7 +154,7 @@ class Scores(Shown):
     def _parts(self) -> list[Part]:
         failed = ~self.passed & ~self.undecided
         return [
-            f"{self.runs.source.name}: {counted(len(self.runs), 'row')}. {self.passed.sum():,} "
+            f"{self.runs.source.name}: {self.runs.counted}. {self.passed.sum():,} "
             f"pass, {failed.sum():,} fail and {self.undecided.sum():,} are undecided. "
             f"{self.runs.source.caveat or ''}"
         ]

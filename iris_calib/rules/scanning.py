@@ -1,6 +1,7 @@
 """Finding patterns in a column: RE2 sifts the rows, and Python confirms the few that are left."""
 
 import re
+from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ from iris_calib.rules.kind import Finding
 Match = re.Match[str]
 # Arrow compiles a pattern on every call, which pays only over this many rows.
 MANY_ROWS = 500
+BASE64 = r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{24,}={0,2}"
 _LOOKAROUND = re.compile(r"\(\?<?[=!](?:\\.|\[(?:\\.|[^\]\\])*\]|[^()\\\[])*\)")
 _LONG_REPEAT = re.compile(r"\{(\d+),\d\d+\}")
 
@@ -125,3 +127,11 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
         else:
             kept.append(found)
     return kept
+
+
+def from_base64(run: str) -> str:
+    """The text that a run encodes, or nothing if it is no text."""
+    try:
+        return b64decode(run + "==").decode()
+    except ValueError:
+        return ""

@@ -1,16 +1,16 @@
 """The four counts of a yes-or-no call against the truth, and every figure made from them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
 
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import Groups, effective_size, share_of, tail_of
+from iris_calib.stats.intervals import Groups, binomial_limits, effective_size, share_of
 
 TP, FP, FN, TN = range(4)
+Formula = Callable[..., np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -46,29 +46,50 @@ class Confusion:
     def mcc(self, if_undefined: str) -> Estimate:
         return self._correlation(_mcc, if_undefined)
 
-    def _correlation(self, formula: Callable[..., np.ndarray], if_undefined: str) -> Estimate:
-        """The delta method on Fisher's scale, with half a row added to each cell."""
-        counts, sizes = self.cells.sum(axis=1), self.cells.sum(axis=0)
-        rows = int(counts.sum())
+    def scotts_pi(self, if_undefined: str) -> Estimate:
+        """Kappa with the two sides' rates pooled, as for raters who can be exchanged."""
+        return self._correlation(_scotts_pi, if_undefined)
+
+    def f1(self, if_empty: str) -> Estimate:
+        """F1 rises with tp / (tp + fp + fn), which is a plain share and lends it its interval."""
+        overlap = self.share([TP], [FP, FN], if_empty)
+        return replace(overlap.mapped(lambda share: 2 * share / (1 + share)), unit="number")
+
+    def _correlation(self, formula: Formula, if_undefined: str) -> Estimate:
+        """Move three independent shares over their intervals, and add the squares of the effects.
+
+        The shares are the disagreements, TP among the agreements, and FP among the disagreements.
+        """
+        counts = self.cells.sum(axis=1)
+        rows, wrong = counts.sum(), counts[FP] + counts[FN]
         with np.errstate(invalid="ignore", divide="ignore"):
             value = float(formula(*counts))
-        if np.isnan(value):
-            return Estimate.undefined(if_undefined, rows)
+            if np.isnan(value):
+                return Estimate.undefined(if_undefined, round(rows))
+            scale, moves = self._effective_size(formula) / rows, []
+            parts = (wrong, rows), (counts[TP], rows - wrong), (counts[FP], wrong)
+            shares = [part / whole if whole else 0.5 for part, whole in parts]
+            for moved, (_, whole) in enumerate(parts):
+                ends = (0.0, 1.0)
+                if whole:
+                    ends = binomial_limits(shares[moved], whole * scale, self.confidence)
+                miss, tp, fp = (
+                    np.linspace(*ends, 9) if i == moved else share for i, share in enumerate(shares)
+                )
+                cells = (1 - miss) * tp, miss * fp, miss * (1 - fp), (1 - miss) * (1 - tp)
+                moves.append(np.nan_to_num(formula(*cells) - value))
+        down, up = (np.linalg.norm((side * np.array(moves)).max(1).clip(0)) for side in (-1, 1))
+        limits = max(value - float(down), -1), min(value + float(up), 1)
+        return Estimate(value, *limits, round(rows), unit="number")
 
-        def linearised(n: float) -> tuple[np.ndarray, np.ndarray]:
-            shares = (counts / rows * n + 0.5) / (n + 2)
-            # A complex step gives the exact gradient without a formula for it.
-            return shares, formula(*(shares[:, None] + 1e-20j * np.eye(4))).imag * 1e20
-
-        shares, slopes = linearised(rows)
-        slopes = (slopes - slopes @ counts / rows) / np.ptp(slopes)
+    def _effective_size(self, formula: Formula) -> float:
+        counts, sizes = self.cells.sum(axis=1), self.cells.sum(axis=0)
+        shares = counts / counts.sum()
+        # A complex step gives the gradient without a formula for it.
+        slopes = formula(*(counts[:, None] + 0.5 + 1e-20j * np.eye(4))).imag
+        slopes = (slopes - slopes @ shares) / np.ptp(slopes)
         residuals, used = slopes @ self.cells, sizes > 0
-        n = effective_size(residuals[used], sizes[used], slopes**2 @ counts / rows, self.confidence)
-        shares, slopes = linearised(n)
-        centre = formula(*shares)
-        reach = ndtri(1 - tail_of(self.confidence)) * np.sqrt(slopes**2 @ shares / n)
-        low, high = np.tanh(np.arctanh(centre) + np.array([-reach, reach]) / (1 - centre**2))
-        return Estimate(value, min(float(low), value), max(float(high), value), rows, unit="number")
+        return effective_size(residuals[used], sizes[used], slopes**2 @ shares, self.confidence)
 
 
 def _kappa(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
@@ -77,3 +98,7 @@ def _kappa(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np
 
 def _mcc(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
     return (tp * tn - fp * fn) / np.sqrt((tp + fp) * (fp + tn) * (tp + fn) * (fn + tn))
+
+
+def _scotts_pi(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:
+    return _kappa(tp, (fp + fn) / 2, (fp + fn) / 2, tn)

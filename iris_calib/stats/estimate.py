@@ -1,6 +1,8 @@
 """A figure with its interval, or the reason why there is none."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, is_dataclass, replace
+from math import nan
 from typing import Any, Literal, Self
 
 Unit = Literal["share", "number", "points", "change"]
@@ -40,6 +42,19 @@ class Estimate:
         """Whether the whole interval lies below `limit`."""
         return self.high is not None and self.high < limit
 
+    def mapped(self, rising: Callable[[float], float]) -> Self:
+        """The estimate of a rising function of this figure."""
+        if self.value is None or self.low is None or self.high is None:
+            return self
+        return replace(self, value=rising(self.value), low=rising(self.low), high=rising(self.high))
+
+    @property
+    def margins(self) -> tuple[float, float]:
+        """How far the interval reaches below and above the value. NaN where undefined."""
+        if self.value is None or self.low is None or self.high is None:
+            return nan, nan
+        return self.value - self.low, self.high - self.value
+
     @property
     def point(self) -> str:
         """The value alone, in writing."""
@@ -62,3 +77,14 @@ class Estimate:
 
     def __repr__(self) -> str:
         return f"{self.point} {self.interval or f'({self.reason})'}"
+
+
+def plain(figures: Any) -> Any:
+    """Results, and dicts and lists of them, as plain values for JSON."""
+    if isinstance(figures, dict):
+        return {name: plain(value) for name, value in figures.items()}
+    if isinstance(figures, list | tuple):
+        return [plain(value) for value in figures]
+    if hasattr(figures, "to_dict"):
+        return figures.to_dict()
+    return plain(vars(figures)) if is_dataclass(figures) else figures

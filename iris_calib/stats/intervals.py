@@ -4,6 +4,7 @@
 """
 
 from dataclasses import replace
+from math import hypot
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,14 +38,20 @@ def share_of(
     if_empty: str = "there are no rows",
 ) -> Estimate:
     """`proportion`, from each group's number of hits and of rows."""
-    tail = tail_of(confidence)
     hits, sizes = hits[sizes > 0], sizes[sizes > 0]
     if not (rows := int(sizes.sum())):
         return Estimate.undefined(if_empty)
     share = float(hits.sum() / rows)
     n = effective_size(hits - share * sizes, sizes, share * (1 - share), confidence)
-    low, short = (_lower_limit(p * n, n, tail, exact) for p in (share, 1 - share))
-    return Estimate(share, low, 1 - short, rows)
+    return Estimate(share, *binomial_limits(share, n, confidence, exact), rows)
+
+
+def binomial_limits(
+    share: float, n: float, confidence: float, exact: bool = False
+) -> tuple[float, float]:
+    """The limits for a share of `n` independent rows. `n` needn't be whole."""
+    low, short = (_lower_limit(p * n, n, tail_of(confidence), exact) for p in (share, 1 - share))
+    return low, 1 - short
 
 
 def mean(
@@ -56,25 +63,35 @@ def mean(
     if_empty: str = "there are no rows",
 ) -> Estimate:
     """The mean of the values that aren't NaN, which can lie anywhere within `bounds`."""
-    tail, values = tail_of(confidence), np.asarray(values, float)
+    values = np.asarray(values, float)
     known = ~np.isnan(values)
-    if not known.any():
+    if not (rows := int(known.sum())):
         return Estimate.undefined(if_empty)
     sums, sizes = totals(values[known], subset(groups, known))
     bounds = min(bounds[0], values[known].min()), max(bounds[1], values[known].max())
+    value = float(sums.sum() / rows)
+    limits = limits_within(bounds, value, (sums - value * sizes) / rows, sizes, confidence)
+    return Estimate(value, *limits, rows, unit="number")
 
-    def limit(bound: float, side: int) -> float:
-        # One imagined row at the bound stands for the rare extreme that a sample easily misses.
-        weight = typical_size(sizes) ** 0.5
-        more, rows = np.append(sums, weight * bound), np.append(sizes, weight)
-        centre = more.sum() / rows.sum()
-        error = np.sqrt(scatter(more - centre * rows, rows)) / rows.sum()
-        return float(np.clip(centre + side * stdtrit(freedom(sizes), 1 - tail) * error, *bounds))
 
-    value = float(sums.sum() / sizes.sum())
-    return Estimate(
-        value, limit(bounds[0], -1), limit(bounds[1], 1), int(known.sum()), unit="number"
-    )
+def limits_within(
+    bounds: tuple[float, float],
+    value: float,
+    errors: np.ndarray,
+    sizes: np.ndarray,
+    confidence: float,
+) -> tuple[float, float]:
+    """Student's interval for a bounded figure, from what each group adds to its error.
+
+    Each limit allows for one more row at that bound: the rare extreme that a sample easily misses.
+    """
+    weight = typical_size(sizes) ** 0.5
+    pull = weight / (sizes.sum() + weight)
+    shifts = pull * (np.array(bounds) - value)
+    spread = np.sqrt((1 - pull) ** 2 * scatter(errors, sizes) + shifts**2)
+    reach = stdtrit(freedom(sizes), 1 - tail_of(confidence)) * spread
+    low, high = np.clip(value + shifts + [-1, 1] * reach, *bounds)
+    return float(low), float(high)
 
 
 def difference(
@@ -84,6 +101,15 @@ def difference(
     a, b = np.asarray(a), np.asarray(b)
     change = mean(a.astype(float) - b.astype(float), groups, confidence, bounds=(-1, 1))
     return replace(change, unit="points" if a.dtype == bool else "change")
+
+
+def unpaired_difference(a: Estimate, b: Estimate) -> Estimate:
+    """a − b for independent estimates, by Newcombe's squaring and adding of their margins."""
+    if a.value is None or b.value is None:
+        return Estimate.undefined(a.reason or b.reason or "")
+    (a_down, a_up), (b_down, b_up), gap = a.margins, b.margins, a.value - b.value
+    low, high = gap - hypot(a_down, b_up), gap + hypot(a_up, b_down)
+    return Estimate(gap, low, high, a.n + b.n, unit="points" if a.unit == "share" else "change")
 
 
 def subset(groups: Groups, rows: np.ndarray) -> Groups:
@@ -131,9 +157,13 @@ def effective_size(
         return rows / worst
     # Few events can't show how alike a group's rows are, so start from their being copies.
     effect = (scatter(residuals, sizes) + worst) / (rows * row_variance + 1)
+    return float(max(rows / np.clip(effect, 1, worst) / student_penalty(sizes, confidence), 1))
+
+
+def student_penalty(sizes: np.ndarray, confidence: float) -> float:
+    """By how much to divide an effective size for its being estimated from few groups."""
     level = 1 - tail_of(confidence)
-    doubt = (ndtri(level) / stdtrit(freedom(sizes), level)) ** 2
-    return float(max(rows / np.clip(effect, 1, worst) * doubt, 1))
+    return float(stdtrit(freedom(sizes), level) / ndtri(level)) ** 2
 
 
 def _lower_limit(hits: float, n: float, tail: float, exact: bool) -> float:

@@ -12,6 +12,7 @@ from iris_calib.display import Part, Shown
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import Groups
+from iris_calib.stats.tables import tabulated
 
 FIGURES = {
     "agreement": "agreement",
@@ -34,6 +35,11 @@ class VerdictSummary(Shown):
     false_fails: int
     true_fails: int
 
+    @property
+    def row(self) -> dict[str, Estimate]:
+        """The estimates under their headings, for a table."""
+        return {heading: getattr(self, name) for name, heading in FIGURES.items()}
+
     def to_dict(self) -> dict[str, Any]:
         counts = ("true_passes", "false_passes", "false_fails", "true_fails")
         return {name: getattr(self, name).to_dict() for name in FIGURES} | {
@@ -41,7 +47,7 @@ class VerdictSummary(Shown):
         }
 
     def _parts(self) -> list[Part]:
-        return [summary_table({"": self}).drop(columns="verdict")]
+        return tabulated([self.row])
 
 
 def summarise(
@@ -69,8 +75,4 @@ def summarise(
 
 def summary_table(summaries: Mapping[str, VerdictSummary]) -> pd.DataFrame:
     """Several verdicts side by side, for display."""
-    rows = [
-        [name, *(str(getattr(summary, figure)) for figure in FIGURES)]
-        for name, summary in summaries.items()
-    ]
-    return pd.DataFrame(rows, columns=["verdict", *FIGURES.values()])
+    return pd.DataFrame([{"verdict": name} | s.row for name, s in summaries.items()]).map(str)

@@ -1,0 +1,57 @@
+"""The share of rows that people would pass, from many verdicts and a few random labels."""
+
+import numpy as np
+
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import (
+    binomial_limits,
+    proportion,
+    scatter,
+    student_penalty,
+    typical_size,
+)
+
+# Below this many labels, fitting the score beside the verdict costs more than it gains.
+LABELS_FOR_SCORE = 50
+
+
+def corrected_rate(
+    accepted: np.ndarray,
+    labelled: np.ndarray,
+    passed: np.ndarray,
+    groups: np.ndarray,
+    confidence: float,
+    score: np.ndarray | None = None,
+) -> Estimate:
+    """Prediction-powered inference: regress the labels on the verdict, and average over all rows.
+
+    Every array has an entry per row. Where the verdicts don't help, the labels stand alone.
+    """
+    labels, clusters = accepted[labelled].astype(float), groups[labelled]
+    alone = proportion(labels, clusters, confidence, if_empty="no row is labelled at random")
+    kinds = passed[labelled]
+    if labelled.all() or min(kinds.sum(), (~kinds).sum()) < 2:
+        return alone
+    columns = [np.ones(len(passed)), passed]
+    if score is not None and len(labels) >= LABELS_FOR_SCORE:
+        columns.append(np.nan_to_num(score))
+    everyone = np.column_stack(columns)
+    known = everyone[labelled]
+    solver = np.linalg.pinv(known, rcond=1e-9)
+    fitted = everyone @ (solver @ labels)
+    weights = everyone.mean(axis=0) @ solver
+    value = float(weights @ labels)
+
+    leverage = np.minimum((known * solver.T).sum(axis=1), 0.99)
+    residuals = (labels - fitted[labelled]) / np.sqrt(1 - leverage)
+    errors = np.bincount(groups, (fitted - value) / len(fitted))
+    errors += np.bincount(clusters, weights * residuals, len(errors))
+    sizes = np.bincount(clusters, minlength=len(errors)).astype(float)
+    # A few labels easily show no mistake at all, so allow for one more of each kind.
+    unseen = sum((weights[kinds == kind] ** 2).mean() for kind in (True, False))
+    variance = scatter(errors, sizes) + unseen * typical_size(sizes)
+    n = value * (1 - value) / variance / student_penalty(sizes[sizes > 0], confidence)
+    if n <= 0:
+        return alone
+    helped = Estimate(value, *binomial_limits(value, n, confidence), len(labels))
+    return min(alone, helped, key=lambda estimate: sum(estimate.margins))

@@ -1,26 +1,31 @@
-"""What the word-based rules know of English. Other languages are matched word for word."""
-
-import re
-from functools import lru_cache
+"""What the word-based rules know of English."""
 
 
 def _words(listed: str) -> list[str]:
     return listed.split()
 
 
-FIRST_PERSON = _words("i i'm i've i'd i'll me my mine myself")
+_PERSONAL = _words(
+    """i i'm i've i'd i'll me my mine myself we our ours we're we've we'd we'll
+    you your yours yourself you're you've you'd you'll"""
+)
+SMALL_TALK = _PERSONAL + _words(
+    """think guess believe feel hope wish agree sure probably maybe love like hate enjoy favorite
+    favourite glad sorry good bad great nice fun cool awesome amazing interesting wow pretty
+    really"""
+)
 NEGATIONS = _words(
     """no not never none neither nor cannot can't don't doesn't didn't isn't aren't wasn't weren't
     won't wouldn't couldn't shouldn't hasn't haven't hadn't"""
 )
 # Words that say nothing about the subject, with those that only frame a request.
-STOP_WORDS = frozenset(
-    FIRST_PERSON
+STOP_WORDS = (
+    _PERSONAL
     + NEGATIONS
     + _words(
         """a an the this that these those some any each every all both either such other another
-        you your yours yourself you're you've you'd you'll he him his himself she her hers herself
-        it its itself we us our ours we're we've we'd we'll they them their theirs themselves
+        he him his himself she her hers herself
+        it its itself us they them their theirs themselves
         they're they've they'd they'll who whom whose which what when where why how whether
         am is are was were be been being do does did done doing have has had having
         can could will would shall should might must
@@ -56,19 +61,14 @@ _SPELLINGS = {
     **{month[:3]: month for month in _MONTHS},
     "sept": "september",
 }
-_ENDING = re.compile(r"(?:(?<=...)(?:ings?|ed|ly)|(?<=..)(?:ies|ied|es|e|y)|(?<=..[^siu])s)$")
 
 
-@lru_cache(maxsize=1 << 17)
-def stem(word: str) -> str:
-    """What a word is matched by: "cities" as "city", and "twelve" and "12th" as "12"."""
-    word = _SPELLINGS.get(word, word)
-    if word[0].isdigit():
-        digits = word.rstrip("stndrh").replace(",", "")
-        return (digits.rstrip("0").rstrip(".") if "." in digits else digits).lstrip("0") or "0"
-    word = word.replace(".", "").replace("'", "")
-    if len(word) <= 3:
-        return word
-    ending = _ENDING.search(word, len(word) - 4)
-    root = word[: ending.start()] if ending and ending.start() > 2 else word
-    return root[:-1] if root[-1] == root[-2] and len(root) > 3 else root
+def standard(word: str) -> str:
+    """One way of writing it: "twelve", "12th" and "12.0" are "12", and "u.k." is "uk"."""
+    if word.isalpha() or word in _SPELLINGS:
+        return _SPELLINGS.get(word, word)
+    if word[0] not in "-.0123456789":
+        return word.replace(".", "").replace("'", "")
+    whole, _, fraction = word.lstrip("-").rstrip("stndrh").replace(",", "").partition(".")
+    fraction = fraction if "." in fraction else fraction.rstrip("0")
+    return "-" * (word[0] == "-") + (whole.lstrip("0") or "0") + "." * bool(fraction) + fraction

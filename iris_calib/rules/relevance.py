@@ -4,7 +4,7 @@ import numpy as np
 
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Measured, kind
-from iris_calib.rules.words import Words, ratio, starts, words
+from iris_calib.rules.words import Words, naming, ratio, starts, words
 
 NO_TERMS = "the input has no terms"
 
@@ -21,8 +21,9 @@ NO_TERMS = "the input has no terms"
 def keyword_overlap(batch: Batch) -> Measured:
     """The share of the input's terms that the output uses."""
     asked = words(batch, "input").terms.distinct
-    shares = asked.share(asked.within(words(batch, "output")))
-    return Measured(shares).skip(np.isnan(shares), NO_TERMS)
+    found = asked.within(words(batch, "output"))
+    shares = asked.share(found)
+    return Measured(shares, notes=naming("Missing", asked[~found])).skip(np.isnan(shares), NO_TERMS)
 
 
 @kind(

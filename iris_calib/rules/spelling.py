@@ -1,10 +1,12 @@
-"""Text in one plain spelling: lower case, no accents, nothing invisible, ASCII punctuation."""
+"""Text in one plain spelling: lower case, no accents, nothing invisible, ASCII punctuation.
+
+Unlike `folding`, which unmasks disguises, this keeps each alphabet's words in that alphabet.
+"""
 
 import re
 import unicodedata
 from functools import cache
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -19,10 +21,10 @@ _IGNORED = re.compile(
 _STAND_INS = {
     **dict.fromkeys("‘’ʼ´", "'"),
     **dict.fromkeys("“”«»「」", '"'),
-    **dict.fromkeys("。｡！？।॥؟۔։።", ". "),
+    **dict.fromkeys("。।॥۔։።", ". "),
     **dict.fromkeys("\x85\u2028\u2029", "\n"),
     **dict.fromkeys("•◦▪‣", "* "),
-    **dict.fromkeys("™℠", " "),
+    **dict.fromkeys("™℠", "|"),
     "ø": "o",
     "ł": "l",
     "đ": "d",
@@ -30,19 +32,23 @@ _STAND_INS = {
     "æ": "ae",
     "œ": "oe",
     "⁄": "/",
+    "−": "-",
+    "؟": "?",
 }
-_NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+# Python skips ahead several times faster to a pattern that opens with a single character.
+_NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 
 
 @cache
 def plain_character(character: str) -> str:
+    """Symbols that ASCII lacks become "|", which is visible but no part of a word."""
     if character in _STAND_INS:
         return _STAND_INS[character]
     if character.isascii():
         return character.lower()
     parts = _IGNORED.sub("", unicodedata.normalize("NFKD", character).casefold())
     if parts != character:
-        return unicodedata.normalize("NFC", "".join(map(plain_character, parts)))
+        return "".join(map(plain_character, parts))
     category = unicodedata.category(character)
     if category == "Nd":
         return str(unicodedata.digit(character))
@@ -58,7 +64,6 @@ def _plain_run(match: re.Match[str]) -> str:
 
 
 def respelled(texts: pa.Array) -> pa.Array:
-    """This goes character by character, so that positions can be traced back."""
     odd = pc.invert(pc.string_is_ascii(texts))
     if not odd.true_count:
         return pc.ascii_lower(texts)
@@ -69,8 +74,3 @@ def respelled(texts: pa.Array) -> pa.Array:
 @once
 def plain(batch: Batch, column: str) -> pa.Array:
     return respelled(text(batch, column))
-
-
-def origins(original: str) -> np.ndarray:
-    """For each character of the plain spelling, the position of the one that it came from."""
-    return np.repeat(np.arange(len(original)), [len(plain_character(c)) for c in original])

@@ -3,42 +3,21 @@
 Arrow cuts the texts at spaces. Python then reads each distinct piece once, however often it occurs.
 """
 
-import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from iris_calib.rules import english
+from iris_calib.display import listed
 from iris_calib.rules.batch import Batch, once
 from iris_calib.rules.spelling import plain, respelled
+from iris_calib.rules.vocabulary import END, ITEM, NEXT, Vocabulary, tokens
 
-# Marks among the words. Plain spelling has none of these characters.
-END, ITEM, NEXT = "¶", "•", "¦"
-_HAN = "\u3400-\u9fff\U00020000-\U0003ffff"
-_UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff{_HAN}"
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_HAN_CHARACTER = re.compile(f"[{_HAN}]")
-_CHINESE_STOP_WORDS = re.compile("(什么|什麼|[的了是在和吗嗎呢吧我你您请請哪谁誰])")
-_LETTER = rf"[^\x00-\x60\x7b-\xbf{_UNSPACED}]"
-_TOKEN = re.compile(
-    rf"""
-    [{END}{ITEM}{NEXT}]
-    | {english.COMPOUND_NUMBER}\b
-    | (?:[a-z]\.){{2,}}+ | [a-z](?:\.[a-z])++\b     # u.s.a.
-    | {_LETTER}++ (?:'(?:t|m|d|re|ve|ll)\b)?
-    | \d++ (?:,\d\d\d(?!\d))*+ (?:\.\d++)*+ (?:(?:st|nd|rd|th|s)\b)?
-    | [{_UNSPACED}]++
-    """,
-    re.VERBOSE,
-)
-_POSSESSIVE = re.compile(r"'(?<=\w')s\b")
-_SHORTENED = "".join(rf"(?<!\b{word}\.)" for word in ("[a-zа-я]", *english.ABBREVIATIONS))
-_FULL_STOP = re.compile(rf"""[.!?](?=(?:["')\]*_]|\[\^?\d{{1,3}}\^?\]){{0,9}}\s){_SHORTENED}""")
-_LIST_MARKER = r"(?:^|\n)[ \t]*(?:[-*+]|\d\d?[.)])[ \t]+(\S)"
+_LIST_ITEM = r"\n[ \t]*(?:[-*+]|\d\d?[.)])[ \t]+(\S)"
+# Only where another follows: "1. That is all" may well be an answer.
+_FIRST_LIST_ITEM = rf"^[ \t]*1[.)][ \t]([^{ITEM}]*{ITEM})"
 
 
 @dataclass(frozen=True)
@@ -46,7 +25,7 @@ class Words:
     """The words of some texts, in order. Words that match one another have the same `stem`."""
 
     texts: int
-    vocabulary: "Vocabulary"
+    vocabulary: Vocabulary
     text: np.ndarray
     word: np.ndarray
     # Numbered through all the texts.
@@ -54,8 +33,9 @@ class Words:
     in_list: np.ndarray
 
     def __getitem__(self, chosen: np.ndarray) -> "Words":
+        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         parts = (self.text, self.word, self.sentence, self.in_list)
-        return Words(self.texts, self.vocabulary, *(part[chosen] for part in parts))
+        return Words(self.texts, self.vocabulary, *(part.take(places) for part in parts))
 
     @cached_property
     def stem(self) -> np.ndarray:
@@ -64,7 +44,7 @@ class Words:
     @cached_property
     def terms(self) -> "Words":
         """Without the stop words."""
-        return self[np.flatnonzero(~self.vocabulary.is_stop[self.word])]
+        return self[~self.vocabulary.is_stop[self.word]]
 
     @cached_property
     def keys(self) -> np.ndarray:
@@ -81,12 +61,31 @@ class Words:
         order = np.argsort(self.keys, kind="stable")
         return self[np.sort(order[starts(self.keys[order])])]
 
-    def within(self, other: "Words", rows: np.ndarray | None = None) -> np.ndarray:
-        """Whether each word is in the other's text of the same row, or of the `rows` given."""
-        keys = self.keys
-        if rows is not None:
-            keys = rows[self.text] * len(self.vocabulary.stems) + self.stem
-        return among(keys, other.sorted_keys)
+    def within(self, other: "Words", *, loosely: bool = False) -> np.ndarray:
+        """Whether each word is in the other's text, or `loosely` one that begins like it."""
+        if loosely:
+            return among(self._loose_keys(), np.sort(other._loose_keys()))
+        return among(self.keys, other.sorted_keys)
+
+    def _loose_keys(self) -> np.ndarray:
+        return self.text * len(self.vocabulary.stems) + self.vocabulary.opening[self.stem]
+
+    def by_row(self, rows: np.ndarray, count: int) -> "Words":
+        """The same words, with each text joined to the others of its row."""
+        return replace(self, texts=count, text=rows[self.text])
+
+    @cached_property
+    def numbers(self) -> "Words":
+        return self[self.vocabulary.is_number[self.stem]]
+
+    def spelt(self) -> list[str]:
+        return self.vocabulary.words.take(self.word).to_pylist()
+
+    def run_together(self) -> np.ndarray:
+        """Each text as one string of its words in their standard form, without spaces."""
+        edges = np.append(0, np.cumsum(self.count()))
+        lists = pa.LargeListArray.from_arrays(edges, self.vocabulary.standard.take(self.word))
+        return pc.binary_join(lists, pa.scalar("", pa.large_string())).to_numpy(False)
 
     def phrases(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """A number for each run of `size` words, which differs between texts, and its text."""
@@ -108,31 +107,6 @@ class Words:
         return self.count(self.vocabulary.size[self.word])
 
 
-class Vocabulary:
-    """What is known of each distinct word, by its number."""
-
-    def __init__(self, words: pa.Array) -> None:
-        self.words = words
-        listed = words.to_pylist()
-        stems = pa.array(list(map(english.stem, listed)), pa.large_string()).dictionary_encode()
-        self.stem, self.stems = stems.indices.to_numpy(), stems.dictionary
-        self.is_number = _mask(pc.ascii_is_decimal(pc.utf8_slice_codeunits(self.stems, 0, 1)))
-        self.is_stop = np.array([word in english.STOP_WORDS for word in listed], bool)
-        # A word of a script without spaces makes about three pieces.
-        self.size = np.ones(len(listed))
-        for number in np.flatnonzero(~_mask(pc.string_is_ascii(words))):
-            if _UNSPACED_RUN.match(listed[number]):
-                self.size[number] = 1 / 3
-                self.is_stop[number] = bool(_CHINESE_STOP_WORDS.match(listed[number]))
-
-    def marking(self, words: list[str]) -> np.ndarray:
-        return _mask(pc.is_in(self.words, pa.array(words, self.words.type)))
-
-
-def _mask(flags: pa.Array) -> np.ndarray:
-    return flags.to_numpy(zero_copy_only=False)
-
-
 def starts(values: np.ndarray) -> np.ndarray:
     """Where each run of equal values begins."""
     first = np.ones(len(values), bool)
@@ -148,6 +122,13 @@ def among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, np.nan)
+
+
+def naming(lead: str, chosen: Words) -> dict[int, str]:
+    """A note that lists the words. Messages are made for one row at a time, so others get none."""
+    if chosen.texts != 1 or not len(chosen.word):
+        return {}
+    return {0: f"{lead}: {listed(chosen.distinct.spelt(), 8)}."}
 
 
 @once
@@ -172,11 +153,11 @@ def _all_words(batch: Batch) -> dict[str, Words]:
     columns["expected"] = references(batch)[0]
     cut = pc.ascii_split_whitespace(pa.concat_arrays(list(columns.values())))
     pieces = cut.flatten().dictionary_encode()
-    tokens = pa.array(_tokens(pieces.dictionary.to_pylist()), pa.large_string()).dictionary_encode()
-    vocabulary = Vocabulary(tokens.dictionary)
+    read = pa.array(tokens(pieces.dictionary.to_pylist()), pa.large_string()).dictionary_encode()
+    vocabulary = Vocabulary(read.dictionary)
     is_next, is_end, is_item = (vocabulary.marking([mark]) for mark in (NEXT, END, ITEM))
 
-    codes = tokens.indices.to_numpy()
+    codes = read.indices.to_numpy()
     bounds = np.flatnonzero(is_next[codes])
     by_piece = pa.LargeListArray.from_arrays(
         bounds - np.arange(len(bounds)), codes[~is_next[codes]]
@@ -191,7 +172,7 @@ def _all_words(batch: Batch) -> dict[str, Words]:
         text = np.repeat(np.arange(len(texts)), np.diff(own))
         is_mark = (is_end | is_item)[word]
         opens = is_mark | starts(text)
-        sentence = np.cumsum(opens) - 1
+        sentence = np.cumsum(opens, dtype=np.int32) - 1
         in_list = is_item[word[opens]][sentence]
         found[name] = Words(len(texts), vocabulary, text, word, sentence, in_list)[~is_mark]
         first += len(texts)
@@ -199,25 +180,6 @@ def _all_words(batch: Batch) -> dict[str, Words]:
 
 
 def _with_line_marks(texts: pa.Array) -> pa.Array:
-    listed = pc.replace_substring_regex(texts, _LIST_MARKER, rf" {ITEM} \1")
-    return pc.replace_substring_regex(listed, r"\n[ \t\r]*\n", f" {END} ")
-
-
-def _tokens(pieces: list[str]) -> list[str]:
-    """The words and sentence ends in the pieces, with NEXT before and after each piece."""
-    joined = f" {NEXT} ".join(["", *pieces, ""])
-    joined = _FULL_STOP.sub(END, _POSSESSIVE.sub("", joined))
-    return _TOKEN.findall(_UNSPACED_RUN.sub(_cut_unspaced, joined))
-
-
-def _cut_unspaced(run: re.Match[str]) -> str:
-    """Pairs of neighbouring characters stand in for words. A Han character is also one itself."""
-    cut: list[str] = []
-    for part in _CHINESE_STOP_WORDS.split(run[0]):
-        if len(part) < 2 or _CHINESE_STOP_WORDS.match(part):
-            cut.append(part)
-            continue
-        for character, following in pairwise(part):
-            cut += [character] * bool(_HAN_CHARACTER.match(character)) + [character + following]
-        cut += _HAN_CHARACTER.findall(part[-1])
-    return f" {' '.join(cut)} "
+    marked = pc.replace_substring_regex(texts, _LIST_ITEM, rf" {ITEM} \1")
+    marked = pc.replace_substring_regex(marked, _FIRST_LIST_ITEM, r"\1")
+    return pc.replace_substring_regex(marked, r"\n[ \t\r]*\n", f" {END} ")

@@ -47,3 +47,27 @@ def accuracy(
     )
     save_table(inputs, result, output)
     show(result, as_json)
+
+
+@data_command
+def raters(
+    inputs: Inputs,
+    confidence: Confidence = 0.95,
+    output: Annotated[Path | None, table_option("the disputed rows")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how well the raters agree with each other, and the verdict with each."""
+    result = ic.raters(inputs.measure(), confidence=confidence)
+    save_table(inputs, result, output)
+    show(result, as_json)
+
+
+@data_command
+def plan(
+    inputs: Inputs,
+    width: Annotated[float, Option(help="From end to end: 0.1 is 5 points either way.")] = 0.1,
+    confidence: Confidence = 0.95,
+    as_json: Json = False,
+) -> None:
+    """Say how many labels would make the intervals as narrow as you want."""
+    show(ic.labels_needed(inputs.measure(), width=width, confidence=confidence), as_json)

@@ -12,12 +12,10 @@ from iris_calib.scoring.measuring import Data
 from iris_calib.stats.baselines import Baseline, baselines
 from iris_calib.stats.estimate import plain
 from iris_calib.stats.rules import RuleAccuracy, rule_accuracy
-from iris_calib.stats.sample import ENOUGH_GROUPS, ENOUGH_ROWS, Card, Sample, warn_of_leaks
+from iris_calib.stats.sample import THIN, Card, Sample, warn_of_leaks
 from iris_calib.stats.slices import By, names_of, slices
 from iris_calib.stats.summary import VerdictSummary
 from iris_calib.stats.tables import flattened, tabulated
-
-THIN = f"A thin slice rests on fewer than {ENOUGH_ROWS} rows or {ENOUGH_GROUPS} groups."
 
 
 def accuracy(

@@ -54,4 +54,4 @@ def corrected_rate(
     if n <= 0:
         return alone
     helped = Estimate(value, *binomial_limits(value, n, confidence), len(labels))
-    return min(alone, helped, key=lambda estimate: sum(estimate.margins))
+    return min(alone, helped, key=lambda estimate: estimate.width)

@@ -56,6 +56,10 @@ class Estimate:
         return self.value - self.low, self.high - self.value
 
     @property
+    def width(self) -> float:
+        return sum(self.margins)
+
+    @property
     def point(self) -> str:
         """The value alone, in writing."""
         if self.value is None:

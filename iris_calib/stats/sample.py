@@ -22,6 +22,7 @@ Card = Scorecard | PathLike | None
 ENOUGH_GROUPS = 15
 # With fewer rows than this a slice is marked as thin.
 ENOUGH_ROWS = 30
+THIN = f"A thin slice rests on fewer than {ENOUGH_ROWS} rows or {ENOUGH_GROUPS} groups."
 # Fewer labels than this of either kind are too often split perfectly by luck or by merit.
 LEAK_LABELS = 10
 

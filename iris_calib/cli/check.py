@@ -1,0 +1,59 @@
+"""The gate for CI."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+import iris_calib as ic
+from iris_calib.cli.accuracy import Exact
+from iris_calib.cli.app import Confidence, Json, show
+from iris_calib.cli.inputs import Inputs, data_command
+from iris_calib.cli.reading import pairs
+from iris_calib.errors import InputError
+
+Share = Annotated[float | None, Option(metavar="SHARE", help="From 0 to 1.")]
+ByRule = Annotated[list[str] | None, Option(metavar="RULE=SHARE", help="Repeat for more rules.")]
+
+
+@data_command
+def check(
+    inputs: Inputs,
+    min_agreement: Share = None,
+    max_false_pass: Share = None,
+    max_false_fail: Share = None,
+    min_precision: ByRule = None,
+    min_recall: ByRule = None,
+    baseline: Annotated[Path | None, Option(help="A JSON report saved earlier.")] = None,
+    max_drop: Annotated[
+        float | None, Option(metavar="SHARE", help="Agreement that may be lost since --baseline.")
+    ] = None,
+    confidence: Confidence = 0.95,
+    exact: Exact = False,
+    as_json: Json = False,
+) -> None:
+    """Exit with status 1 unless each interval clears its limit."""
+    gate = ic.check(
+        inputs.measure(),
+        min_agreement=min_agreement,
+        max_false_pass=max_false_pass,
+        max_false_fail=max_false_fail,
+        min_precision=_limits("--min-precision", min_precision),
+        min_recall=_limits("--min-recall", min_recall),
+        baseline=baseline,
+        max_drop=max_drop,
+        confidence=confidence,
+        exact=exact,
+    )
+    show(gate, as_json)
+    raise Exit(0 if gate.passed else 1)
+
+
+def _limits(flag: str, given: list[str] | None) -> dict[str, float]:
+    limits = pairs(flag, given)
+    try:
+        return {rule: float(limit) for rule, limit in limits.items()}
+    except ValueError as error:
+        raise InputError(
+            f"{flag} takes a rule and a share, such as no_pii=0.9: {error}."
+        ) from error

@@ -1,0 +1,23 @@
+"""The command that watches quality across agents and time."""
+
+from pathlib import Path
+from typing import Annotated
+
+import iris_calib as ic
+from iris_calib.cli.accuracy import By, save_table, table_option
+from iris_calib.cli.app import Confidence, Json, show
+from iris_calib.cli.inputs import Inputs, data_command
+
+
+@data_command
+def rates(
+    inputs: Inputs,
+    by: By = None,
+    confidence: Confidence = 0.95,
+    output: Annotated[Path | None, table_option("a row per slice")] = None,
+    as_json: Json = False,
+) -> None:
+    """Give scores and pass rates by agent, week or any column, and flag declines."""
+    result = ic.rates(inputs.measure(), by=by, confidence=confidence)
+    save_table(inputs, result, output)
+    show(result, as_json)

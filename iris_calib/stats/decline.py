@@ -1,0 +1,84 @@
+"""The alarm for a real decline, which may be looked at after every period."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.special import stdtr
+
+# A sudden drop shows first in a short window, and a slow one only in a long window.
+WINDOWS = (1, 2, 4, 8)
+# Look k may spend PACE / ((k + PACE - 1)(k + PACE)) of the false-alarm rate, which sums to 1
+# over endless looks. Early looks get more, as they have little history to compare with.
+PACE = 4
+# The shares of the false-alarm rate.
+MEASURES = {"pass rate": 0.8, "mean score": 0.2}
+
+
+@dataclass(frozen=True)
+class Alarm:
+    """The periods `since` to `until` were lower than those from `start` up to `since`."""
+
+    measure: str
+    start: int
+    since: int
+    until: int
+
+
+def alarms(
+    measures: Mapping[str, np.ndarray], periods: np.ndarray, groups: np.ndarray, false_alarms: float
+) -> Iterator[Alarm]:
+    """Replay the series period by period, so that later rows never change an earlier alarm.
+
+    `periods` numbers each row's period from 0, without gaps. After an alarm, the new level is
+    the one to compare with.
+    """
+    series = {name: _Series(values, periods, groups) for name, values in measures.items()}
+    start = 0
+    for look in range(1, int(periods.max()) + 1):
+        firsts = [look + 1 - window for window in WINDOWS if look + 1 - window > start]
+        allowed = false_alarms * PACE / ((look + PACE - 1) * (look + PACE)) / len(firsts)
+        surprise, measure, since = min(
+            (tests.chance(start, since, look) / MEASURES[name], name, since)
+            for name, tests in series.items()
+            for since in firsts
+        )
+        if surprise <= allowed:
+            yield Alarm(measure, start, since, look)
+            start = since
+
+
+class _Series:
+    """Sums by period, and their products within groups, from which any test takes no rows."""
+
+    def __init__(self, values: np.ndarray, periods: np.ndarray, groups: np.ndarray) -> None:
+        known, shape = ~np.isnan(values), (groups.max() + 1, periods.max() + 1)
+        places = groups[known], periods[known]
+        sums = coo_array((values[known].astype(float), places), shape).tocsr()
+        sizes = coo_array((np.ones(known.sum()), places), shape).tocsr()
+        self.sums, self.sizes = sums.sum(axis=0), sizes.sum(axis=0)
+        pairs = (sums, sums), (sums, sizes), (sizes, sizes)
+        self.products = np.array([(a.T @ b).toarray() for a, b in pairs])
+
+    def chance(self, start: int, since: int, until: int) -> float:
+        """The one-sided p-value of the drop from the earlier periods to the recent ones."""
+        span, split = slice(start, until + 1), since - start
+        sums, sizes, products = self.sums[span], self.sizes[span], self.products[:, span, span]
+        earlier, recent = sizes[:split].sum(), sizes[split:].sum()
+        if not earlier or not recent:
+            return 1.0
+        contrast = np.where(np.arange(len(sizes)) < split, 1 / earlier, -1 / recent)
+        drop, level = contrast @ sums, sums.sum() / sizes.sum()
+        if drop <= 1e-9:
+            return 1.0
+        # Covariances of the periods' totals, were they all at one level.
+        spread = np.tensordot([1, -2 * level, level**2], products, 1)
+        # A window of rows that are all alike looks too sure of itself, so the pool is a floor.
+        pooled = spread.trace() / sizes.sum() * (1 / earlier + 1 / recent)
+        variance = max(contrast @ spread @ contrast, pooled, 1e-18)
+        groups = min(
+            sizes[side].sum() ** 2 / products[2, side, side].sum()
+            for side in (slice(split), slice(split, None))
+        )
+        return float(stdtr(max(groups - 1, 1), -drop / np.sqrt(variance)))

@@ -122,7 +122,7 @@ def joined(table: Table, path: PathLike | None = None) -> Table:
     note = f"Labels for {counted(len(named) - lost, 'row')} read from {file.name}."
     notes = (*table.source.notes, *[note] * (len(named) > lost))
     frame = applied(table.frame, entries, keys, random_order(keys))
-    return Table(frame, replace(table.source, notes=notes, label_file=str(file)))
+    return Table(frame, replace(table.source, notes=notes))
 
 
 def keys_of(frame: pd.DataFrame) -> pd.Series:
@@ -169,10 +169,12 @@ def applied(
     first = {row: label for row, label in blind.items() if label != changes["label"][row]}
 
     frame = frame.drop(columns="label_first", errors="ignore")
-    for name, cells in (changes | ({"label_first": first} if first else {})).items():
+    for name, cells in (changes | {"label_first": first}).items():
         labels = frame.get(name, blank).copy()
         labels.iloc[list(cells)] = pd.array(list(cells.values()), "boolean")
-        frame[name] = labels
+        # An empty `label.<rule>` would leave that rule with nothing to be judged against.
+        if name in frame or name == "label" or labels.notna().any():
+            frame[name] = labels
     done = frame["label"].notna().to_numpy() | skipped
     targeted[order[np.logical_and.accumulate(done[order])]] = False
     picked = pd.array(["random", "targeted"], "str").take((targeted & ~came_fair).astype(int))

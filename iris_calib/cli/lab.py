@@ -1,0 +1,35 @@
+"""JupyterLab, with the notebooks ready."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context
+
+from iris_calib.cli.app import app, say
+
+
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def lab(
+    context: Context,
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="A file or dataset:NAME for the notebooks.")
+    ] = None,
+) -> None:
+    """Copy the notebooks here, keeping any that exist, and open the first in JupyterLab.
+
+    Other options go to JupyterLab, such as --port=8890 or --no-browser.
+    """
+    from jupyterlab.labapp import LabApp
+
+    from iris_calib.notebooks import copy_to
+
+    options = context.args
+    if data is not None and data.startswith("-"):
+        data, options = None, [data, *options]
+    copied = copy_to(Path(), data)
+    for path, is_new in copied.items():
+        say(f"Copied {path}" if is_new else f"Kept your {path}")
+    first = next(iter(copied))
+    if data is not None and not copied[first]:
+        say(f"To use {data} in a notebook that was kept, change its DATA line.")
+    LabApp.launch_instance(argv=[str(first), *options])

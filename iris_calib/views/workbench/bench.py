@@ -1,0 +1,91 @@
+"""The workbench as a notebook's code sees it."""
+
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from iris_calib.display import Part, Shown, counted
+from iris_calib.files import PathLike
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.scoring.measuring import Data, measure
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.stats.sample import warn_of_leaks
+from iris_calib.stats.summary import summary_table
+from iris_calib.views.workbench.check import FinalCheck
+from iris_calib.views.workbench.labels import Labels
+from iris_calib.views.workbench.screen import Screen
+from iris_calib.views.workbench.state import State
+
+if TYPE_CHECKING:
+    from iris_calib.tuning.result import Fit
+
+
+class Workbench(Shown):
+    """Tune a scorecard by hand, see why rows pass or fail, and label them, in JupyterLab.
+
+    Args:
+        runs: What `measure` returned, or anything that it takes.
+        scorecard: Where to start. By default, the one that the rows were measured with.
+        hold_back: The share of groups that is kept out of sight for the final check.
+        label_file: Where labels are saved. By default beside the data's file, or, for data
+            that has none, in the working folder.
+        rater: The name saved with each label. By default, your login name.
+    """
+
+    def __init__(
+        self,
+        runs: Data,
+        scorecard: Scorecard | PathLike | None = None,
+        *,
+        hold_back: float = 0.2,
+        label_file: PathLike | None = None,
+        rater: str | None = None,
+    ) -> None:
+        runs = measure(runs, scorecard)
+        self._state = State(runs, Labels(runs, label_file, rater), hold_back)
+        warn_of_leaks(self._state.visible)
+
+    @property
+    def scorecard(self) -> Scorecard:
+        """The current scorecard. Set it to move the sliders."""
+        return self._state.scorecard
+
+    @scorecard.setter
+    def scorecard(self, scorecard: Scorecard | PathLike) -> None:
+        self._state.use(scorecard)
+
+    @property
+    def runs(self) -> Measurements:
+        """All the rows, the held-back ones too, with the current labels and scorecard."""
+        return self._state.scores.runs._with(scorecard=self.scorecard)
+
+    def auto_tune(self) -> "Fit":
+        """Fit the unlocked settings to the labels in view, as the button does."""
+        return self._state.auto_tune()
+
+    def final_check(self) -> FinalCheck:
+        """Judge the scorecard on the held-back groups. Each call counts as a look."""
+        return self._screen.check.run()
+
+    def undo(self) -> None:
+        """Take back the last change to the scorecard."""
+        self._state.undo()
+
+    def reset(self) -> None:
+        """Go back to the starting scorecard."""
+        self._state.reset()
+
+    @cached_property
+    def _screen(self) -> Screen:
+        return Screen(self._state)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        return self._screen.widget._repr_mimebundle_(**options) | {"text/plain": repr(self)}
+
+    def _parts(self) -> list[Part]:
+        state = self._state
+        table = summary_table({"start": state.at_start, "now": state.summary})
+        return [
+            f"The workbench, on {counted(int(state.in_view.sum()), 'row')} in view. Run this cell "
+            f"in JupyterLab for its sliders. {state.scores.runs.source.caveat or ''}",
+            table.rename(columns={"verdict": "scorecard, on the tuning rows"}),
+        ]

@@ -1,0 +1,164 @@
+"""The few kinds of widget that every tab is made of."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import ipywidgets as w
+import jinja2
+
+from iris_calib.errors import CalibrationWarning, InputError
+from iris_calib.views.workbench.state import State
+
+W = TypeVar("W", bound=w.DOMWidget)
+
+
+@cache
+def parts() -> Any:
+    """The macros of parts.jinja, which escape whatever they are given."""
+    loader = jinja2.PackageLoader("iris_calib.views.workbench", ".")
+    environment = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
+    environment.filters["count"] = "{:,}".format
+    return environment.get_template("parts.jinja").module
+
+
+def styled(widget: W, *names: str) -> W:
+    """Give a widget classes of workbench.css."""
+    widget._dom_classes = tuple(f"ic-{name}" for name in names)
+    return widget
+
+
+def text(words: str = "", *names: str, hint: str = "") -> w.HTML:
+    return styled(w.HTML(parts().text(words, hint)), *names)
+
+
+def row(children: Iterable[w.Widget], *names: str) -> w.Box:
+    return styled(w.Box(list(children)), "row", *names)
+
+
+def column(children: Iterable[w.Widget], *names: str) -> w.Box:
+    return styled(w.Box(list(children)), "column", *names)
+
+
+def show(widget: w.DOMWidget, shown: bool) -> None:
+    widget.layout.display = None if shown else "none"
+
+
+class Desk:
+    """Connects gestures to the state, and reports how each went in one line."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.status = text("", "status")
+        self._writing = False
+
+    def say(self, message: str, tone: str = "") -> None:
+        self.status.value = parts().status(message, tone)
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Set widgets from the state, without that counting as a gesture."""
+        before, self._writing = self._writing, True
+        try:
+            yield
+        finally:
+            self._writing = before
+
+    def do(self, gesture: Callable[..., object], *values: object) -> None:
+        if self._writing:
+            return
+        self.say("")
+        try:
+            with warnings.catch_warnings(record=True) as caught:
+                warnings.simplefilter("always", CalibrationWarning)
+                gesture(*values)
+        except InputError as error:
+            # The state is as it was, so this puts the control back.
+            for listener in self.state.listeners:
+                listener()
+            self.say(f"Not done: {error}", "error")
+        except Exception as error:
+            # JupyterLab would show this only in its log.
+            self.say(f"Something went wrong: {error!r}", "error")
+            raise
+        else:
+            if said := [str(one.message) for one in caught if one.category is CalibrationWarning]:
+                self.status.value += parts().status(" ".join(dict.fromkeys(said)), "warning")
+
+    def on(self, widget: W, gesture: Callable[[Any], object]) -> W:
+        widget.observe(lambda change: self.do(gesture, change.new), "value")
+        return widget
+
+    def button(self, name: str, gesture: Callable[[], object], hint: str = "", *kinds: str) -> Any:
+        button = styled(w.Button(description=name, tooltip=hint), *kinds)
+        button.on_click(lambda _: self.do(gesture))
+        return button
+
+    def check(self, name: str, gesture: Callable[[bool], object], hint: str = "") -> Any:
+        return self.on(w.Checkbox(description=name, indent=False, tooltip=hint), gesture)
+
+    def choice(self, options: Any, gesture: Callable[[Any], object], hint: str = "") -> Any:
+        return self.on(w.Dropdown(options=options, tooltip=hint), gesture)
+
+    def number(self, gesture: Callable[[float], object], hint: str) -> Any:
+        return self.on(styled(w.FloatText(step=None, tooltip=hint), "number"), gesture)
+
+
+class Dial:
+    """A slider for feel and a box for the exact number, which may lie between its steps."""
+
+    def __init__(self, desk: Desk, gesture: Callable[[float], object], hint: str) -> None:
+        self._gesture, self._shown = gesture, 0.0
+        self.slider = desk.on(w.FloatSlider(readout=False, tooltip=hint), self._slid)
+        self.box = desk.number(gesture, hint)
+
+    def show(self, value: float, low: float, high: float, step: float) -> None:
+        slider = self.slider
+        self._shown = round(low + round((value - low) / step) * step, 12)
+        with slider.hold_sync():
+            if (slider.min, slider.max) != (low, high):
+                slider.max = max(high, slider.max)
+                slider.min, slider.max = low, high
+            slider.step, slider.value = step, self._shown
+        self.box.value = value
+
+    def _slid(self, value: float) -> None:
+        # The browser sends back a value that it was given, rounded. That is no gesture.
+        if abs(value - self._shown) > self.slider.step / 2:
+            self._gesture(round(value, 12))
+
+
+def scale(low: float, high: float, whole: bool = False) -> tuple[float, float, float]:
+    """Round ends that take in a range, and a round step of about a hundredth of it."""
+    rough = (high - low or 1) / 100
+    power = 10.0 ** math.floor(math.log10(rough))
+    step = max(next(n * power for n in (5, 2, 1) if n * power <= rough * 1.001), whole)
+    first = math.floor(low / step + 1e-9)
+    last = max(math.ceil(high / step - 1e-9), first + 1)
+    return round(first * step, 12), round(last * step, 12), step
+
+
+class Pager:
+    """A long list, a page at a time."""
+
+    def __init__(self, desk: Desk, size: int, redraw: Callable[[], None]) -> None:
+        self.size, self.start, self._redraw = size, 0, redraw
+        self._where = text("", "quiet")
+        self._back = desk.button("‹", lambda: self._turn(-1), "Previous page", "small")
+        self._on = desk.button("›", lambda: self._turn(1), "Next page", "small")
+        self.widget = row([self._back, self._where, self._on], "pager")
+
+    def page(self, total: int) -> slice:
+        self.start = min(self.start, max(total - 1, 0) // self.size * self.size)
+        stop = min(self.start + self.size, total)
+        self._where.value = f"{self.start + 1:,}–{stop:,} of {total:,}"
+        self._back.disabled, self._on.disabled = self.start == 0, stop == total
+        show(self.widget, total > self.size)
+        return slice(self.start, stop)
+
+    def _turn(self, pages: int) -> None:
+        self.start += pages * self.size
+        self._redraw()

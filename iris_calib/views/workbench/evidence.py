@@ -1,0 +1,138 @@
+"""One row taken apart: its texts with the evidence marked, and what each rule made of it."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.rules.batch import Batch
+from iris_calib.rules.kind import Finding
+from iris_calib.rules.pii import mask, pii_findings
+from iris_calib.scoring.evaluation import RuleResult, rule_result
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.scoring.verdict import Scores
+
+TITLES = {
+    "input": "Input",
+    "output": "Output",
+    "expected": "Expected",
+    "context": "Context",
+    "tool_calls": "Tool calls",
+}
+LONGEST = 20_000
+# Showing a row must never call a model or run a user's code.
+NOT_RERUN = ("judge", "python")
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A stretch of text. `found` says what rules found there."""
+
+    text: str
+    found: str = ""
+    masked: bool = False
+
+
+@dataclass(frozen=True)
+class Line:
+    """A rule's part in a row's score. `added` and `took` sum to its share."""
+
+    name: str
+    added: float
+    took: float
+    fired: bool
+    vetoed: bool
+    message: str
+
+
+def texts(
+    runs: Measurements, row: int, *, reveal: bool = False, marked: bool = True
+) -> dict[str, list[Piece]]:
+    """The row's texts by title, with personal data masked unless `reveal` is set."""
+    one = runs.take([row])
+    rules = one.scorecard.rules
+    # A scorecard's own PII rule may know patterns that the general mask doesn't.
+    secret = [name for name, rule in rules.items() if rule.kind == "no_pii"]
+    acting = [name for name, rule in rules.items() if marked and (rule.weight or rule.critical)]
+    results = _results(one, {*secret, *acting})
+    marks = [
+        Finding(start, end, f"{name}: {what}")
+        for name in acting
+        if name in results
+        for start, end, what in results[name].findings
+    ]
+    own = [finding for name in secret if name in results for finding in results[name].findings]
+    shown = {}
+    for column, title in TITLES.items():
+        if (text := _text(one.table, column)) is not None:
+            is_output = column == "output"
+            hidden = [] if reveal else pii_findings(text) + own * is_output
+            shown[title] = _pieces(text, marks * is_output, hidden)
+    return shown
+
+
+def lines(runs: Measurements, row: int, *, reveal: bool = False) -> list[Line]:
+    """The counted and the critical rules: vetoes first, then by what they took."""
+    scores = Scores(runs.take([row]))
+    one, shares = scores.runs, scores.shares().iloc[0]
+    rules = {n: r for n, r in one.scorecard.rules.items() if n in shares or r.critical}
+    results, found = _results(one, rules), []
+    for name, rule in rules.items():
+        share, score = shares.get(name, 0), np.nan_to_num(scores.rule_score(name)[0])
+        value, fired = one.values[name].iloc[0], bool(scores.fired(name)[0])
+        if np.isnan(value):
+            message = f"Skipped: {one.skips[name].iloc[0]}."
+        elif name in results:
+            message = results[name].message
+        else:
+            message = f"Value: {value:.6g}; passes at {rule.condition}."
+        vetoed = rule.critical and (fired or bool(one.failed[name].iloc[0]))
+        message = message if reveal else mask(message)
+        found.append(Line(name, share * score, share * (1 - score), fired, vetoed, message))
+    return sorted(found, key=lambda line: (not line.vetoed, -line.took, -line.added))
+
+
+def preview(runs: Measurements, row: int, length: int = 60) -> str:
+    """The start of a row's output, masked."""
+    pieces = texts(runs, row, marked=False).get("Output", [])
+    return " ".join("".join(piece.text for piece in pieces).split())[:length]
+
+
+def _results(one: Measurements, names: Iterable[str]) -> dict[str, RuleResult]:
+    if "output" not in one.table:
+        return {}
+    batch, rules = Batch(one.table), one.scorecard.rules
+    return {
+        name: rule_result(name, rules[name], rules[name].measure(batch))
+        for name in names
+        if rules[name].kind not in NOT_RERUN
+    }
+
+
+def _text(table: pd.DataFrame, column: str) -> str | None:
+    if column not in table or table[column].isna().iloc[0]:
+        return None
+    cell = table[column].iloc[0]
+    if column == "tool_calls":
+        return "\n".join(json.dumps(call, ensure_ascii=False) for call in json.loads(cell))
+    return "\n".join(cell) if column == "expected" else cell
+
+
+def _pieces(text: str, marks: list[Finding], hidden: list[Finding]) -> list[Piece]:
+    end = min(len(text), LONGEST)
+    marks, hidden = ([span for span in spans if span.start < end] for spans in (marks, hidden))
+    cuts = {0, end, *(min(place, end) for span in (*marks, *hidden) for place in span[:2])}
+    pieces: list[Piece] = []
+    for start, stop in pairwise(sorted(cuts)):
+        found = "; ".join(dict.fromkeys(m.what for m in marks if m.start <= start < m.end))
+        cover = next((span for span in hidden if span.start <= start < span.end), None)
+        if cover is None:
+            pieces.append(Piece(text[start:stop], found))
+        elif cover.start == start:
+            pieces.append(Piece(f"[{cover.what}]", found, masked=True))
+    if end < len(text):
+        pieces.append(Piece(f" … and {len(text) - end:,} more characters"))
+    return pieces

@@ -1,0 +1,106 @@
+"""The rows' labels as they stand, kept in step with the label file."""
+
+import getpass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.data import labelfile
+from iris_calib.data.identity import ids
+from iris_calib.data.labelfile import Action, Entry, Picked
+from iris_calib.files import PathLike, protect
+from iris_calib.scoring.measurements import Measurements
+
+
+class Labels:
+    """Rows go by position. A `rule` of None means the overall label."""
+
+    def __init__(self, runs: Measurements, path: PathLike | None, rater: str | None) -> None:
+        source = runs.source
+        name = (
+            source.name.removeprefix("dataset:") if source.name.startswith("dataset:") else "data"
+        )
+        usual = labelfile.beside(source) or name + labelfile.SUFFIX
+        self.path = Path(path or usual).expanduser().absolute()
+        protect(self.path, source.path)
+        self.rater = rater or _user()
+        self.keys = labelfile.keys_of(runs.table) if "label_row" in runs.table else runs.keys
+        self.ids = ids(runs.table)
+        self.order = labelfile.random_order(self.keys)
+        self.entries = labelfile.load(self.path)
+        self._given = runs.table
+        self.table = labelfile.applied(self._given, self.entries, self.keys, self.order)
+        # Rows whose verdict has been on show, and labels that were given since this was opened.
+        self.seen: set[int] = set()
+        self._fresh: set[tuple[int, str | None]] = set()
+
+    def column(self, rule: str | None = None) -> np.ndarray:
+        """1 for a pass, 0 for a fail and NaN for no label."""
+        name = "label" if rule is None else f"label.{rule}"
+        if name not in self.table:
+            return np.full(len(self.table), np.nan)
+        return self.table[name].to_numpy(float, na_value=np.nan)
+
+    def give(
+        self, row: int, action: Action, rule: str | None = None, picked: Picked = "by hand"
+    ) -> None:
+        """Save a pass, a fail, a skip or a clearing. Nothing changes unless it was saved."""
+        key, old = self.keys.iloc[row], self.column(rule)[row]
+        earlier = any(e.rule == rule and e.action in labelfile.VERDICTS for e in self._about(row))
+        entries = []
+        if not earlier and not np.isnan(old):
+            targeted = "picked" in self._given and self._given["picked"].iloc[row] == "targeted"
+            came: Picked = "data, targeted" if targeted else "data"
+            entries.append(Entry(row=key, action="pass" if old else "fail", rule=rule, picked=came))
+        if not earlier and np.isnan(old):
+            self._fresh.add((row, rule))
+        # Nobody can tell whether the verdict of a row that was labelled before has been seen.
+        saw = row in self.seen or (row, rule) not in self._fresh or picked == "mislabelled"
+        self._save(*entries, self._entry(row, action, rule=rule, picked=picked, saw_verdict=saw))
+        self.table = labelfile.applied(self._given, self.entries, self.keys, self.order)
+
+    def note(self, row: int) -> str:
+        return next((e.note or "" for e in self._about(row)[::-1] if e.action == "note"), "")
+
+    def set_note(self, row: int, text: str) -> None:
+        if text != self.note(row):
+            self._save(self._entry(row, "note", note=text))
+
+    def skipped(self, rule: str | None = None) -> np.ndarray:
+        given = (e for e in self.entries if e.rule == rule and e.action in labelfile.VERDICTS)
+        last = {entry.row: entry.action for entry in given}
+        return self.keys.isin([key for key in last if last[key] == "skip"]).to_numpy()
+
+    def reviewed(self) -> np.ndarray:
+        """The rows that were offered as likely mislabelled, and labelled again."""
+        return self.keys.isin([e.row for e in self.entries if e.picked == "mislabelled"]).to_numpy()
+
+    def looks(self) -> list[str | None]:
+        """The fingerprint of the scorecard at each final check of these rows, oldest first."""
+        looks = [entry for entry in self.entries if entry.action == "look"]
+        ours = pd.Index([look.row for look in looks], "str").isin(self.keys)
+        return [look.scorecard for look, counts in zip(looks, ours, strict=True) if counts]
+
+    def add_look(self, row: int, fingerprint: str) -> None:
+        """Count a final check. One of its rows ties it to this data."""
+        self._save(self._entry(row, "look", scorecard=fingerprint))
+
+    def _about(self, row: int) -> list[Entry]:
+        key = self.keys.iloc[row]
+        return [entry for entry in self.entries if entry.row == key]
+
+    def _entry(self, row: int, action: Action, **fields: object) -> Entry:
+        key, name = self.keys.iloc[row], self.ids.iloc[row]
+        return Entry(row=key, id=name, action=action, rater=self.rater, **fields)
+
+    def _save(self, *entries: Entry) -> None:
+        labelfile.append(self.path, entries)
+        self.entries += entries
+
+
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"

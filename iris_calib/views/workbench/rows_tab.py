@@ -1,0 +1,96 @@
+"""The Rows tab: the rows behind a count, and why each got its verdict."""
+
+from functools import partial
+
+import ipywidgets as w
+import numpy as np
+
+from iris_calib.data.labelfile import Action
+from iris_calib.views.workbench import evidence
+from iris_calib.views.workbench.controls import Desk, Pager, column, parts, row, show, text
+from iris_calib.views.workbench.state import CELLS
+
+FLIPPED = "flipped by the last change"
+LISTS = ("false passes", "false fails", FLIPPED, "agreed passes", "agreed fails")
+PAGE = 25
+
+
+class RowsTab:
+    def __init__(self, desk: Desk) -> None:
+        self.desk, self.state = desk, desk.state
+        names = [(name.capitalize(), name) for name in (*LISTS, "undecided", "all rows")]
+        self.which = desk.choice(names, self._chosen, "Which rows")
+        self.rows = desk.on(w.Select(tooltip="Rows"), self._opened)
+        self.pager = Pager(desk, PAGE, self.refresh)
+        self.reveal = desk.check("Show personal data", lambda _: self._explain())
+        self.detail = text("", "scroll")
+        self.relabel = {
+            action: desk.button(action.capitalize(), partial(self._label, action))
+            for action in ("pass", "fail", "clear")
+        }
+        hint = "Estimates keep the first label, since you have now seen the verdict."
+        self._actions = row(
+            [text("Change its label:", hint=hint), *self.relabel.values(), self.reveal], "foot"
+        )
+        self.widget = row(
+            [
+                column([self.which, self.rows, self.pager.widget], "aside"),
+                column([self.detail, self._actions], "main"),
+            ],
+            "tab",
+        )
+
+    def refresh(self) -> None:
+        state, which, opened = self.state, self.which.value, self.rows.value
+        if which in CELLS or which == FLIPPED:
+            chosen = state.flipped() if which == FLIPPED else state.cell(which)
+        else:
+            chosen = state.in_view & (state.scores.undecided | (which == "all rows"))
+        listed = state.listed(chosen)
+        rows = listed[self.pager.page(len(listed))].tolist()
+        state.labels.seen.update(rows)
+        place = rows.index(opened) if opened in rows else min(self.rows.index or 0, len(rows) - 1)
+        with self.desk.writing():
+            self.rows.options = [(self._entry(row), row) for row in rows]
+            self.rows.index = place if rows else None
+            self.reveal.value &= self.rows.value == opened
+        self._explain()
+
+    def _chosen(self, _: str) -> None:
+        self.pager.start = 0
+        with self.desk.writing():
+            self.rows.index = None
+        self.refresh()
+
+    def _opened(self, _: int) -> None:
+        with self.desk.writing():
+            self.reveal.value = False
+        self._explain()
+
+    def _entry(self, row: int) -> str:
+        scores = self.state.scores
+        score = "none" if np.isnan(scores.score[row]) else f"{scores.score[row]:.2f}"
+        return f"{score}  {evidence.preview(scores.runs, row) or self.state.labels.ids.iloc[row]}"
+
+    def _explain(self) -> None:
+        state, scores, row = self.state, self.state.scores, self.rows.value
+        show(self._actions, row is not None)
+        if row is None:
+            self.detail.value = parts().empty("There are no such rows.")
+            return
+        runs, reveal = scores.runs, self.reveal.value
+        self.detail.value = parts().explained(
+            name=state.labels.ids.iloc[row],
+            score=None if np.isnan(scores.score[row]) else scores.score[row],
+            threshold=state.card.threshold,
+            passed=scores.passed[row],
+            undecided=scores.undecided[row],
+            label=state.label_values[row],
+            texts=evidence.texts(runs, row, reveal=reveal),
+            lines=evidence.lines(runs, row, reveal=reveal),
+        )
+
+    def _label(self, action: Action) -> None:
+        name = self.state.labels.ids.iloc[self.rows.value]
+        self.state.label(self.rows.value, action)
+        self.desk.say(f"Saved the label of row {name} in {self.state.labels.path.name}.")

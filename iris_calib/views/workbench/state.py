@@ -1,0 +1,243 @@
+"""The scorecard being tuned, its history, and how it stands on the rows in view."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.data.identity import lottery
+from iris_calib.data.labelfile import Action, Picked
+from iris_calib.errors import InputError
+from iris_calib.files import PathLike, protect
+from iris_calib.scoring.measurements import Measurements, with_ranges
+from iris_calib.scoring.measuring import measure
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.tuned import hashes
+from iris_calib.scoring.verdict import Scores
+from iris_calib.stats import picking
+from iris_calib.stats.sample import fair_labels
+from iris_calib.stats.summary import VerdictSummary, summarise
+from iris_calib.views.workbench.labels import Labels
+
+if TYPE_CHECKING:
+    from iris_calib.tuning.result import Fit
+
+PRESETS = {"Internal": 0.6, "Customer-facing": 0.85}
+# Each cell of the confusion matrix, as its label and its verdict.
+CELLS = {
+    "false fails": (True, False),
+    "agreed passes": (True, True),
+    "agreed fails": (False, False),
+    "false passes": (False, True),
+}
+# Changes to one setting that follow each other within this many seconds are one drag.
+DRAG = 1.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The labels that estimates may rest on, among some rows."""
+
+    rows: np.ndarray
+    labels: np.ndarray
+    groups: np.ndarray
+
+    def summary(self, passed: np.ndarray) -> VerdictSummary:
+        return summarise(self.labels, passed[self.rows], self.groups)
+
+
+class State:
+    """Arrays cover all rows. Whatever is shown is first cut down to the rows `in_view`."""
+
+    def __init__(self, runs: Measurements, labels: Labels, hold_back: float) -> None:
+        if not 0 <= hold_back < 1:
+            raise InputError(f"hold_back is {hold_back:g}. Give a share below 1, such as 0.2.")
+        self.labels = labels
+        self._groups, names = pd.factorize(runs.groups)
+        # Saved scorecards and counted looks rest on this draw: never change it.
+        self.in_view = (lottery(names.tolist(), "held back") >= hold_back)[self._groups]
+        if not self.in_view.any():
+            self.in_view[:] = True
+        self.locked: set[str] = set()
+        self.listeners: list[Callable[[], None]] = []
+        # Whole measurements, so that undoing a load runs no rule again.
+        self._steps = [with_ranges(runs)]
+        self._last_change: tuple[object, float] = (None, 0)
+        self.start = self.scores = Scores(self._steps[0])
+        self._passed_before = self.start.passed
+        self.ran = _ran(runs)
+        self._count_labels()
+
+    @property
+    def card(self) -> Scorecard:
+        return self._steps[-1].scorecard
+
+    @property
+    def scorecard(self) -> Scorecard:
+        """The current settings, with a record of the groups that may have shaped them."""
+        card = self.card
+        if same_settings(card, self.start.scorecard):
+            return card
+        looks = set(self.labels.looks())
+        shaped = self.in_view | bool(looks and looks != {card.fingerprint})
+        groups = self.scores.runs.groups[shaped & ~np.isnan(self.label_values)].unique().tolist()
+        tuned = {"groups": card.tuned.groups | set(hashes(groups))}
+        return card.replace(tuned=card.tuned.model_copy(update=tuned))
+
+    @property
+    def visible(self) -> Measurements:
+        return self.scores.runs.take(self.in_view)
+
+    @property
+    def can_undo(self) -> bool:
+        return len(self._steps) > 1
+
+    @property
+    def dragging(self) -> bool:
+        """Whether the last change was to a single setting."""
+        return self._last_change[0] is not None
+
+    def use(self, card: Scorecard | PathLike, setting: object = None) -> None:
+        """Make a scorecard the current one, as one step that can be undone."""
+        runs = measure(self._steps[-1], card)
+        if setting is None:
+            runs = with_ranges(runs)
+        elif same_settings(runs.scorecard, self.card):
+            return
+        last, when = self._last_change
+        if setting is not None and setting == last and monotonic() - when < DRAG:
+            self._steps[-1], self._last_change = runs, (setting, monotonic())
+            self._score()
+        else:
+            self._go([*self._steps, runs], setting)
+
+    def set_threshold(self, threshold: float) -> None:
+        self.use(self.card.replace(threshold=threshold), "threshold")
+
+    def set_rule(self, name: str, **settings: Any) -> None:
+        """Change a rule's settings. A new threshold takes the ramp along, to act on the score."""
+        rule, changed = self.card.rules[name], (name, *settings)
+        derived = rule.definition.ramp is not None and "ramp" not in rule.model_fields_set
+        if "threshold" in settings and not derived:
+            shift = settings["threshold"] - rule.threshold
+            settings.setdefault("ramp", tuple(round(end + shift, 12) for end in rule.ramp))
+        self.use(self.card.with_rule(name, **settings), changed)
+
+    def set_dimension(self, name: str, weight: float) -> None:
+        weights = self.card.dimensions | {name: weight}
+        self.use(self.card.replace(dimensions=weights), ("dimension", name))
+
+    def weigh_dimensions(self, wanted: bool) -> None:
+        """Turn dimension weights on, at the shares that their rules have now, or off."""
+        shares = self.shares()[1] if wanted else {}
+        weights = {name: round(share, 2) or 0.1 for name, share in shares.items()}
+        self.use(self.card.replace(dimensions=weights))
+
+    def lock(self, setting: str, locked: bool = True) -> None:
+        self.locked = self.locked | {setting} if locked else self.locked - {setting}
+
+    def auto_tune(self, on_progress: Callable[[float], None] | None = None) -> "Fit":
+        from iris_calib.tuning.tune import tune
+
+        card = self.card
+        known = {"threshold", *card.rules, *(f"dimension.{name}" for name in card.dimensions)}
+        fit = tune(self.visible, lock=sorted(self.locked & known), on_progress=on_progress)
+        tuned = fit.scorecard.tuned
+        tuned = tuned.model_copy(update={"groups": tuned.groups | card.tuned.groups})
+        self.use(fit.scorecard.replace(tuned=tuned))
+        return fit
+
+    def undo(self) -> None:
+        if self.can_undo:
+            self._go(self._steps[:-1])
+
+    def reset(self) -> None:
+        self._go([*self._steps, self._steps[0]])
+
+    def save(self, path: PathLike) -> None:
+        protect(path, self.scores.runs.source.path, self.labels.path)
+        if Path(path).expanduser().absolute() == self.labels.path:
+            raise InputError(f"{path} is kept for the labels. Write to another file.")
+        self.scorecard.save(path)
+
+    def label(
+        self, row: int, action: Action, rule: str | None = None, picked: Picked = "by hand"
+    ) -> None:
+        self.labels.give(row, action, rule, picked)
+        self._count_labels()
+
+    def sample(self, rows: np.ndarray) -> Sample:
+        labels = fair_labels(self._labelled(self._steps[0]))
+        chosen = np.flatnonzero(rows & labels.notna().to_numpy())
+        return Sample(chosen, labels.iloc[chosen].to_numpy(bool), self._groups[chosen])
+
+    def shares(self) -> tuple[dict[str, float], dict[str, float]]:
+        """Each rule's and each dimension's share of the score, on a row where no rule skips.
+
+        A rule that skips on every row has none.
+        """
+        card = self.card
+        weights = {name: rule.weight * (name in self.ran) for name, rule in card.rules.items()}
+        sums = dict.fromkeys((rule.dimension for rule in card.rules.values()), 0.0)
+        for name, rule in card.rules.items():
+            sums[rule.dimension] += weights[name]
+        given = {n: card.dimensions.get(n, 0) * bool(s) for n, s in sums.items()}
+        parts = given if card.dimensions else sums
+        dimensions = {name: part / (sum(parts.values()) or 1) for name, part in parts.items()}
+        rules = {
+            name: dimensions[rule.dimension] * weights[name] / (sums[rule.dimension] or 1)
+            for name, rule in card.rules.items()
+        }
+        return rules, dimensions
+
+    def cell(self, name: str) -> np.ndarray:
+        """Where the rows in view fall in a cell of the confusion matrix."""
+        label, verdict = CELLS[name]
+        return self.in_view & (self.label_values == label) & (self.scores.passed == verdict)
+
+    def flipped(self) -> np.ndarray:
+        """Where the last change to the scorecard turned the verdict of a row in view."""
+        return self.in_view & (self._passed_before != self.scores.passed)
+
+    def listed(self, rows: np.ndarray) -> np.ndarray:
+        """The positions of some rows, with the surest verdicts first."""
+        return picking.informative(self.scores, np.flatnonzero(rows)[::-1])[::-1]
+
+    def _labelled(self, runs: Measurements) -> Measurements:
+        return runs._with(table=self.labels.table)
+
+    def _count_labels(self) -> None:
+        self.label_values = self.labels.column()
+        self.fair = self.sample(self.in_view)
+        self.at_start = self.fair.summary(self.start.passed)
+        self._score()
+
+    def _go(self, steps: list[Measurements], setting: object = None) -> None:
+        if steps[-1].values is not self._steps[-1].values:
+            self.ran = _ran(steps[-1])
+        self._steps, self._last_change = steps, (setting, monotonic())
+        self._passed_before = self.scores.passed
+        self._score()
+
+    def _score(self) -> None:
+        self.scores = Scores(self._labelled(self._steps[-1]))
+        self.summary = self.fair.summary(self.scores.passed)
+        for listener in self.listeners:
+            listener()
+
+
+def same_settings(a: Scorecard, b: Scorecard) -> bool:
+    """Like comparing fingerprints, but quick enough for every move of a slider."""
+    first, second = (
+        (card.threshold, card.dimensions, {name: vars(rule) for name, rule in card.rules.items()})
+        for card in (a, b)
+    )
+    return first == second
+
+
+def _ran(runs: Measurements) -> set[str]:
+    return set(runs.values.columns[runs.values.notna().any()])

@@ -1,0 +1,213 @@
+"""The Tune tab: the verdict threshold, and a line of controls for each rule and dimension."""
+
+from functools import partial
+
+import ipywidgets as w
+import numpy as np
+
+from iris_calib.scoring.rule import Rule
+from iris_calib.stats.sweeps import bin_edges, by_label
+from iris_calib.views.workbench.controls import (
+    Desk,
+    Dial,
+    Pager,
+    column,
+    parts,
+    row,
+    scale,
+    show,
+    styled,
+    text,
+)
+from iris_calib.views.workbench.state import PRESETS
+
+PAGE = 20
+LOCK = "Auto-tune leaves this as it is."
+HEADS = {
+    "Rule": "Point at a name to see what the rule measures.",
+    "Weight": "How much the rule counts. At 0 it is measured, but not counted.",
+    "Share": "Its part of the score, on a row where no rule skips.",
+    "Passes at": "In the rule's own units. Accepted rows are above the line, rejected below.",
+    "Scores 0 → 1": "The ramp: the value that scores 0, and the one that scores 1.",
+    "Critical": "A row fails whenever a critical rule fires, whatever its score.",
+    "Lock": LOCK,
+}
+
+
+class TuneTab:
+    def __init__(self, desk: Desk) -> None:
+        self.desk, self.state = desk, desk.state
+        state = self.state
+        self.threshold = Dial(desk, state.set_threshold, "Verdict threshold")
+        self.lock = desk.check("Lock", partial(state.lock, "threshold"), LOCK)
+        presets = [
+            desk.button(f"{name} {value:g}", partial(state.set_threshold, value), "A preset")
+            for name, value in PRESETS.items()
+        ]
+        self.by_dimension = desk.check(
+            "Weigh by dimension", state.weigh_dimensions, "Give each dimension a weight of its own."
+        )
+        self.which = desk.choice(["Rules in use", "All rules"], self._filtered, "Which rules")
+        self.search = desk.on(w.Text(placeholder="Find a rule"), self._filtered)
+        self.pager = Pager(desk, PAGE, self._list)
+        self.rules: dict[str, RuleLine] = {}
+        self.dimensions: dict[str, DimensionLine] = {}
+        self._shown: list[RuleLine | DimensionLine] = []
+        self._lines = column([], "scroll")
+        self._no_match = text("No rule has that in its name.", "quiet")
+        self._top = 0.0
+        dial = [self.threshold.slider, self.threshold.box, *presets, self.lock]
+        finding = [self.which, self.search, self.pager.widget, self.by_dimension]
+        self.widget = column(
+            [
+                row([text("A row passes from a score of", "strong"), *dial], "verdict"),
+                row([text(head, hint=hint) for head, hint in HEADS.items()], "line", "heads"),
+                self._lines,
+                row(finding, "foot"),
+            ],
+            "tab",
+        )
+
+    def refresh(self) -> None:
+        # During a drag the list and the scales hold still, even for a rule that reaches 0.
+        if not self.state.dragging or not self._shown:
+            self._top = 0
+            self._list()
+        else:
+            self._update()
+
+    def _filtered(self, _: object) -> None:
+        self.pager.start = 0
+        self._list()
+
+    def _list(self) -> None:
+        card, wanted = self.state.card, self.search.value.strip().casefold()
+        dimensions = list(dict.fromkeys(rule.dimension for rule in card.rules.values()))
+        names = [
+            name
+            for name, rule in card.rules.items()
+            if wanted in f"{name} {rule.dimension}".casefold()
+            and (wanted or self.which.index or self._in_use(name, rule))
+        ]
+        names.sort(key=lambda name: dimensions.index(card.rules[name].dimension))
+        self._shown = []
+        for name in names[self.pager.page(len(names))]:
+            dimension = card.rules[name].dimension
+            if dimension not in self.dimensions:
+                self.dimensions[dimension] = DimensionLine(self.desk, dimension)
+            if name not in self.rules:
+                self.rules[name] = RuleLine(self.desk, name)
+            if self.dimensions[dimension] not in self._shown:
+                self._shown.append(self.dimensions[dimension])
+            self._shown.append(self.rules[name])
+        self._update()
+        self._lines.children = [line.widget for line in self._shown] or [self._no_match]
+
+    def _in_use(self, name: str, rule: Rule) -> bool:
+        at_start = self.state.start.scorecard.rules.get(name, rule)
+        return name in self.state.ran and bool(rule.weight or rule.critical or at_start.weight)
+
+    def _update(self) -> None:
+        state, card = self.state, self.state.card
+        rules, dimensions = state.shares()
+        heaviest = max(rule.weight for rule in card.rules.values())
+        if heaviest > self._top:
+            self._top = scale(0, 2 * heaviest)[1]
+        with self.desk.writing():
+            self.threshold.show(card.threshold, 0, 1, 0.01)
+            self.lock.value = "threshold" in state.locked
+            self.by_dimension.value = bool(card.dimensions)
+            for line in self._shown:
+                if isinstance(line, RuleLine):
+                    line.refresh(rules[line.name], self._top)
+                else:
+                    line.refresh(dimensions[line.name])
+
+
+class DimensionLine:
+    def __init__(self, desk: Desk, name: str) -> None:
+        self.state, self.name = desk.state, name
+        self.weight = Dial(desk, partial(desk.state.set_dimension, name), f"Weight of {name}")
+        self.lock = desk.check("", partial(desk.state.lock, f"dimension.{name}"), LOCK)
+        self._share, self._dial = text("", "share"), row([self.weight.slider, self.weight.box])
+        cells = [text(name, "name"), self._dial, self._share, styled(self.lock, "last")]
+        self.widget = row(cells, "line", "dimension")
+        self._top = 1.0
+
+    def refresh(self, share: float) -> None:
+        weights = self.state.card.dimensions
+        if not self.state.dragging or weights.get(self.name, 0) > self._top:
+            self._top = max([1, *weights.values()])
+        self.weight.show(weights.get(self.name, 0), *scale(0, self._top))
+        self.lock.value = f"dimension.{self.name}" in self.state.locked
+        self._share.value = f"{share:.0%}"
+        for control in (self._dial, self.lock):
+            show(control, bool(weights))
+
+
+class RuleLine:
+    def __init__(self, desk: Desk, name: str) -> None:
+        self.state, self.name = desk.state, name
+        self.weight = Dial(desk, partial(self._set, "weight"), f"Weight of {name}")
+        self.threshold = Dial(desk, partial(self._set, "threshold"), f"Threshold of {name}")
+        self.ramp = [
+            desk.number(partial(self._set_ramp, end), f"The value of {name} that scores {end}")
+            for end in (0, 1)
+        ]
+        self.critical = desk.check("", partial(self._set, "critical"), HEADS["Critical"])
+        self.lock = desk.check("", partial(desk.state.lock, name), LOCK)
+        self._title, self._share, self._sign = text("", "name"), text("", "share"), text()
+        self._spark = text("", "spark")
+        cut = column([self._spark, self.threshold.slider], "cut")
+        self.widget = row(
+            [
+                self._title,
+                row([self.weight.slider, self.weight.box]),
+                self._share,
+                row([cut, self._sign, self.threshold.box]),
+                row([self.ramp[0], text("→", "quiet"), self.ramp[1]]),
+                self.critical,
+                self.lock,
+            ],
+            "line",
+        )
+        self._counted: tuple[object, object] = (None, None)
+
+    def refresh(self, share: float, top: float) -> None:
+        state, rule = self.state, self.state.card.rules[self.name]
+        sources = state.scores.runs.values, state.label_values
+        stale = any(new is not old for new, old in zip(sources, self._counted, strict=True))
+        if stale or not self._scale[0] <= rule.threshold <= self._scale[1]:
+            self._counted = sources
+            self._count(rule)
+        self.weight.show(rule.weight, *scale(0, top))
+        self.threshold.show(rule.threshold, *self._scale)
+        self.ramp[0].value, self.ramp[1].value = rule.ramp
+        self.critical.value, self.lock.value = rule.critical, self.name in state.locked
+        self._share.value, self._sign.value = f"{share:.0%}", rule.condition[0]
+        unit = rule.definition.unit if self.name in state.ran else "skips on every row"
+        self._title.value = parts().rule(self.name, unit, rule.definition.about)
+
+    def _count(self, rule: Rule) -> None:
+        state = self.state
+        values = state.scores.runs.values[self.name].to_numpy()[state.in_view]
+        edges = bin_edges(values, rule.threshold, 24)
+        # Bins of counts reach half a unit past the whole numbers that they hold.
+        whole = edges[0] % 1 == 0.5 and rule.threshold % 1 == 0
+        self._scale = low, high, _ = scale(edges[0] + whole / 2, edges[-1] - whole / 2, whole)
+        counts = by_label(values, edges, state.label_values[state.in_view]).sum(axis=1)
+        counts[2] *= not counts[:2].any()
+        places = np.clip((edges - low) / (high - low), -0.04, 1.04)
+        # Square roots, or the few rows that a rule fires on would be too small to see.
+        heights = np.sqrt(counts / max(counts.max(), 1))
+        self._spark.value = parts().spark(places, heights)
+
+    def _set(self, setting: str, value: object) -> None:
+        self.state.set_rule(self.name, **{setting: value})
+
+    def _set_ramp(self, end: int, value: float) -> None:
+        rule = self.state.card.rules[self.name]
+        ramp = [*rule.ramp]
+        ramp[end] = value
+        # One end pushes the other along, so that they can be typed in either order.
+        self._set("ramp", ramp if (ramp[1] - ramp[0]) * rule.sign >= 0 else [value, value])

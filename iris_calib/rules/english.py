@@ -67,6 +67,8 @@ def standard(word: str) -> str:
     """One way of writing it: "twelve", "12th" and "12.0" are "12", and "u.k." is "uk"."""
     if word.isalpha() or word in _SPELLINGS:
         return _SPELLINGS.get(word, word)
+    if word.isdigit():
+        return word.lstrip("0") or "0"
     if word[0] not in "-.0123456789":
         return word.replace(".", "").replace("'", "")
     whole, _, fraction = word.lstrip("-").rstrip("stndrh").replace(",", "").partition(".")

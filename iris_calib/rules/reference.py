@@ -9,7 +9,7 @@ from rapidfuzz import fuzz, process
 from iris_calib.rules.batch import Batch, once
 from iris_calib.rules.english import NEGATIONS
 from iris_calib.rules.kind import Measured, kind
-from iris_calib.rules.words import Words, among, naming, ratio, references, starts, words
+from iris_calib.rules.words import Words, among, echoed, naming, ratio, references, starts, words
 
 NO_WORDS, NO_NUMBERS = "the reference has no words", "the reference has no numbers"
 # Letters. Fuzzy matching is quick up to STRETCH, and finds fewer than SHORT in any text.
@@ -42,7 +42,7 @@ def _found(batch: Batch, column: str) -> np.ndarray:
 def _added(batch: Batch) -> Words:
     """The output's terms that don't merely repeat the question."""
     terms = words(batch, "output").terms
-    return terms[~terms.within(words(batch, "input"))].distinct
+    return terms[~echoed(batch) & (terms.previous < 0)]
 
 
 def _best(batch: Batch, values: np.ndarray, reason: str = NO_WORDS) -> Measured:

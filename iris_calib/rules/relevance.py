@@ -4,7 +4,7 @@ import numpy as np
 
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Measured, kind
-from iris_calib.rules.words import Words, naming, ratio, starts, words
+from iris_calib.rules.words import Words, echoed, naming, ratio, starts, words
 
 NO_TERMS = "the input has no terms"
 
@@ -40,24 +40,23 @@ def topic_consistency(batch: Batch) -> Measured:
     asked, output = words(batch, "input").terms, words(batch, "output")
     terms = output.terms
     rows = terms.text[starts(terms.sentence)]
-    tied = np.bincount(rows, _tied(terms, asked), len(batch))
+    tied = np.bincount(rows, _tied(terms, echoed(batch)), len(batch))
     shares = np.nan_to_num(ratio(tied, np.bincount(rows, minlength=len(batch))))
     measured = Measured(shares).skip(output.length.round(6) < 6, "the output has under six words")
     return measured.skip(asked.count() == 0, NO_TERMS)
 
 
-def _tied(terms: Words, asked: Words) -> np.ndarray:
+def _tied(terms: Words, in_input: np.ndarray) -> np.ndarray:
     """For each sentence that has terms, whether a chain of them leads back to the input."""
     opens = starts(terms.sentence)
     sentence = np.cumsum(opens) - 1
-    tied = np.bincount(sentence, terms.within(asked)) > 0
+    tied = np.bincount(sentence, in_input) > 0
 
     # A term links its sentence to the one that last used it. A list item follows its lead-in.
-    order = np.argsort(terms.keys, kind="stable")
-    again = np.flatnonzero(~starts(terms.keys[order]))
+    again = terms.previous >= 0
     items = sentence[opens & terms.in_list & ~starts(terms.text)]
-    later = np.append(sentence[order[again]], items)
-    earlier = np.append(sentence[order[again - 1]], items - 1)
+    later = np.append(sentence[again], items)
+    earlier = np.append(sentence[terms.previous[again]], items - 1)
     links = np.flatnonzero(~tied[later])
     links = links[np.argsort(later[links])]
     flags = tied.tolist()

@@ -46,29 +46,38 @@ class Words:
         """Without the stop words."""
         return self[~self.vocabulary.is_stop[self.word]]
 
+    def _keys(self, codes: np.ndarray) -> np.ndarray:
+        """One number for each word's text and code, in the narrow type that sorts quicker."""
+        keys = self.text * len(self.vocabulary.stems) + codes
+        return keys.astype(np.int32) if self.texts * len(self.vocabulary.stems) < 2**31 else keys
+
     @cached_property
     def keys(self) -> np.ndarray:
-        """One number for each word's text and stem."""
-        return self.text * len(self.vocabulary.stems) + self.stem
+        return self._keys(self.stem)
 
     @cached_property
     def sorted_keys(self) -> np.ndarray:
         return np.sort(self.keys)
 
     @cached_property
-    def distinct(self) -> "Words":
-        """The first of each stem in each text."""
+    def previous(self) -> np.ndarray:
+        """Where the same text last used each word's stem, or -1."""
         order = np.argsort(self.keys, kind="stable")
-        return self[np.sort(order[starts(self.keys[order])])]
+        again = np.flatnonzero(~starts(self.keys[order]))
+        places = np.full(len(order), -1)
+        places[order[again]] = order[again - 1]
+        return places
+
+    @cached_property
+    def distinct(self) -> "Words":
+        return self[self.previous < 0]
 
     def within(self, other: "Words", *, loosely: bool = False) -> np.ndarray:
         """Whether each word is in the other's text, or `loosely` one that begins like it."""
-        if loosely:
-            return among(self._loose_keys(), np.sort(other._loose_keys()))
-        return among(self.keys, other.sorted_keys)
-
-    def _loose_keys(self) -> np.ndarray:
-        return self.text * len(self.vocabulary.stems) + self.vocabulary.opening[self.stem]
+        if not loosely:
+            return among(self.keys, other.sorted_keys)
+        own, others = (one._keys(self.vocabulary.opening[one.stem]) for one in (self, other))
+        return among(own, np.sort(others))
 
     def by_row(self, rows: np.ndarray, count: int) -> "Words":
         """The same words, with each text joined to the others of its row."""
@@ -90,7 +99,7 @@ class Words:
     def phrases(self, size: int) -> tuple[np.ndarray, np.ndarray]:
         """A number for each run of `size` words, which differs between texts, and its text."""
         first = np.flatnonzero(self.text[size - 1 :] == self.text[: 1 - size])
-        keys = self.keys[first]
+        keys = self.keys[first].astype(np.int64)
         for step in range(1, size):
             keys = keys * len(self.vocabulary.stems) + self.stem[first + step]
         return keys, self.text[first]
@@ -144,6 +153,12 @@ def references(batch: Batch) -> tuple[pa.Array, np.ndarray]:
 def words(batch: Batch, column: str) -> Words:
     """A column's words. For `expected`, each reference is a text of its own."""
     return _all_words(batch)[column]
+
+
+@once
+def echoed(batch: Batch) -> np.ndarray:
+    """Whether each of the output's terms is in the input."""
+    return words(batch, "output").terms.within(words(batch, "input"))
 
 
 @once

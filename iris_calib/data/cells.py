@@ -29,6 +29,8 @@ JUDGEMENTS = {
 }
 WORDS = TRUTHS | JUDGEMENTS
 
+# Full-width letters and digits, the minus sign, and the mark that makes a tick an emoji.
+_PLAINER = {code + 0xFEE0: code for code in range(33, 127)} | {0x2212: 45, 0xFE0F: None}
 _SPELLINGS = {
     point: re.compile(
         rf"[-+]?(([1-9]\d{{0,2}}([{group}' ’]\d{{3}})+|\d+)([{point}]\d*)?|[{point}]\d+)"
@@ -44,7 +46,7 @@ def blank(value: object) -> bool:
 
 def word(value: object) -> str:
     """A cell as it is compared with known words."""
-    return "" if blank(value) else " ".join(str(value).replace("\ufe0f", "").casefold().split())
+    return "" if blank(value) else " ".join(str(value).translate(_PLAINER).casefold().split())
 
 
 def matches(column: pd.Series, pattern: str) -> np.ndarray:
@@ -76,7 +78,7 @@ def each(column: pd.Series, where: str, parse: Callable[[Any], Any], dtype: Any)
 
 def readings(text: str) -> dict[str, float]:
     """The number that a text spells under each decimal mark that can read it."""
-    text = word(text).replace("−", "-")
+    text = word(text)
     digits = re.sub(r"^([-+]?)(?:us\$|\$|usd) ?| ?(?:\$|usd|%)$", r"\1", text)
     scale = Decimal(100 if text.endswith("%") else 1)
     return {

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
+from urllib.parse import unquote
 
 import pandas as pd
 import pyarrow as pa
@@ -84,7 +85,7 @@ def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batche
         document = next(parts)
     else:
         parts, document = iter(()), records.parse(file.read(), where)
-    if reader := importers.reader_for(document):
+    if reader := importers.reader_for(document, where):
         for part in parts:
             document += part
         yield importers.convert(reader, document, source, reading)
@@ -122,7 +123,7 @@ def _parquet(path: Path, where: str) -> Iterator[pd.DataFrame]:
     for part in parquet_files(path) if path.is_dir() else [path]:
         # A partitioned folder keeps a column in the names of its subfolders: agent=a/.
         folders = dict(
-            name.split("=", 1) for name in part.relative_to(path).parts[:-1] if "=" in name
+            unquote(name).split("=", 1) for name in part.relative_to(path).parts[:-1] if "=" in name
         )
         try:
             with pq.ParquetFile(part, pre_buffer=False, buffer_size=2**20) as file:

@@ -37,19 +37,31 @@ def kinds_in(column: pd.Series) -> set[str]:
     return kinds
 
 
+def is_spoilt(column: pd.Series) -> bool:
+    """Whether a column that holds text starts with numbers for the most part."""
+    kinds = [_kinds_of(value) for value in column.iloc[:20]]
+    return sum("number" in kind for kind in kinds) > sum("text" in kind for kind in kinds)
+
+
 def _cell_by_cell(column: pd.Series) -> set[str]:
-    kinds = set()
+    kinds: set[str] = set()
     for value in column:
-        text = cells.word(value)
-        if text in cells.WORDS:
-            kinds.add("truth")
-        elif text not in cells.MISSING:
-            spelt = cells.readings(text)
-            if not spelt or _CODE.fullmatch(text):
-                return {"text"}
-            kinds.add("percent" if text.endswith("%") else "number")
-            if isinstance(value, str) and len(spelt) == 1:
-                kinds |= set(spelt)
-            elif "," in text:
-                kinds.add("either")
+        kinds |= _kinds_of(value)
+        if "text" in kinds:
+            return {"text"}
     return kinds
+
+
+def _kinds_of(value: object) -> set[str]:
+    text = cells.word(value)
+    if text in cells.MISSING:
+        return set()
+    if text in cells.WORDS:
+        return {"truth"}
+    spelt = cells.readings(text)
+    if not spelt or _CODE.fullmatch(text):
+        return {"text"}
+    kind = "percent" if text.endswith("%") else "number"
+    if isinstance(value, str) and len(spelt) == 1:
+        return {kind, *spelt}
+    return {kind, "either"} if "," in text else {kind}

@@ -15,11 +15,13 @@ from iris_calib.data import roles
 from iris_calib.data.cells import readings
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import batched, column_of, headers
+from iris_calib.data.table import TEXTS
 from iris_calib.errors import InputError, nearest, warn
 
 Row = Sequence[Any]
 # The header is looked for among this many rows.
 TOP = 30
+TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
 
 
 def delimited(file: TextIO, where: str, reading: Reading) -> Iterator[pd.DataFrame]:
@@ -27,12 +29,14 @@ def delimited(file: TextIO, where: str, reading: Reading) -> Iterator[pd.DataFra
     csv.field_size_limit(max(csv.field_size_limit(), 2**28))
     top = list(islice(file, 10 * TOP))
     marks = "\t,;|" if where.lower().endswith(".tsv") else ",\t;|"
-    delimiter = max(marks, key=lambda mark: _fit(top, mark, reading))
-    rows = _parsed(chain(top, file), delimiter, where)
-    yield from _frames(rows, where, reading)
+    tables = {mark: _table_in(top, mark, reading) for mark in marks}
+    delimiter = max(marks, key=lambda mark: _fit(tables[mark], reading))
+    # Typed by hand: "id, output, label".
+    spaced = {name[:1] for name in tables[delimiter][0][1:]} == {" "}
+    yield from _frames(_parsed(chain(top, file), delimiter, spaced, where), where, reading)
 
 
-def _parsed(lines: Iterator[str], delimiter: str, where: str) -> Iterator[Row]:
+def _parsed(lines: Iterator[str], delimiter: str, spaced: bool, where: str) -> Iterator[Row]:
     again: deque[str] = deque()
     record: list[str] = []
 
@@ -45,7 +49,9 @@ def _parsed(lines: Iterator[str], delimiter: str, where: str) -> Iterator[Row]:
     while True:
         try:
             # Strict, or a stray quote would swallow the rows after it.
-            for row in csv.reader(feed(), delimiter=delimiter, strict=True):
+            for row in csv.reader(
+                feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True
+            ):
                 yield row
                 done, width = done + len(record), len(row) or width
                 record.clear()
@@ -64,14 +70,16 @@ def _parsed(lines: Iterator[str], delimiter: str, where: str) -> Iterator[Row]:
             done += 1
 
 
-def _fit(lines: list[str], delimiter: str, reading: Reading) -> tuple[int, float, int]:
-    """How much like a table the lines look when they are split at this delimiter."""
+def _table_in(lines: list[str], delimiter: str, reading: Reading) -> list[Row]:
+    """The header and the first rows, if this is the delimiter."""
     rows: list[Row] = []
     with suppress(csv.Error):
         rows.extend(islice(filter(_filled, csv.reader(lines, delimiter=delimiter)), TOP))
-    if not rows:
-        return 0, 0, 0
-    header, *body = rows[_header_row(rows, reading) :]
+    return rows[_header_row(rows, reading) :] if rows else [[]]
+
+
+def _fit(table: list[Row], reading: Reading) -> tuple[int, float, int]:
+    header, *body = table
     even = sum(len(row) == len(header) for row in body) / max(len(body), 1)
     return _recognised(header, reading), even * (len(header) > 1), len(header)
 
@@ -140,16 +148,29 @@ def _frames(rows: Iterator[Row], where: str, reading: Reading) -> Iterator[pd.Da
     place = _header_row(top, reading)
     header = top[place]
     names = headers(map(_spelt, header), where)
-    rows = (row for row in chain(top[place + 1 :], rows) if row != header)
+    # Files that were joined end to end repeat their header.
+    rows = (row for row in chain(top[place + 1 :], rows) if row != header or len(row) == 1)
     done = 0
     for batch in batched(rows, lambda row: sum(map(length_hint, row))):
         if set(map(len, batch)) != {len(names)}:
             batch = _squared(batch, len(names), where, done)
-        columns = zip(names, header, zip(*batch, strict=True), strict=True)
+        if _is_total(batch[-1], names):
+            warn(f"{where}, data row {done + len(batch)}: left out, as it is a row of totals.")
+            batch.pop()
+        columns = zip(names, header, zip(*batch, strict=True), strict=False)
         yield pd.DataFrame(
             {name: column_of(cells) for name, given, cells in columns if given or _filled(cells)}
         )
         done += len(batch)
+
+
+def _is_total(row: Row, names: list[str]) -> bool:
+    """Whether the row is a word such as Total, then only numbers."""
+    filled = [(name, text) for name, cell in zip(names, row, strict=True) if (text := _spelt(cell))]
+    if len(filled) < 2 or roles.key(filled[0][1]) not in TOTALS:
+        return False
+    could_be_text = roles.usual_role(filled[0][0]) in TEXTS and len(filled) == len(names)
+    return not could_be_text and all(readings(text) for _, text in filled[1:])
 
 
 def _squared(rows: list[Row], width: int, where: str, done: int) -> list[Row]:

@@ -7,7 +7,7 @@ from typing import Any, Unpack
 import pandas as pd
 
 from iris_calib.data import cells, roles, texts, times
-from iris_calib.data.kinds import kinds_in
+from iris_calib.data.kinds import is_spoilt, kinds_in
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import IDENTITY, TEXTS, USAGE, Source, Table, has_role
@@ -50,6 +50,10 @@ class Layout:
                 self.day_orders |= times.day_orders(column)
             if "text" not in kinds and not (role in TEXTS + IDENTITY and self._is_certain(name)):
                 kinds |= kinds_in(column)
+                if "text" in kinds and not role and is_spoilt(column):
+                    self._note(
+                        f"The column {name!r} has text among its numbers, so it is no score."
+                    )
         return frame
 
     def settle(self) -> None:
@@ -70,8 +74,7 @@ class Layout:
             if new != old and chosen.get(old) != ""
         ]
         if renamed:
-            note = f"Columns read: {', '.join(renamed)}."
-            self.source = replace(self.source, notes=(*self.source.notes, note))
+            self._note(f"Columns read: {', '.join(renamed)}.")
 
     def tidy(self, frame: pd.DataFrame) -> Table:
         def given(name: str) -> pd.Series:
@@ -84,6 +87,9 @@ class Layout:
         if raters and "label" not in columns:
             columns["label"] = majority(raters.values())
         return Table(pd.DataFrame(columns, frame.index, copy=False), self.source)
+
+    def _note(self, note: str) -> None:
+        self.source = replace(self.source, notes=(*self.source.notes, note))
 
     def _likely_role(self, name: str) -> str | None:
         chosen = (role for role, old in self.chosen.items() if roles.find(str(old), [name]))

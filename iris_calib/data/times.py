@@ -79,7 +79,7 @@ def _written(text: str, day_first: bool | None) -> datetime:
         # An unknown zone only draws a warning, and a missing year or day is filled in.
         with warnings.catch_warnings(action="error"):
             one, other = (
-                parser.parse(text, default, dayfirst=bool(parts and day_first))
+                parser.parse(text, default=default, dayfirst=bool(parts and day_first))
                 for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
             )
     except (ValueError, OverflowError, Warning):

@@ -20,9 +20,9 @@ from iris_calib.errors import InputError
 READERS = (iris, promptfoo, inspect_ai, langfuse, label_studio, ragas)
 
 
-def reader_for(document: Any) -> ModuleType | None:
+def reader_for(document: Any, where: str) -> ModuleType | None:
     for reader in READERS:
-        with _understanding(reader, "The data"):
+        with _understanding(reader, where):
             if reader.records(document) is not None:
                 return reader
     return None
@@ -34,14 +34,16 @@ def convert(
     rows = Rows(reader.NAME, source, reading)
     with _understanding(reader, source.name):
         reader.convert(reader.records(document), rows)
-    return rows.finish()
+        return rows.finish()
 
 
 @contextmanager
 def _understanding(reader: ModuleType, where: str) -> Iterator[None]:
     try:
         yield
-    except (LookupError, TypeError, AttributeError) as error:
+    except InputError:
+        raise
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
         raise InputError(
             f"{where} looks like a file of {reader.NAME}'s, but part of it has another shape "
             f"({type(error).__name__}: {error}). Export it again, or save the rows as CSV."

@@ -39,8 +39,6 @@ def archive(path: Path, where: str) -> Record:
         raise
     except (zipfile.BadZipFile, zlib.error, struct.error, ValueError, RuntimeError) as error:
         raise InputError(f"{where} is damaged or cut short ({error}). Copy it again.") from None
-    # The archive has them in the order they finished, and the JSON log in this one.
-    samples.sort(key=lambda sample: (sample.get("epoch", 1), str(sample.get("id")).zfill(20)))
     return log | {"samples": samples}
 
 
@@ -69,6 +67,8 @@ def convert(log: Record, into: Rows) -> None:
             f"{into.source.name} is an Inspect log without samples (status: {log.get('status')}). "
             "Run the task again, without --no-log-samples."
         )
+    # An archive has them in the order they finished, which differs from run to run.
+    samples.sort(key=lambda one: (one.get("epoch", 1), type(one["id"]) is str, one["id"]))
     repeated = any(sample.get("epoch", 1) > 1 for sample in samples)
     headline = _headline(samples)
     for sample in samples:

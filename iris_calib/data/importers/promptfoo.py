@@ -7,6 +7,7 @@ from typing import Any
 from iris_calib.data.identity import digest
 from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
 from iris_calib.data.roles import usual_role
+from iris_calib.data.table import USAGE
 from iris_calib.data.texts import decoded, request, text
 
 NAME = "promptfoo"
@@ -20,25 +21,20 @@ def records(document: Any) -> list[Record] | None:
 
 
 def convert(results: list[Record], into: Rows) -> None:
-    checks = [_checks(result) for result in results]
     # Most tests give an assertion a value of their own, so the type alone names its column,
     # unless one test has several of that type.
     crowded = {
-        one["assertion"]["type"]
-        for own in checks
-        for one in own
-        for other in own
-        if _name(one, set()) == _name(other, set()) and _value(one) != _value(other)
+        name
+        for result in results
+        for name, alike in named_checks(result, set()).items()
+        if len(set(map(_value, alike))) > 1
     }
-    for number, (result, own) in enumerate(zip(results, checks, strict=True), 1):
-        row = into.add(_row(result, number))
-        named = defaultdict(list)
-        for check in own:
-            named[_name(check, crowded)].append(check)
+    for number, result in enumerate(results, 1):
+        row, named = into.add(row_of(result, number)), named_checks(result, crowded)
         for name, alike in named.items():
             # An assertion of weight 0 is made to pass, whatever it found.
             judged = len(alike) == 1 and _weight(alike[0])
-            into.score(row, f"promptfoo.{name}", _mean(alike), alike[0]["pass"] if judged else None)
+            into.score(row, f"promptfoo.{name}", mean(alike), alike[0]["pass"] if judged else None)
         for name, value in (result.get("namedScores") or {}).items():
             if name not in named and name != "human":
                 into.score(row, f"promptfoo.{name}", value)
@@ -48,14 +44,14 @@ def convert(results: list[Record], into: Rows) -> None:
     into.warn(errors, "rows that ended in an error ({}) have no scores. See the column `error`.")
 
 
-def _row(result: Record, number: int) -> Record:
+def row_of(result: Record, number: int = 1) -> Record:
     variables = result.get("vars") or dig(result, "testCase", "vars") or {}
     usage = dig(result, "response", "tokenUsage")
     test = result.get("testIdx")
     # `error` also holds the reason of an assertion that merely failed.
     broke = result.get("failureReason") == 2 or dig(result, "response", "output") is None
     row = {
-        "id": number if test is None else f"{test}-{result.get('promptIdx', 0)}",
+        "id": number if test is None else f"{text(test)}-{text(result.get('promptIdx', 0))}",
         # Repeats of a test get new numbers, but keep their variables.
         "group": digest(json.dumps(variables, sort_keys=True)) if variables else test,
         "agent": dig(result, "provider", "label") or dig(result, "provider", "id"),
@@ -68,9 +64,12 @@ def _row(result: Record, number: int) -> Record:
         "template": result["prompt"].get("label") or result["prompt"].get("display"),
         "error": result.get("error") if broke else None,
     }
+    # This provider replays stored outputs: its prompt is the output, and nothing was spent.
+    if dig(result, "provider", "id") == "echo":
+        row |= {"input": None, "cost_usd": None}
     for name, value in variables.items():
         row[f"vars.{name}"] = value
-        if (role := usual_role(name)) in ("input", "context", "expected"):
+        if (role := usual_role(name)) in ("input", "context", "expected", "tool_calls", *USAGE):
             row[role] = value
     return row
 
@@ -105,6 +104,14 @@ def _checks(result: Record) -> list[Record]:
     return checks
 
 
+def named_checks(result: Record, crowded: set[str]) -> dict[str, list[Record]]:
+    """The checks behind each score. Those of a crowded type are named by their value too."""
+    named = defaultdict(list)
+    for check in _checks(result):
+        named[_name(check, crowded)].append(check)
+    return named
+
+
 def _value(check: Record) -> str:
     return " ".join(text(check["assertion"].get("value")).split())
 
@@ -125,7 +132,7 @@ def _weight(check: Record) -> float:
     return 1 if weight is None else weight
 
 
-def _mean(checks: list[Record]) -> float:
+def mean(checks: list[Record]) -> float:
     weights = [_weight(check) for check in checks]
     weights = weights if any(weights) else [1] * len(checks)
     scores = [check["pass"] if check.get("score") is None else check["score"] for check in checks]
@@ -160,5 +167,5 @@ def _redone(result: Record) -> bool | None:
     if dig(result, "testCase", "assertScoringFunction"):
         return None
     if threshold is not None and components:
-        return any(map(_weight, components)) * _mean(components) >= threshold
+        return any(map(_weight, components)) * mean(components) >= threshold
     return all(component["pass"] for component in components if _weight(component))

@@ -10,6 +10,7 @@ from iris_calib.data import cells
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import from_records
 from iris_calib.data.table import Source
+from iris_calib.data.texts import text
 from iris_calib.errors import InputError, nearest, warn
 
 Record = dict[str, Any]
@@ -51,11 +52,12 @@ class Rows:
         """Record a score that should become a rule."""
         row[name] = value
         if not cells.blank(value):
+            value = value if passed is None else float(value)
             self._scores.setdefault(name, defaultdict(list))[passed].append(value)
 
     def answer(self, row: Record, question: str, rater: object, value: Any) -> None:
         """Record a person's answer. The answers to one question become the labels."""
-        self._answers[question].append((row, str(rater), value))
+        self._answers[question].append((row, text(rater), value))
 
     def warn(self, count: int, message: str) -> None:
         if count:
@@ -68,7 +70,7 @@ class Rows:
             for row, rater, value in self._answers[question]:
                 row[f"rater.{rater}"] = value
         # A category such as "formal" stays a column to slice by.
-        scores = {name: seen for name, seen in self._scores.items() if _numeric(seen[None])}
+        scores = {name: seen for name, seen in self._scores.items() if _measures(seen[None])}
         marks = {name: _pass_mark(seen[True], seen[False]) for name, seen in scores.items()}
         source = replace(
             self.source,
@@ -93,13 +95,10 @@ class Rows:
         return next(iter(questions))
 
 
-def _numeric(values: list[Any]) -> bool:
-    try:
-        for value in values:
-            cells.number(value)
-    except ValueError:
-        return False
-    return True
+def _measures(values: list[Any]) -> bool:
+    """Whether these are numbers or yes and no. One odd cell among numbers is refused later."""
+    words = set(map(cells.word, values))
+    return words <= {*cells.WORDS, *cells.MISSING} or any(map(cells.readings, words))
 
 
 def _pass_mark(passed: list[float], fired: list[float]) -> float | None:

@@ -1,0 +1,119 @@
+import functools
+import hashlib
+import http.server
+import json
+import socket
+import threading
+
+import pytest
+
+import iris_calib as ic
+from iris_calib.data import datasets
+
+# Rows, groups, the share that pass and the number of score columns, from the sets' own files.
+FACTS = {
+    "nq301": (1490, 301, 0.5477, 3),
+    "evouna-nq": (15098, 3019, 0.7324, 0),
+    "evouna-tq": (9690, 1938, 0.8484, 0),
+    "frank": (2246, 499, 0.3606, 15),
+    "hanna": (960, 96, 0.1469, 212),
+    "begin-wow": (4037, 1048, 0.3894, 0),
+    "presidio-synth": (1500, 209, 0.8127, 0),
+}
+
+
+def test_the_catalogue_lists_every_set_with_its_credit():
+    catalog = ic.datasets.catalog()
+    assert set(catalog.index) == {*FACTS, "support", "tau-airline"}
+    assert catalog[["about", "labelled_by", "licence", "credit"]].notna().all(axis=None)
+    not_by_people = ~catalog["labelled_by"].str.startswith("people")
+    assert catalog["caveat"].notna().equals(not_by_people)
+
+
+@pytest.mark.parametrize("name", FACTS)
+def test_a_public_set(name, public):
+    frame = public(name)
+    scores = frame.select_dtypes("number").shape[1]
+    assert (len(frame), frame["group"].nunique(), round(frame["label"].mean(), 4), scores) == FACTS[
+        name
+    ]
+    assert frame["id"].is_unique
+
+
+def test_nq301s_judges_line_up_with_its_labels(public):
+    frame = public("nq301")
+    judged = {name: frame.dropna(subset=name) for name in ("bem", "gpt4", "davinci")}
+    agreed = [((rows[name] >= 0.5) == rows["label"]).mean() for name, rows in judged.items()]
+    assert agreed == pytest.approx([0.806, 0.8481, 0.8376], abs=5e-4)
+    assert frame.filter(like="rater.").count().tolist() == [1490, 1483, 223]
+
+
+def test_tau_airline_has_a_row_for_each_call_and_reply(public):
+    frame = public("tau-airline")
+    calls = frame["tool_calls"].dropna().map(lambda cell: json.loads(cell)[0])
+    failed = frame.loc[calls[calls.str.get("error").notna()].index, "session"]
+    assert (len(calls), failed.nunique(), frame["group"].nunique()) == (1164, 36, 50)
+    assert frame.groupby("session")["label"].first().agg(["size", "mean"]).tolist() == [200, 0.42]
+    assert frame["span"].is_unique
+
+
+def test_a_loaded_set_keeps_its_caveat():
+    frame = ic.datasets.load("support")
+    assert "model-written and model-labelled" in ic.measure(frame.head(5)).source.caveat
+
+
+def test_an_unknown_set():
+    with pytest.raises(ic.InputError, match="Did you mean 'nq301'"):
+        ic.measure("dataset:nq310")
+
+
+def test_a_local_folder_is_checked(tmp_path, monkeypatch):
+    monkeypatch.setenv("IRIS_CALIB_DATA", str(tmp_path))
+    with pytest.raises(ic.datasets.Unavailable, match=r"TQ\.json"):
+        ic.datasets.load("evouna-tq")
+    (tmp_path / "evouna").mkdir()
+    (tmp_path / "evouna/TQ.json").write_text("[]")
+    with pytest.raises(ic.InputError, match="differs from the catalogued file"):
+        ic.datasets.load("evouna-tq")
+
+
+@pytest.fixture
+def online(tmp_path, monkeypatch):
+    """Download into an empty cache, from a port of this machine."""
+    monkeypatch.delenv("IRIS_CALIB_DATA", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
+    return lambda port: monkeypatch.setattr(datasets, "HOST", f"http://127.0.0.1:{port}")
+
+
+def test_a_download_is_checked_and_cached(online, tmp_path, monkeypatch):
+    entry = datasets._entries()["presidio-synth"]
+    (upstream,) = entry["files"]
+    served = tmp_path / entry["repository"] / entry["commit"] / upstream
+    served.parent.mkdir(parents=True)
+    served.write_text('[{"full_text": "Hello", "spans": [], "template_id": 1}]')
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        online(server.server_port)
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        with pytest.raises(ic.datasets.Unavailable, match="isn't the catalogued file"):
+            ic.datasets.load("presidio-synth")
+        monkeypatch.setitem(
+            entry["files"], upstream, hashlib.sha256(served.read_bytes()).hexdigest()
+        )
+        assert ic.datasets.load("presidio-synth")["output"].tolist() == ["Hello"]
+        served.unlink()
+        assert ic.datasets.load("presidio-synth")["output"].tolist() == ["Hello"]
+        server.shutdown()
+
+
+@pytest.mark.parametrize("silent", [False, True])
+def test_an_unreachable_source_is_one_line(silent, online, monkeypatch):
+    monkeypatch.setattr(datasets, "PATIENCE", 0.2)
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if silent:
+            port.listen()
+        online(port.getsockname()[1])
+        with pytest.raises(ic.datasets.Unavailable, match=r"\Anq301 is unavailable.*DATA.*\Z"):
+            ic.datasets.load("nq301")

@@ -22,6 +22,7 @@ _THAI_CLAUSE = re.compile("[\u0e00-\u0eff]{12}")
 _TOKEN = re.compile(
     rf"""
     [{END}{ITEM}{NEXT}]
+    | [a-z]++(?=[ ,)]) | \d++(?=[ )])                                # most words, for speed
     | {english.COMPOUND_NUMBER}\b
     | (?:[a-z]\.){{2,}}+ | [a-z](?:\.[a-z])++\b                      # u.s.a.
     | [a-z](?:\+\+|\#)(?!\w)                                         # c++

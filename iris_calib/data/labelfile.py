@@ -5,7 +5,7 @@ docs/labelling.md gives the format, and which labels count for estimates.
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -38,6 +38,8 @@ class Entry(Strict):
 
     row: str
     id: str | None = None
+    # Whether the row is a whole session, rolled up from the data's rows.
+    session: StrictBool = False
     action: Action
     rule: str | None = None
     note: str | None = None
@@ -104,16 +106,28 @@ def append(path: Path, entries: Iterable[Entry]) -> None:
         ) from error
 
 
-def joined(table: Table, path: PathLike | None = None) -> Table:
-    """The table with the labels of the named file, or of the one beside the data."""
+def joined(
+    table: Table,
+    path: PathLike | None = None,
+    *,
+    sessions: bool = False,
+    keys: Callable[[], pd.Series] | None = None,
+) -> Table:
+    """The table with the labels of the named file, or of the one beside the data.
+
+    `sessions` says that its rows are whole sessions. `keys` serve a table that has lost its texts.
+    """
     file = beside(table.source) if path is None else Path(path).expanduser()
     if path is not None and not os.path.lexists(str(file)):
         raise InputError(f"The label file {path} doesn't exist. Check the path.")
-    if file is None or not (entries := load(file)):
+    if file is None or not os.path.lexists(file):
         return table
-    keys = keys_of(table.frame)
+    source = replace(table.source, label_file=str(file.absolute()))
+    if not (entries := [entry for entry in load(file) if entry.session == sessions]):
+        return Table(table.frame, source)
+    found = keys_of(table.frame, keys)
     named = pd.Index(list({entry.row for entry in entries if entry.action in VERDICTS}), "str")
-    lost = int((~named.isin(keys)).sum())
+    lost = int((~named.isin(found)).sum())
     if lost:
         warn(
             f"{file} has labels for {counted(lost, 'row')} that {table.source.name} doesn't hold, "
@@ -121,13 +135,15 @@ def joined(table: Table, path: PathLike | None = None) -> Table:
         )
     note = f"Labels for {counted(len(named) - lost, 'row')} read from {file.name}."
     notes = (*table.source.notes, *[note] * (len(named) > lost))
-    frame = applied(table.frame, entries, keys, random_order(keys))
-    return Table(frame, replace(table.source, notes=notes))
+    frame = applied(table.frame, entries, found, random_order(found))
+    return Table(frame, replace(source, notes=notes))
 
 
-def keys_of(frame: pd.DataFrame) -> pd.Series:
+def keys_of(frame: pd.DataFrame, known: Callable[[], pd.Series] | None = None) -> pd.Series:
     # Labels help to tell twin rows apart, so the keys from before the labels were added stand.
-    return frame["label_row"] if "label_row" in frame else row_keys(frame)
+    if "label_row" in frame:
+        return frame["label_row"]
+    return row_keys(frame) if known is None else known()
 
 
 def random_order(keys: pd.Series) -> np.ndarray:

@@ -16,7 +16,7 @@ class Mirror:
     def __init__(self, ax: Axes, edges: np.ndarray) -> None:
         self.ax, empty = ax, np.zeros(len(edges) - 1)
         self.bars = [
-            [ax.stairs(empty, edges, fill=True, color=colour, alpha=a, lw=0) for a in (1, 0.35)]
+            [ax.stairs(empty, edges, fill=True, color=colour, alpha=a, lw=0) for a in (1, 0.42)]
             for colour in (style.REJECTED, style.ACCEPTED, style.NEUTRAL)
         ]
         ax.axhline(0, color=style.NEUTRAL, linewidth=0.8)
@@ -38,19 +38,24 @@ class Mirror:
             pale.set_data(free + blocked, baseline=free)
         self.line.set_xdata([np.nan if threshold is None else threshold] * 2)
         stacked = heights.sum(axis=1)
-        self.ax.set_ylim(stacked.min() * 1.08, max(stacked.max(), 1) * 1.08)
+        self.ax.set_ylim(-_room(-stacked.min()), _room(max(stacked.max(), 1)))
 
         rejected, accepted, unlabelled = self.bars
         key: dict[str, object] = {"unlabelled": unlabelled[0]}
         if labelled:
             key = {"accepted": accepted[0], "rejected": rejected[0]}
         if heights[:, 1].any():
-            key["pale: vetoed"] = (rejected if labelled else unlabelled)[1]
+            key["vetoed"] = (rejected if labelled else unlabelled)[1]
         if threshold is not None:
             key["threshold"] = self.line
         if list(key) != self.key:
             self.key = list(key)
             style.legend(self.ax, key)
+
+
+def _room(count: int) -> float:
+    """A little more than a count, in coarse steps, so that the axis rests while a slider moves."""
+    return 1.25 ** np.ceil(np.log(count * 1.03) / np.log(1.25)) if count else 0
 
 
 def ridges(ax: Axes, edges: np.ndarray, names: Sequence[str], counts: np.ndarray) -> None:

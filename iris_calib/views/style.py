@@ -50,7 +50,7 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = (7, 3.2)) -> Axes:
 
 
 def legend(ax: Axes, entries: dict[str, Any]) -> None:
-    """A key above the plot, where it can cover nothing. A name may start with an underscore."""
+    """A key above the plot, where it can cover nothing."""
     ax.legend(
         entries.values(),
         entries,
@@ -59,9 +59,10 @@ def legend(ax: Axes, entries: dict[str, Any]) -> None:
         ncols=4,
         frameon=False,
         borderaxespad=0,
-        handlelength=1.2,
-        handletextpad=0.5,
-        columnspacing=1.2,
+        handlelength=1.1,
+        handletextpad=0.4,
+        columnspacing=1,
+        borderpad=0.2,
     )
 
 

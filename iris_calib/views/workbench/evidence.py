@@ -52,6 +52,8 @@ def texts(
     runs: Measurements, row: int, *, reveal: bool = False, marked: bool = True
 ) -> dict[str, list[Piece]]:
     """The row's texts by title, with personal data masked unless `reveal` is set."""
+    if runs.steps is not None:
+        return _transcript(runs.steps.hierarchy.frame, runs.table["session"].iloc[row], reveal)
     one = runs.take([row])
     rules = one.scorecard.rules
     # A scorecard's own PII rule may know patterns that the general mask doesn't.
@@ -97,12 +99,26 @@ def lines(runs: Measurements, row: int, *, reveal: bool = False) -> list[Line]:
 
 def preview(runs: Measurements, row: int, length: int = 60) -> str:
     """The start of a row's output, masked."""
-    pieces = texts(runs, row, marked=False).get("Output", [])
+    pieces = [] if runs.steps else texts(runs, row, marked=False).get("Output", [])
     return " ".join("".join(piece.text for piece in pieces).split())[:length]
 
 
+def _transcript(steps: pd.DataFrame, session: str, reveal: bool) -> dict[str, list[Piece]]:
+    """A session's texts, step by step. An input that is repeated on each step is given once."""
+    steps = steps[(steps["session"] == session).to_numpy()]
+    shown, last_input = {}, None
+    for step in range(len(steps)):
+        for column in ("input", "tool_calls", "output"):
+            text = _text(steps.iloc[[step]], column)
+            if text and not (column == "input" and text == last_input):
+                hidden = [] if reveal else pii_findings(text)
+                shown[f"{TITLES[column]} {step + 1}"] = _pieces(text, [], hidden)
+                last_input = text if column == "input" else last_input
+    return shown
+
+
 def _results(one: Measurements, names: Iterable[str]) -> dict[str, RuleResult]:
-    if "output" not in one.table:
+    if "output" not in one.table or one.lowest is not None:
         return {}
     batch, rules = Batch(one.table), one.scorecard.rules
     return {

@@ -44,6 +44,8 @@ class ExploreTab:
         self.chart = desk.choice(list(CHARTS), self._draw, "Chart")
         self.of = desk.choice(["score"], self._draw, "What to plot")
         self.by = desk.choice(["label", *(c for c in table if c not in unfit)], self._draw, "Split")
+        with desk.writing():
+            self.chart.value = "Threshold sweep" if len(self.state.fair.rows) else "Distribution"
         self.picture, self._reading = text("", "picture", "chart"), text("", "quiet")
         self._of, self._by = (
             row([text(name, "caption"), choice])
@@ -68,5 +70,5 @@ class ExploreTab:
         options = {"of": self.of.value} if takes_of else {}
         options |= {"by": self.by.value} if takes_by else {}
         draw = partial(plot, self.state.visible, **options)
-        self.picture.value = style.svg(lambda ax: draw(ax=ax), 6.6, 3.5, self.chart.value)
+        self.picture.value = style.svg(lambda ax: draw(ax=ax), 6.8, 3.2, self.chart.value)
         self._reading.value = parts().text(reading)

@@ -21,14 +21,15 @@ class Labels:
         name = (
             source.name.removeprefix("dataset:") if source.name.startswith("dataset:") else "data"
         )
-        usual = labelfile.beside(source) or name + labelfile.SUFFIX
+        usual = source.label_file or labelfile.beside(source) or name + labelfile.SUFFIX
         self.path = Path(path or usual).expanduser().absolute()
         protect(self.path, source.path)
         self.rater = rater or _user()
-        self.keys = labelfile.keys_of(runs.table) if "label_row" in runs.table else runs.keys
+        self.keys = labelfile.keys_of(runs.table, lambda: runs.keys)
         self.ids = ids(runs.table)
         self.order = labelfile.random_order(self.keys)
-        self.entries = labelfile.load(self.path)
+        self._sessions = runs.lowest is not None
+        self.entries = [e for e in labelfile.load(self.path) if e.session == self._sessions]
         self._given = runs.table
         self.table = labelfile.applied(self._given, self.entries, self.keys, self.order)
         # Rows whose verdict has been on show, and labels that were given since this was opened.
@@ -46,13 +47,15 @@ class Labels:
         self, row: int, action: Action, rule: str | None = None, picked: Picked = "by hand"
     ) -> None:
         """Save a pass, a fail, a skip or a clearing. Nothing changes unless it was saved."""
-        key, old = self.keys.iloc[row], self.column(rule)[row]
+        old = self.column(rule)[row]
         earlier = any(e.rule == rule and e.action in labelfile.VERDICTS for e in self._about(row))
         entries = []
         if not earlier and not np.isnan(old):
             targeted = "picked" in self._given and self._given["picked"].iloc[row] == "targeted"
             came: Picked = "data, targeted" if targeted else "data"
-            entries.append(Entry(row=key, action="pass" if old else "fail", rule=rule, picked=came))
+            entries.append(
+                self._entry(row, "pass" if old else "fail", rule=rule, picked=came, rater=None)
+            )
         if not earlier and np.isnan(old):
             self._fresh.add((row, rule))
         # Nobody can tell whether the verdict of a row that was labelled before has been seen.
@@ -91,8 +94,8 @@ class Labels:
         return [entry for entry in self.entries if entry.row == key]
 
     def _entry(self, row: int, action: Action, **fields: object) -> Entry:
-        key, name = self.keys.iloc[row], self.ids.iloc[row]
-        return Entry(row=key, id=name, action=action, rater=self.rater, **fields)
+        which = {"row": self.keys.iloc[row], "id": self.ids.iloc[row], "session": self._sessions}
+        return Entry(**which | {"action": action, "rater": self.rater} | fields)
 
     def _save(self, *entries: Entry) -> None:
         labelfile.append(self.path, entries)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import ipywidgets as w
 import numpy as np
@@ -14,23 +15,50 @@ from iris_calib.views.workbench.controls import Desk, column, parts, row, styled
 from iris_calib.views.workbench.state import CELLS
 
 HINTS = {
-    "false fails": "People accepted these rows, and the scorecard fails them.",
-    "agreed passes": "People accepted these rows, and the scorecard passes them.",
-    "agreed fails": "People rejected these rows, and the scorecard fails them.",
-    "false passes": "People rejected these rows, and the scorecard passes them.",
+    "false fails": "Labelled as accepted, and the scorecard fails them.",
+    "agreed passes": "Labelled as accepted, and the scorecard passes them.",
+    "agreed fails": "Labelled as rejected, and the scorecard fails them.",
+    "false passes": "Labelled as rejected, and the scorecard passes them.",
 }
+
+
+class LivePicture:
+    """The scores' histogram in two layers: axes and text are slow to draw, and seldom change."""
+
+    def __init__(self) -> None:
+        # Outside pyplot, which would keep the figure and show it.
+        with style.on_a_page():
+            self._figure = Figure((3.9, 1.5))
+            self._ax = style.axes(self._figure.add_axes((0.125, 0.135, 0.85, 0.72)))
+            self._mirror = Mirror(self._ax, SCORE_EDGES)
+        self._ax.set_ylabel("")
+        self._frame = ""
+        self._framed: tuple[object, ...] = ()
+
+    def draw(self, counts: np.ndarray, threshold: float) -> str:
+        ax, mirror = self._ax, self._mirror
+        with style.on_a_page():
+            mirror.show(counts, threshold)
+        moving = {*ax.patches, mirror.line}
+        if (framed := (*ax.get_ylim(), *mirror.key)) != self._framed:
+            self._frame, self._framed = self._without(moving, "Axes"), framed
+        still = {ax.xaxis, ax.yaxis, ax.get_legend(), *ax.spines.values()}
+        return self._without(still, "The number of rows at each score") + self._frame
+
+    def _without(self, artists: set[Any], alt: str) -> str:
+        for artist in artists:
+            artist.set_visible(False)
+        picture = style.inline(self._figure, alt)
+        for artist in artists:
+            artist.set_visible(True)
+        return picture
 
 
 class Overview:
     def __init__(self, desk: Desk, open_cell: Callable[[str], None]) -> None:
         self.state = desk.state
-        # One figure for good, outside pyplot: building it is most of the cost of a picture.
-        with style.on_a_page():
-            self._figure = Figure((3.9, 1.55))
-            ax = style.axes(self._figure.add_axes((0.115, 0.135, 0.87, 0.73)))
-            self._mirror = Mirror(ax, SCORE_EDGES)
-            ax.set_ylabel("")
-        self.picture, self.figures = text("", "picture"), text("", "figures")
+        self._scores = LivePicture()
+        self.picture, self.figures = text("", "picture", "layers"), text("", "figures")
         self.footnote = text("", "quiet", "footnote")
         self.cells = {
             name: desk.button(
@@ -40,15 +68,21 @@ class Overview:
             for slug in [name.replace(" ", "-")]
         }
         cells = list(self.cells.values())
-        heads = [text(words, "quiet", "head") for words in ("", "scorecard fails", "passes")]
-        sides = [text(words, "quiet", "side") for words in ("people accepted", "people rejected")]
+        heads = [
+            text(words, "quiet", "head") for words in ("Label", "Verdict: fail", "Verdict: pass")
+        ]
+        sides = [text(words, "quiet", "side") for words in ("accepted", "rejected")]
         matrix = styled(w.GridBox([*heads, sides[0], *cells[:2], sides[1], *cells[2:]]), "matrix")
         panels = [
             column([text(title, "title", hint=hint), body], "panel")
             for title, hint, body in (
-                ("Rows by score", "Rows pass from the dashed line rightwards.", self.picture),
+                (
+                    "Rows by score",
+                    "Rows pass from the dashed line on, unless a critical rule vetoes them.",
+                    self.picture,
+                ),
                 ("Verdicts against labels", "Click a count to read its rows.", matrix),
-                ("How well they agree", "With 95% intervals.", self.figures),
+                ("Figures, with 95% intervals", "And their change since the start.", self.figures),
             )
         ]
         self.widget = column([row(panels, "overview"), self.footnote])
@@ -56,10 +90,8 @@ class Overview:
     def refresh(self) -> None:
         state, scores = self.state, self.state.scores
         values = np.where(state.in_view, scores.score, np.nan)
-        with style.on_a_page():
-            counts = by_label(values, SCORE_EDGES, state.label_values, scores.blocked)
-            self._mirror.show(counts, state.card.threshold)
-        self.picture.value = style.inline(self._figure, "The number of rows at each score")
+        counts = by_label(values, SCORE_EDGES, state.label_values, scores.blocked)
+        self.picture.value = self._scores.draw(counts, state.card.threshold)
         for name, button in self.cells.items():
             button.description = f"{np.count_nonzero(state.cell(name)):,}"
         self.figures.value = parts().figures(state.summary, state.at_start)

@@ -6,6 +6,8 @@ import ipywidgets as w
 import numpy as np
 
 from iris_calib.data.labelfile import Action
+from iris_calib.scoring.verdict import Scores
+from iris_calib.views.sessions import SessionTree
 from iris_calib.views.workbench import evidence
 from iris_calib.views.workbench.controls import Desk, Pager, column, parts, row, show, text
 from iris_calib.views.workbench.state import CELLS
@@ -70,7 +72,8 @@ class RowsTab:
     def _entry(self, row: int) -> str:
         scores = self.state.scores
         score = "none" if np.isnan(scores.score[row]) else f"{scores.score[row]:.2f}"
-        return f"{score}  {evidence.preview(scores.runs, row) or self.state.labels.ids.iloc[row]}"
+        start = evidence.preview(scores.runs, row) or f"Row {self.state.labels.ids.iloc[row]}"
+        return f"{score}  {start}"
 
     def _explain(self) -> None:
         state, scores, row = self.state, self.state.scores, self.rows.value
@@ -79,8 +82,10 @@ class RowsTab:
             self.detail.value = parts().empty("There are no such rows.")
             return
         runs, reveal = scores.runs, self.reveal.value
+        tree = SessionTree(Scores(runs.take([row])))._repr_html_() if runs.steps else ""
         self.detail.value = parts().explained(
             name=state.labels.ids.iloc[row],
+            tree=tree,
             score=None if np.isnan(scores.score[row]) else scores.score[row],
             threshold=state.card.threshold,
             passed=scores.passed[row],

@@ -197,10 +197,10 @@ class RuleLine:
         self._scale = low, high, _ = scale(edges[0] + whole / 2, edges[-1] - whole / 2, whole)
         counts = by_label(values, edges, state.label_values[state.in_view]).sum(axis=1)
         counts[2] *= not counts[:2].any()
-        places = np.clip((edges - low) / (high - low), -0.04, 1.04)
+        places = ((edges[1:] + edges[:-1]) / 2 - low) / (high - low)
         # Square roots, or the few rows that a rule fires on would be too small to see.
         heights = np.sqrt(counts / max(counts.max(), 1))
-        self._spark.value = parts().spark(places, heights)
+        self._spark.value = parts().spark(places, min(0.8 / len(places), 0.1), heights)
 
     def _set(self, setting: str, value: object) -> None:
         self.state.set_rule(self.name, **{setting: value})

@@ -6,7 +6,7 @@ ifneq ($(wildcard ../shared/data),)
 export IRIS_CALIB_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test test-tools lint lab bench
+.PHONY: demo test test-llm test-tools lint lab bench
 
 demo: .venv/base
 	@$(BIN)/iris-calib demo -o demo
@@ -17,6 +17,10 @@ test: .venv/dev
 # Against the real promptfoo and Inspect, which must be on PATH: see docs/importing.md.
 test-tools: .venv/dev
 	$(BIN)/pytest -m tools
+
+# Against a real model on loopback. Needs `transformers serve` on PATH: see docs/judge.md.
+test-llm: .venv/dev
+	$(BIN)/pytest -m llm
 
 lint: .venv/dev
 	$(BIN)/ruff check .

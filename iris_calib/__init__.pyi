@@ -2,13 +2,15 @@ from . import datasets as datasets
 from . import plots as plots
 from .errors import CalibrationWarning as CalibrationWarning
 from .errors import InputError as InputError
+from .exports.folder import export as export
+from .rules.judge_client import Judge as Judge
 from .rules.python import rule as rule
 from .scoring.evaluation import Evaluation as Evaluation
-from .scoring.export import export as export
 from .scoring.measurements import Measurements as Measurements
 from .scoring.measuring import measure as measure
 from .scoring.rollup import rollup as rollup
 from .scoring.scorecard import Scorecard as Scorecard
+from .scoring.sessions import score_sessions as score_sessions
 from .scoring.stream import score_file as score_file
 from .scoring.verdict import Scores as Scores
 from .scoring.verdict import score as score
@@ -17,13 +19,16 @@ from .stats.comparison import compare as compare
 from .stats.estimate import Estimate as Estimate
 from .stats.gate import check as check
 from .stats.planning import labels_needed as labels_needed
+from .stats.portfolio import portfolio as portfolio
 from .stats.raters import raters as raters
 from .stats.rates import rates as rates
+from .tuning.bands import tune_bands as tune_bands
 from .tuning.classifier import ScorecardClassifier as ScorecardClassifier
 from .tuning.guarantee import NotCertified as NotCertified
 from .tuning.result import Fit as Fit
 from .tuning.tune import tune as tune
 from .views.report import report as report
+from .views.sessions import drill_down as drill_down
 from .views.workbench import Workbench as Workbench
 
 __version__: str

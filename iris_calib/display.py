@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from io import StringIO
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from tqdm.auto import tqdm
@@ -14,7 +14,7 @@ class Heading(str):
     """A title among a result's parts."""
 
 
-Part = str | pd.DataFrame
+Part: TypeAlias = str | pd.DataFrame
 CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 import iris_calib as ic
 from iris_calib.cli.app import app, say
+from iris_calib.cli.extending import Extending
 from iris_calib.cli.reading import reading_flags
 from iris_calib.data.reading import Reading
 from iris_calib.errors import InputError
@@ -22,24 +23,28 @@ class Inputs:
     data: str
     scorecards: list[Path]
     scores: list[str]
+    sessions: bool
     reading: Reading
+    extending: Extending
 
     @property
-    def scorecard(self) -> Path | None:
+    def scorecard(self) -> "ic.Scorecard | Path | None":
         if len(self.scorecards) > 1:
             raise InputError("This command takes one --scorecard.")
-        return self.scorecards[0] if self.scorecards else None
+        return self.extending.scorecard(self.scorecards[0] if self.scorecards else None)
 
     def measure(self) -> "ic.Measurements":
-        runs = ic.measure(self.data, self.scorecard, scores=self.scores, **self.reading)
+        measure, judge = ic.rollup if self.sessions else ic.measure, self.extending.client
+        runs = measure(self.data, self.scorecard, scores=self.scores, judge=judge, **self.reading)
         for note in runs.source.notes:
             say(note)
         return runs
 
     def protect(self, output: PathLike) -> None:
         """Refuse, before any work is done, an output that would overwrite an input."""
-        labels: Any = self.reading.get("labels")
-        protect(output, self.data, labels, *self.scorecards)
+        labels: Any = [self.reading.get(name) for name in ("labels", "label_file")]
+        protect(output, self.data, f"{self.data}.labels.jsonl", *labels)
+        protect(output, *self.scorecards, *(self.extending.rules or ()))
 
 
 def _input_flags(
@@ -52,22 +57,28 @@ def _input_flags(
         list[str] | None,
         Option(metavar="COLUMN", help="Add a column as a rule. '*' adds every numeric one."),
     ] = None,
-) -> tuple[str, list[Path], list[str]]:
-    return data, scorecard or [], score or []
+    sessions: Annotated[
+        bool, Option("--sessions", help="Roll the rows up, and work on whole sessions.")
+    ] = False,
+) -> tuple[str, list[Path], list[str], bool]:
+    return data, scorecard or [], score or [], sessions
 
 
 def data_command(function: Callable[..., None]) -> Callable[..., None]:
     """Register a command whose first parameter is the `Inputs`, filled from the shared flags."""
     inputs, reading = (signature(flags).parameters for flags in (_input_flags, reading_flags))
+    extending = signature(Extending).parameters
     own = list(signature(function).parameters.values())[1:]
 
     @wraps(function)
     def command(**given: Any) -> None:
         first = _input_flags(**{name: given.pop(name) for name in inputs})
         options = reading_flags(**{name: given.pop(name) for name in reading})
-        function(Inputs(*first, options), **given)
+        allowed = Extending(**{name: given.pop(name) for name in extending})
+        function(Inputs(*first, options, allowed), **given)
 
-    flags = [f.replace(kind=f.KEYWORD_ONLY) for f in (*inputs.values(), *own, *reading.values())]
+    listed = (*inputs.values(), *own, *reading.values(), *extending.values())
+    flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in listed]
     command.__signature__ = signature(function).replace(parameters=flags)  # type: ignore[attr-defined]
     command.__annotations__ = {flag.name: flag.annotation for flag in flags}
     return app.command()(command)

@@ -42,7 +42,9 @@ def group_keys(frame: pd.DataFrame, own_keys: Callable[[], pd.Series]) -> pd.Ser
     keys = pd.Series(index=frame.index, dtype="str")
     for name in ("group", "session"):
         if name in frame:
-            keys = keys.fillna(f"{name}:" + frame[name])
+            # Hashed, since a group may be a question, and saved measurements hold no texts.
+            hashed = (f"{name}:" + frame[name]).map(digest, na_action="ignore")
+            keys = keys.fillna(hashed.astype("str"))
     return keys.fillna(own_keys()) if keys.isna().any() else keys
 
 

@@ -36,6 +36,8 @@ class Source:
     thresholds: tuple[tuple[str, float], ...] = ()
     # Rules whose `label.<rule>` exists only where they fired, which gives no recall.
     firings_only: tuple[str, ...] = ()
+    # The workbench's labels that were read with it.
+    label_file: str | None = None
     # How it was read: columns recognised by name, the format of a tool, labels joined.
     notes: tuple[str, ...] = ()
     # Saved measurements leave the texts behind, so no further rule can read them.

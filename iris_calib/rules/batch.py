@@ -19,6 +19,8 @@ class Batch:
 
     frame: pd.DataFrame
     source: str = "the data"
+    # The user's leave to ask a language model, which only a call can give.
+    judge: Any = None
     derived: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:

@@ -81,6 +81,8 @@ class Kind:
     default: bool = True
     # Goes up whenever the rule changes how it measures.
     version: int = 1
+    # Fills in the settings that follow from a rule's name and options, given both.
+    complete: Callable[[str, dict[str, Any]], dict[str, Any]] | None = None
 
     @property
     def about(self) -> str:

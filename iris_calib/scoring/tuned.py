@@ -29,6 +29,7 @@ class Tuned(Strict):
     """
 
     groups: Hashes = frozenset()
+    seed: int | None = None
     settings: str = ""
     held_out_passes: Hashes = frozenset()
     held_out_fails: Hashes = frozenset()

@@ -13,14 +13,14 @@ from iris_calib.data.table import ROLES, Source, Table
 from iris_calib.display import Part, Shown, listed
 from iris_calib.errors import InputError, nearest
 from iris_calib.rules.batch import Batch
+from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.kind import Finding, Measured
-from iris_calib.scoring.measurements import require_ramps
+from iris_calib.scoring.choosing import as_written, scorecard_for
+from iris_calib.scoring.measurements import Measurements, require_ramps
 from iris_calib.scoring.measuring import (
-    as_written,
-    collect,
+    matrix,
     measure_batch,
     require_values,
-    scorecard_for,
 )
 from iris_calib.scoring.rule import Rule
 from iris_calib.scoring.scorecard import Scorecard
@@ -79,13 +79,15 @@ class Evaluation(Shown):
 
 def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     # A number under that name is a column.
-    judge = row.pop("judge") if type(row.get("judge")).__name__ == "Judge" else None
+    judge = row.pop("judge") if isinstance(row.get("judge"), Judge) else None
     _check_names(card, row)
     table = read(pd.DataFrame([row]), **as_written(card))
     table = Table(table.frame, Source("The row"))
-    batch = Batch(table.frame, table.source.name, **{"judge": judge} if judge else {})
+    batch = Batch(table.frame, table.source.name, judge=judge)
     measured = measure_batch(batch, scorecard_for(table, card, ()).rules)
-    scores = Scores(collect(table, card, [measured]))
+    values, failed = (matrix([measured], part, table.frame.index) for part in ("values", "failed"))
+    # Reasons for skips are taken from `measured`: a frame of them would add a tenth to the time.
+    scores = Scores(Measurements(table.frame, values, pd.DataFrame(), failed, card, table.source))
     require_values(scores.runs)
     require_ramps(scores.runs)
     return Evaluation(

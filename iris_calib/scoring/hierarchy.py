@@ -5,10 +5,12 @@ from typing import NoReturn
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from iris_calib.data import roles
+from iris_calib.data.cells import each, number
 from iris_calib.data.identity import ids
-from iris_calib.data.table import TEXTS, USAGE, Table, has_role
+from iris_calib.data.table import TEXTS, USAGE, Table, has_role, holds_labels
 from iris_calib.display import counted
 from iris_calib.errors import InputError, warn
 
@@ -43,8 +45,11 @@ class Hierarchy:
         if (nameless := self.session < 0).any():
             self.refuse(nameless.argmax(), "the session is blank. Give every row its session.")
         self.trace = self._codes("trace")
-        rows_are_spans = "span" not in self.frame and not self.long
-        self.span = np.arange(len(self.frame)) if rows_are_spans else self._codes("span")
+        self._traces = _within(self.session, self.trace)
+        self.span_per_row = not self.long and (
+            "span" not in self.frame or _surely_distinct(self.frame["span"], self._traces)
+        )
+        self.span = np.arange(len(self.frame)) if self.span_per_row else self._codes("span")
         self.depth = np.maximum((self.span >= 0) * np.int8(SPAN), self.trace >= 0)
 
     @cached_property
@@ -83,9 +88,17 @@ class Hierarchy:
             return rows, self.frame[self.long[1]].iloc[rows].rename(name)
         return np.arange(len(self.frame)), self.frame[name]
 
+    def means(self, name: str) -> np.ndarray:
+        """Per session, the mean of the numbers among a metric's cells, as they are given."""
+        rows, cells = self.cells(name)
+        if not pd.api.types.is_numeric_dtype(cells):
+            cells = each(cells, self.where, _number_if_any, "float64")
+        means = cells.astype(float).groupby(self.session[rows]).mean()
+        return means.reindex(range(len(self.sessions))).to_numpy()
+
     def key(self, level: int) -> np.ndarray:
         """Per row, a number that only the rows of its session, trace or span share."""
-        return (self.session, *self._keys)[level]
+        return self._spans if level == SPAN else self._traces if level == TRACE else self.session
 
     def names(self, rows: np.ndarray, levels: np.ndarray | int) -> pd.DataFrame:
         """The ids of the session, trace and span at which each row is taken."""
@@ -110,7 +123,14 @@ class Hierarchy:
         """A row per session, with every column that says one thing about the whole of it."""
         names = pd.Series(self.sessions)
         columns = {"id": names, "session": names}
-        for name in self.frame.columns.drop([*LEVELS, "id", *TEXTS, *USAGE], errors="ignore"):
+        of_rows = [*LEVELS, "id", *TEXTS, *USAGE]
+        if "label_row" in self.frame:
+            of_rows += filter(holds_labels, self.frame)
+            warn(
+                f"{self.where} has labels that were given to single rows in the workbench, so its "
+                "labels are left out. For the sessions' own labels, roll up the data's file."
+            )
+        for name in self.frame.columns.drop(of_rows, errors="ignore"):
             column = self.frame[name]
             if name in (self.long or ()) or column.dtype == object:
                 continue
@@ -126,15 +146,16 @@ class Hierarchy:
     def _shared(self, name: str) -> pd.Series | None:
         """The one value that each session's rows give, on all of them or on some."""
         column = self.frame[name]
+        # Most columns that differ within a session do so at once, and cost nothing to dismiss.
+        if column.iloc[:2].nunique() == 2 and self.session[0] == self.session[1]:
+            return self._mixed(name, 1, 0)
         rows = np.flatnonzero(column.notna())
         first = np.full(len(self.sessions), -1)
         first[self.session[rows[::-1]]] = rows[::-1]
-        # Most columns that differ within a session do so at once, and cost nothing to dismiss.
-        for some in (rows[:100], rows):
-            others = first[self.session[some]]
-            differs = np.asarray(column.array.take(some) != column.array.take(others), bool)
-            if differs.any():
-                return self._mixed(name, some[differs][0], others[differs][0])
+        others = first[self.session[rows]]
+        differs = np.asarray(column.array.take(rows) != column.array.take(others), bool)
+        if differs.any():
+            return self._mixed(name, rows[differs][0], others[differs][0])
         return pd.Series(column.array.take(first, allow_fill=True))
 
     def _mixed(self, name: str, row: int, other: int) -> pd.Series | None:
@@ -161,9 +182,8 @@ class Hierarchy:
         return self.frame[name].factorize()[0]
 
     @cached_property
-    def _keys(self) -> tuple[np.ndarray, np.ndarray]:
-        traces = _within(self.session, self.trace)
-        return traces, _within(traces, self.span)
+    def _spans(self) -> np.ndarray:
+        return self.span if self.span_per_row else _within(self._traces, self.span)
 
 
 def _within(parents: np.ndarray, children: np.ndarray) -> np.ndarray:
@@ -171,6 +191,34 @@ def _within(parents: np.ndarray, children: np.ndarray) -> np.ndarray:
     if int(parents.max()) * room > 2**62:
         parents = pd.factorize(parents)[0]
     return parents * room + children + 1
+
+
+def _surely_distinct(names: pd.Series, parents: np.ndarray) -> bool:
+    """Whether all rows have names, and their last 8 bytes tell those of a parent apart.
+
+    That is usual, and five times quicker to see than it is to number a million names.
+    """
+    if names.hasnans:
+        return False
+    texts = pa.chunked_array(pa.array(names, pa.large_string())).combine_chunks()
+    offsets = np.frombuffer(texts.buffers()[1], np.int64)[texts.offset :][: len(texts) + 1]
+    padded = bytes(8) + texts.buffers()[2].to_pybytes()
+    marks = np.ndarray(len(padded) - 7, "<u8", padded, strides=1)[offsets[1:]]
+    marks >>= (64 - 8 * np.diff(offsets).clip(1, 8)).astype(np.uint64)  # the previous name's bytes
+    marks ^= marks >> 32
+    marks *= np.uint64(0x9E3779B97F4A7C15)
+    # With the parent in the high bits, rows in their usual order are all but sorted.
+    room = max(int(parents.max()).bit_length(), 1)
+    marks = parents.astype(np.uint64) << (64 - room) | marks >> room
+    marks.sort(kind="stable")
+    return bool((marks[1:] != marks[:-1]).all())
+
+
+def _number_if_any(cell: object) -> float | None:
+    try:
+        return number(str(cell).removesuffix("%"))
+    except ValueError:
+        return None
 
 
 def _name(metric: object) -> str | None:

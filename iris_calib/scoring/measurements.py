@@ -59,11 +59,16 @@ class Measurements(Shown):
         """The key of each row's cluster, which folds and intervals keep together."""
         return group_keys(self.table, lambda: self.keys)
 
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """`values` by rule, without pandas' cost for each look-up."""
+        return dict(zip(self.values.columns.tolist(), self.values.to_numpy(float).T, strict=True))
+
     def judged(self, name: str) -> np.ndarray:
         """What a rule passes or fires on: its value, or for a critical rule a session's worst."""
         rule = self.scorecard.rules[name]
         worst = self.lowest if rule.sign > 0 else self.highest
-        return (worst if rule.critical and worst is not None else self.values)[name].to_numpy()
+        return worst[name].to_numpy() if rule.critical and worst is not None else self.arrays[name]
 
     @property
     def counted(self) -> str:
@@ -89,7 +94,8 @@ class Measurements(Shown):
     def _with(self, **changes: object) -> Self:
         """A copy with the same rows, which keeps the keys worked out for them."""
         changed = replace(self, **changes)  # type: ignore[arg-type]
-        vars(changed).update({n: v for n, v in vars(self).items() if n in ("keys", "groups")})
+        kept = ("keys", "groups") if "values" in changes else ("keys", "groups", "arrays")
+        vars(changed).update({n: v for n, v in vars(self).items() if n in kept})
         return changed
 
     def _parts(self) -> list[Part]:

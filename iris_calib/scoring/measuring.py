@@ -1,22 +1,29 @@
 """Running a scorecard's rules over a table."""
 
-import os
 from collections.abc import Iterable, Mapping, Sequence
-from fnmatch import fnmatchcase
-from functools import lru_cache
-from typing import TYPE_CHECKING, Any, TypeAlias, Unpack
+from typing import TYPE_CHECKING, TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.reading import Reading, read
-from iris_calib.data.table import Source, Table, has_role, holds_labels
-from iris_calib.display import listed, progress
-from iris_calib.errors import InputError, nearest, warn
+from iris_calib.data import labelfile
+from iris_calib.data.reading import Reading, read, read_batches
+from iris_calib.data.table import Table
+from iris_calib.display import progress
+from iris_calib.errors import InputError
 from iris_calib.files import PathLike
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Measured
 from iris_calib.scoring import stored
+from iris_calib.scoring.choosing import (
+    as_scorecard,
+    as_written,
+    check_columns,
+    column_rules,
+    require_readable,
+    scorecard_for,
+    with_scores,
+)
 from iris_calib.scoring.hierarchy import Hierarchy
 from iris_calib.scoring.measurements import Measurements
 from iris_calib.scoring.rolling import gather, roll_up, wants_sessions, with_levels
@@ -67,14 +74,16 @@ def measure_as(
     """What `measure` and `rollup` do. They differ only in whether sessions are a must."""
     given = None if scorecard is None else as_scorecard(scorecard)
     if stored.holds_measurements(data):
-        data = stored.load(data)  # type: ignore[arg-type]
+        data = _with_saved_labels(stored.load(data), reading)  # type: ignore[arg-type]
+        reading = reading | {"label_file": None}
     if isinstance(data, Measurements):
-        if any(reading.values()):
+        if any(v is not None and (isinstance(v, pd.DataFrame) or v) for v in reading.values()):
             raise InputError("These rows are already read and measured: drop the reading options.")
         columns = data.steps.hierarchy.header if data.steps else data.table
         card = with_scores(given or data.scorecard, columns, scores, data.source)
         if data.lowest is None and (sessions or card.rolls_up):
-            return _sessions(Hierarchy(Table(data.table, data.source)), card, judge, data)
+            hierarchy = Hierarchy(Table(data.table, data.source))
+            return _with_saved_labels(_sessions(hierarchy, card, judge, data), {})
         return _remeasure(data, card, judge)
 
     table = read(data, **reading | as_written(given))
@@ -82,65 +91,18 @@ def measure_as(
         runs = run_rules(table, scorecard_for(table, given, scores), judge=judge)
         require_values(runs)
         return runs
+    if "label_row" in table.frame:  # Labels given to spans in the workbench aren't a session's.
+        batches = list(read_batches(data, **reading | as_written(given)))
+        table = Table(pd.concat([batch.frame for batch in batches]), batches[0].source)
     hierarchy = Hierarchy(table)
     header = Table(hierarchy.header, table.source)
     if given is None and hierarchy.metrics and "output" not in table.frame:
         scores = scores or list(hierarchy.metrics)
-        card = Scorecard(rules=_column_rules({}, header.frame, scores, table.source))
+        card = Scorecard(rules=column_rules({}, header.frame, scores, table.source))
     else:
         card = scorecard_for(header, given, scores)
-    _require_something(header, card)
-    return _sessions(hierarchy, card, judge)
-
-
-def as_scorecard(given: Scorecard | PathLike) -> Scorecard:
-    if not isinstance(given, Scorecard | str | os.PathLike):
-        raise InputError(f"Give a Scorecard or its file's path, not a {type(given).__name__}.")
-    return given if isinstance(given, Scorecard) else Scorecard.load(given)
-
-
-def as_written(*cards: Scorecard | None) -> Reading:
-    """The reading option that leaves "72%" for a rule's scale to tell from 0.72."""
-    names = [
-        r.column for card in cards if card for r in card.rules.values() if r.scale and r.column
-    ]
-    return Reading(as_written=names) if names else {}
-
-
-def scorecard_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:
-    """The scorecard that a user's arguments stand for, checked against the table's columns."""
-    card = given or with_scores(Scorecard.default(), table.frame, table.source.scores, table.source)
-    card = with_scores(card, table.frame, scores, table.source)
-    _check_columns(card.rules, table.frame, table.source.name)
-    return card
-
-
-def with_scores(
-    card: Scorecard, frame: pd.DataFrame, patterns: Sequence[str] | str, source: Source
-) -> Scorecard:
-    added = _column_rules(card.rules, frame, patterns, source) if len(patterns) else {}
-    return card.replace(rules=card.rules | added) if added else card
-
-
-def _column_rules(
-    known: Mapping[str, Rule], frame: pd.DataFrame, patterns: Sequence[str] | str, source: Source
-) -> dict[str, Any]:
-    numeric = [c for c in frame if not has_role(c) and pd.api.types.is_numeric_dtype(frame[c])]
-    taken, marks = {rule.column for rule in known.values()}, dict(source.thresholds)
-    rules: dict[str, Any] = {}
-    for pattern in [patterns] if isinstance(patterns, str) else patterns:
-        columns = [pattern] if pattern in frame else [c for c in numeric if fnmatchcase(c, pattern)]
-        if not columns:
-            raise InputError(
-                f"{source.name} has no score column {pattern!r}. "
-                + nearest(pattern, numeric or frame)
-            )
-        for column in columns:
-            if column not in taken:
-                rule = {"kind": "column", "column": column}
-                mark = {"threshold": marks[column]} if column in marks else {}
-                rules[f"column.{column}" if column in known else column] = rule | mark
-    return rules
+    require_readable(header, card)
+    return _with_saved_labels(_sessions(hierarchy, card, judge), reading)
 
 
 def run_rules(
@@ -158,7 +120,7 @@ def run_rules(
         Batch(
             table.frame.iloc[start : start + BATCH_ROWS],
             table.source.name,
-            **{"judge": judge} if judge else {},
+            judge=judge,
         )
         for start in (progress(starts, desc="Measuring") if len(starts) > 1 else starts)
     )
@@ -173,10 +135,6 @@ def collect(table: Table, card: Scorecard, batches: list[dict[str, Measured]]) -
     """Join the batches' results, in order, into the table's measurements."""
     names, index = list(batches[0]), table.frame.index
 
-    def matrix(part: str) -> pd.DataFrame:
-        cells = np.hstack([[getattr(batch[name], part) for name in names] for batch in batches])
-        return pd.DataFrame(cells.T, index, names, copy=False)
-
     def skips(name: str) -> pd.Categorical:
         codes, start = np.full(len(index), -1, np.int32), 0
         reasons: dict[str, int] = {}
@@ -184,56 +142,40 @@ def collect(table: Table, card: Scorecard, batches: list[dict[str, Measured]]) -
             for reason, rows in batch[name].skips.items():
                 codes[start + rows] = reasons.setdefault(reason, len(reasons))
             start += len(batch[name].values)
-        return pd.Categorical.from_codes(codes, dtype=_categories(tuple(reasons)), validate=False)
+        return pd.Categorical.from_codes(
+            codes, pd.Index(list(reasons), dtype="str"), validate=False
+        )
 
     reasons = pd.DataFrame({name: skips(name) for name in names}, index)
-    return Measurements(
-        table.frame, matrix("values"), reasons, matrix("failed"), card, table.source
-    )
+    values, failed = (matrix(batches, part, index) for part in ("values", "failed"))
+    return Measurements(table.frame, values, reasons, failed, card, table.source)
+
+
+def matrix(batches: list[dict[str, Measured]], part: str, index: pd.Index) -> pd.DataFrame:
+    cells = np.hstack([[getattr(each, part) for each in batch.values()] for batch in batches])
+    return pd.DataFrame(cells.T, index, list(batches[0]), copy=False)
 
 
 def require_values(runs: Measurements) -> None:
     """Refuse a table in which no rule has anything to read."""
-    _require_something(Table(runs.table, runs.source), runs.scorecard)
+    require_readable(Table(runs.table, runs.source), runs.scorecard)
 
 
-def _require_something(table: Table, card: Scorecard) -> None:
-    if "output" in table.frame:
-        return
-    if not any(rule.definition.needs is None for rule in card.rules.values()):
-        raise InputError(
-            f"{table.source.name} has nothing to measure among {listed(list(table.frame), 12)}. "
-            "Name the answers with --column output=NAME, or a score with --score NAME "
-            "(in Python: columns= and scores=)."
-        )
-    # A table of scores alone is usual. One with a request has probably lost its answer.
-    unchecked = [n for n, r in card.rules.items() if r.critical and r.definition.needs is not None]
-    if unchecked and "input" in table.frame:
-        warn(
-            f"{table.source.name} has no output, so the critical rules {listed(unchecked)} check "
-            "nothing. Name the answers with --column output=NAME (in Python, columns=)."
-        )
-
-
-def _check_columns(rules: Mapping[str, Rule], frame: pd.DataFrame, source: str) -> None:
-    for name, rule in rules.items():
-        if rule.column is None:
-            continue
-        if holds_labels(rule.column):
-            raise InputError(f"{rule.column!r} holds labels, so it can't be a rule as well.")
-        if rule.column not in frame and (rule.weight or rule.critical):
-            known = [*Scorecard.default().rules, *frame] if name == rule.column else frame
-            raise InputError(
-                f"The rule {name!r} needs a column {rule.column!r}, which {source} lacks. "
-                + nearest(rule.column, (other for other in known if other != rule.column))
-            )
+def _with_saved_labels(runs: Measurements, reading: Reading) -> Measurements:
+    table = labelfile.joined(
+        Table(runs.table, runs.source),
+        reading.get("label_file"),
+        sessions=runs.lowest is not None,
+        keys=lambda: runs.keys,
+    )
+    return runs._with(table=table.frame, source=table.source)
 
 
 def _sessions(
     hierarchy: Hierarchy, card: Scorecard, judge: "Judge | None", rows: Measurements | None = None
 ) -> Measurements:
     """Roll a table up. `rows` are its measurements row by row, where it has some already."""
-    _check_columns(card.rules, hierarchy.header, hierarchy.where)
+    check_columns(card.rules, hierarchy.header, hierarchy.where)
 
     def measure_rows(names: list[str]) -> Measurements:
         if rows is None:
@@ -251,7 +193,7 @@ def _roll_again(runs: Measurements, card: Scorecard, judge: "Judge | None") -> M
             "by this scorecard's rules. Roll up the original data with this scorecard."
         )
     hierarchy = runs.steps.hierarchy
-    _check_columns(card.rules, hierarchy.header, hierarchy.where)
+    check_columns(card.rules, hierarchy.header, hierarchy.where)
 
     def measure_rows(names: list[str]) -> Measurements:
         stored.require_texts(runs, {name: card.rules[name] for name in names})
@@ -276,7 +218,7 @@ def _remeasure(runs: Measurements, card: Scorecard, judge: "Judge | None") -> Me
         return _roll_again(runs, card, judge)
     if not new and list(known) == list(card.rules):
         return runs._with(scorecard=card)
-    _check_columns(new, runs.table, runs.source.name)
+    check_columns(new, runs.table, runs.source.name)
     stored.require_texts(runs, new)
     parts = {part: getattr(runs, part) for part in ("values", "skips", "failed")}
     if new:
@@ -285,9 +227,3 @@ def _remeasure(runs: Measurements, card: Scorecard, judge: "Judge | None") -> Me
             kept = old.drop(columns=list(new), errors="ignore")
             parts[part] = pd.concat([kept, getattr(added, part)], axis=1)
     return runs._with(scorecard=card, **{n: part[list(card.rules)] for n, part in parts.items()})
-
-
-@lru_cache
-def _categories(reasons: tuple[str, ...]) -> pd.CategoricalDtype:
-    """Cached because building these is much of the time that one `evaluate` takes."""
-    return pd.CategoricalDtype(pd.Index(reasons, dtype="str"))

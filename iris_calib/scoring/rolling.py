@@ -67,14 +67,18 @@ def with_levels(card: Scorecard, steps: Steps) -> Scorecard:
 
 def _aggregate(hierarchy: Hierarchy, metric: Metric, how: str) -> dict[str, object]:
     count, session = len(hierarchy.sessions), hierarchy.session[metric.rows]
-    sizes = np.bincount(session, minlength=count)
+    # A session's rows are mostly together, and a stretch is far quicker to reduce than its rows.
+    starts = np.flatnonzero(np.append(len(session) > 0, session[1:] != session[:-1]))
+    sizes = np.bincount(session[starts], np.diff(starts, append=len(session)), count)
+    session = session[starts]
+    sums = np.bincount(session, np.add.reduceat(metric.values, starts), count)
     lowest, highest = np.full(count, np.inf), np.full(count, -np.inf)
-    np.minimum.at(lowest, session, metric.values)
-    np.maximum.at(highest, session, metric.values)
+    np.minimum.at(lowest, session, np.minimum.reduceat(metric.values, starts))
+    np.maximum.at(highest, session, np.maximum.reduceat(metric.values, starts))
     empty = sizes == 0
     lowest[empty] = highest[empty] = np.nan
     # Clipped, so that the mean of equal values is that value to the last digit.
-    mean = (np.bincount(session, metric.values, count) / sizes.clip(1)).clip(lowest, highest)
+    mean = (sums / sizes.clip(1)).clip(lowest, highest)
 
     failed = empty & (metric.skips is None)
     failed[hierarchy.session[metric.failures]] = True

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field, StrictBool, StrictInt, model_validator
+from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
 from iris_calib.errors import InputError, nearest
 from iris_calib.rules.batch import Batch
@@ -13,7 +13,8 @@ from iris_calib.scoring.scales import Scale, on_scale
 from iris_calib.strict import Strict
 
 # Strict, or `weight = true` would be 1 and `threshold = "1_0"` would be 10.
-Number = Annotated[float, Field(strict=True)]
+# Adding 0 drops the sign of -0, which a saved file would lose.
+Number = Annotated[float, Field(strict=True), AfterValidator(lambda number: number + 0.0)]
 Weight = Annotated[Number, Field(ge=0)]
 
 
@@ -144,4 +145,5 @@ class Rule(Strict):
         zero, one = self.ramp
         if zero == one:
             return np.where(np.isnan(values), np.nan, self.passes(values))
-        return np.clip((values - zero) / (one - zero), 0, 1) + 0.0  # no negative zero
+        shares = (values - zero) / (one - zero) if zero < one else (zero - values) / (zero - one)
+        return shares.clip(0, 1, out=shares)

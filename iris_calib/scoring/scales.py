@@ -40,17 +40,17 @@ def on_scale(column: pd.Series, scale: Scale | None, where: str) -> np.ndarray:
     if scale == "percentage":
         shares = given / 100
     else:
-        shares = np.select([given == step for step in STEPS[scale]], [*STEPS[scale].values()], -1)
+        shares = np.select([given == step for step in STEPS[scale]], [*STEPS[scale].values()], -1.0)
         shares[np.isnan(given)] = np.nan
     # Another program's sum can come to 100.00000000000001.
-    if (wrong := np.abs(shares - 0.5) > 0.5 + 1e-12).any():
+    if (wrong := (shares < 0) | (shares > 1 + 1e-12)).any():
         first = wrong.argmax()
         raise InputError(
             f"{where}, column {column.name!r}, data row {column.index[first] + 1}: "
             f"{given[first]:.12g} {outside}"
         )
     _warn_of_other_scale(given, scale, f"{where}: {column.name!r}")
-    return shares.clip(0, 1)
+    return shares.clip(0, 1, out=shares)
 
 
 def _warn_of_other_scale(given: np.ndarray, scale: Scale, what: str) -> None:

@@ -109,7 +109,7 @@ class Scorecard(Shown, Strict):
         if not isinstance(name, str):
             if not hasattr(name, "to_dict"):
                 raise InputError("Give a rule's name, or a function with @ic.rule above it.")
-            name, settings = name.name, name.to_dict() | settings
+            return self.with_rule(name.name, **name.to_dict() | settings)
         known = self.rules[name].model_dump(exclude_unset=True) if name in self.rules else {}
         return self.replace(rules=self.rules | {name: known | settings})
 
@@ -161,9 +161,7 @@ class Scorecard(Shown, Strict):
                 if rules[name]["kind"] == "column":
                     rules[name].setdefault("column", name)
                 definition = KINDS.get(str(rules[name]["kind"]))
-                if getattr(definition, "complete", None) and isinstance(
-                    rule.get("options", {}), dict
-                ):
+                if definition and definition.complete and isinstance(rule.get("options", {}), dict):
                     rules[name] = definition.complete(name, {"options": {}} | rules[name])
         return given | {"rules": rules}
 

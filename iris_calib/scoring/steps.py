@@ -41,7 +41,11 @@ def column_metric(hierarchy: Hierarchy, name: str, rule: Rule) -> Metric:
         return Metric(rule, _declared(rule, SPAN), np.zeros(0, int), np.zeros(0))
     rows, cells = hierarchy.cells(rule.column)
     values = on_scale(cells, rule.scale, hierarchy.where)
-    given, depths = ~np.isnan(values), hierarchy.depth[rows]
+    given = ~np.isnan(values)
+    if hierarchy.span_per_row and rule.level in (None, "span"):
+        valued = slice(None) if given.all() else given
+        return Metric(rule, SPAN, rows[valued], values[valued], rows[~given])
+    depths = hierarchy.depth[rows]
     level = _declared(rule, depths[given.argmax()] if given.any() else SPAN)
     # In a wide table, a trace's value may stand on the rows of its spans.
     own_rows = rule.column in hierarchy.metrics or rule.level is None

@@ -1,5 +1,6 @@
 """The one definition of the score and the verdict."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -91,7 +92,7 @@ class Scores(Shown):
 
     def rule_score(self, name: str) -> np.ndarray:
         """From 0 to 1, and NaN where the rule skipped."""
-        return self.scorecard.rules[name].scores(self._values(name))
+        return self.scorecard.rules[name].scores(self.runs.arrays[name])
 
     def fired(self, name: str) -> np.ndarray:
         """Where the rule ran and didn't pass."""
@@ -125,7 +126,7 @@ class Scores(Shown):
             "critical_failures": pd.array(failures, "str"),
         } | {f"dimension.{name}": scores for name, scores in self.dimensions.items()}
         for name in self.scorecard.rules:
-            values = self._values(name)
+            values = self.runs.arrays[name]
             columns[f"{name}.value"] = values
             columns[f"{name}.score"] = self.rule_score(name)
             columns[f"{name}.passed"] = pd.arrays.BooleanArray(~self.fired(name), np.isnan(values))
@@ -135,20 +136,18 @@ class Scores(Shown):
 
     @cached_property
     def _unchecked(self) -> np.ndarray:
-        return self.runs.failed[list(self.vetoes)].to_numpy(bool).any(axis=1)
-
-    def _values(self, name: str) -> np.ndarray:
-        return self.runs.values[name].to_numpy()
+        failed = [self.runs.failed[name].to_numpy(bool) for name in self.vetoes]
+        return np.any([np.zeros(len(self.runs), bool), *failed], axis=0)
 
     def _mean_of_rules(self, names: list[str]) -> np.ndarray:
-        return self._mean([(self.scorecard.rules[n].weight, self.rule_score(n)) for n in names])
+        return self._mean((self.scorecard.rules[n].weight, self.rule_score(n)) for n in names)
 
-    def _mean(self, weighted: list[tuple[float, np.ndarray]]) -> np.ndarray:
+    def _mean(self, weighted: Iterable[tuple[float, np.ndarray]]) -> np.ndarray:
         """The weighted mean of the scores that exist."""
-        total, weights = np.zeros((2, len(self.runs)))
+        total, weights, spare = np.zeros((3, len(self.runs)))
         for weight, scores in weighted:
-            total += weight * np.fmax(scores, 0)
-            weights += weight * ~np.isnan(scores)
+            total += np.fmax(np.multiply(scores, weight, out=spare), 0, out=spare)
+            weights += np.multiply(~np.isnan(scores), weight, out=spare)
         return np.divide(total, weights, out=np.full_like(total, np.nan), where=weights > 0)
 
     def _parts(self) -> list[Part]:

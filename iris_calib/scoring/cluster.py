@@ -1,0 +1,126 @@
+"""Scoring a folder of Parquet files on a Dask cluster, whose workers read a file each."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
+from contextlib import AbstractContextManager, nullcontext
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from iris_calib.data import formats
+from iris_calib.data.raw import headers
+from iris_calib.data.reading import Reading, checked
+from iris_calib.data.table import Source, Table
+from iris_calib.data.tidying import Layout
+from iris_calib.errors import InputError
+from iris_calib.rules import python
+from iris_calib.scoring.measuring import scorecard_for
+from iris_calib.scoring.rolling import wants_sessions
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.scored import Scored, score_batch
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_order(pool: Executor, work: Callable[[T], R], tasks: Iterable[T], ahead: int) -> Iterator[R]:
+    """Like `pool.map`, which would take in all the tasks at once, but only so far ahead."""
+    waiting: deque[Future[R]] = deque()
+    try:
+        for task in tasks:
+            waiting.append(pool.submit(work, task))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+@dataclass(frozen=True)
+class _File:
+    """One file of the folder, and the number of its first row in the whole."""
+
+    folder: Path
+    path: Path
+    start: int = 0
+
+    def frames(self) -> Iterator[pd.DataFrame]:
+        start = self.start
+        for frame in formats.parquet_part(self.path, self.folder):
+            frame = frame.set_axis(pd.RangeIndex(start, start := start + len(frame)))
+            yield frame.set_axis(headers(frame, str(self.path)), axis=1)
+
+
+def on_cluster(
+    cluster: Any,
+    data: object,
+    given: Scorecard | None,
+    scores: Sequence[str] | str,
+    reading: Reading,
+) -> Generator[Scored, None, None]:
+    """Two passes, since every file must be read by the types that suit the folder as a whole."""
+    if not isinstance(data, str | os.PathLike) or not Path(data).expanduser().is_dir():
+        raise InputError("A cluster takes a folder of Parquet files that its workers can read.")
+    if reading.get("labels") is not None:
+        raise InputError("Scoring needs no labels. Leave them out to use a cluster.")
+    folder = Path(data).expanduser().resolve()
+    files = [_File(folder, path) for path in formats.parquet_files(folder)]
+    layout = Layout(Source(str(data), str(folder)), checked(reading))
+    with _client(cluster) as client, client.get_executor(pure=False) as pool:
+        ahead = 2 * sum(client.nthreads().values()) + 1
+        sizes = []
+        for surveyed, rows in in_order(pool, partial(_survey, deepcopy(layout)), files, ahead):
+            layout.merge(surveyed)
+            sizes.append(rows)
+        if not any(sizes):
+            raise InputError(f"{data} has no rows of data.")
+        layout.settle()
+        header = layout.tidy(pd.DataFrame())
+        if wants_sessions(header.frame, given):
+            raise InputError("Sessions are rolled up on one machine. Drop the cluster.")
+        card = scorecard_for(header, given, scores)
+        named = [rule.options["function"] for rule in card.rules.values() if rule.kind == "python"]
+        work = partial(_score, layout, card, list(map(python.defined, named)))
+        starts = accumulate(sizes, initial=0)
+        files = [replace(file, start=start) for file, start in zip(files, starts, strict=False)]
+        for batches in in_order(pool, work, files, ahead):
+            yield from batches
+
+
+def _client(cluster: Any) -> AbstractContextManager[Any]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise InputError(
+            'A cluster needs Dask: pip install ".[dask]" in a clone of iris-calib, '
+            'or pip install "dask[distributed]".'
+        ) from None
+    if isinstance(cluster, Client):
+        return nullcontext(cluster)
+    try:
+        return Client(cluster, set_as_default=False)
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"Can't reach the Dask scheduler {cluster}: {error}.") from None
+
+
+def _survey(layout: Layout, file: _File) -> tuple[Layout, int]:
+    layout = deepcopy(layout)
+    return layout, sum(len(layout.survey(frame)) for frame in file.frames())
+
+
+def _score(
+    layout: Layout, card: Scorecard, own: list[python.PythonRule], file: _File
+) -> list[Scored]:
+    python.DEFINED.update({rule.name: rule for rule in own})
+    layout = deepcopy(layout)
+    tables: Iterator[Table] = (layout.tidy(layout.survey(frame)) for frame in file.frames())
+    return [score_batch(card, table) for table in tables if len(table.frame)]

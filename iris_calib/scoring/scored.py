@@ -1,0 +1,90 @@
+"""A batch's rows of scores, and the running account of a file's."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from iris_calib.data.table import Table
+from iris_calib.display import Part, Shown, counted, listed
+from iris_calib.rules.batch import Batch
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.scoring.measuring import collect, measure_batch, require_values
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.verdict import score
+
+if TYPE_CHECKING:
+    from iris_calib.rules.judge_client import Judge
+
+
+@dataclass(repr=False)
+class ScoredFile(Shown):
+    """What `score_file` returns: counts of the verdicts that it wrote."""
+
+    source: str = ""
+    output: str = ""
+    notes: tuple[str, ...] = ()
+    rows: int = 0
+    passed: int = 0
+    undecided: int = 0
+    critical_failures: Counter[str] = field(default_factory=Counter)
+    # Rows on which a rule applied but couldn't run, by rule and reason.
+    failed_to_run: dict[str, Counter[str]] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> int:
+        return self.rows - self.passed - self.undecided
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"failed": self.failed}
+
+    def _add(self, other: "ScoredFile") -> None:
+        self.source, self.notes = other.source, other.notes
+        self.rows += other.rows
+        self.passed += other.passed
+        self.undecided += other.undecided
+        self.critical_failures += other.critical_failures
+        for name, reasons in other.failed_to_run.items():
+            self.failed_to_run.setdefault(name, Counter()).update(reasons)
+
+    def _parts(self) -> list[Part]:
+        parts: list[Part] = [
+            f"{self.source}: {counted(self.rows, 'row')} of scores in {self.output}. "
+            f"Passed: {self.passed:,}. Failed: {self.failed:,}. Undecided: {self.undecided:,}."
+        ]
+        if self.critical_failures:
+            parts.append(f"Critical failures: {_tally(self.critical_failures)}.")
+        for name, reasons in self.failed_to_run.items():
+            parts.append(f"{name} skipped {counted(reasons.total(), 'row')}: {_tally(reasons)}.")
+        return parts
+
+
+Scored = tuple[pd.DataFrame, ScoredFile]
+
+
+def score_batch(card: Scorecard, table: Table, judge: "Judge | None" = None) -> Scored:
+    batch = Batch(table.frame, table.source.name, judge=judge)
+    runs = collect(table, card, [measure_batch(batch, card.rules)])
+    require_values(runs)
+    return scored(runs)
+
+
+def scored(runs: Measurements) -> Scored:
+    scores, source = score(runs), runs.source
+    return scores.to_frame(), ScoredFile(
+        source=source.name,
+        notes=tuple(filter(None, [*source.notes, source.caveat])),
+        rows=len(runs),
+        passed=int(scores.passed.sum()),
+        undecided=int(scores.undecided.sum()),
+        critical_failures=Counter({name: int(v.sum()) for name, v in scores.vetoes.items()}),
+        failed_to_run={
+            name: Counter(runs.skips[name][runs.failed[name]].dropna().tolist())
+            for name in runs.failed.columns[runs.failed.any()]
+        },
+    )
+
+
+def _tally(counts: Counter[str]) -> str:
+    return listed([f"{name} ({number:,})" for name, number in counts.most_common()])

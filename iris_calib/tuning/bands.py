@@ -1,0 +1,136 @@
+"""Placing the bands where the labels say that scores are safe, doubtful and bad."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.display import Part, Shown, counted
+from iris_calib.errors import InputError
+from iris_calib.files import PathLike
+from iris_calib.scoring.bands import NAMES, Bands, percent
+from iris_calib.scoring.measuring import Data
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.verdict import Scores, score
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import proportion
+from iris_calib.stats.sample import fair_labels
+from iris_calib.tuning.folds import deal, labelled
+
+FOLDS = 5
+
+
+@dataclass(frozen=True, repr=False)
+class BandFit(Shown):
+    """What `tune_bands` returns: the `scorecard` with its new bands.
+
+    `before` and `held_out` give the share of each band's rows that was accepted, under the bands
+    that the scorecard had at the `start`, and under bands placed without the row's own group.
+    """
+
+    scorecard: Scorecard
+    before: dict[str, Estimate]
+    held_out: dict[str, Estimate]
+    start: Bands
+    notes: list[str]
+
+    def to_dict(self) -> dict[str, Any]:
+        shares = {"before": self.before, "held_out": self.held_out}
+        return {"bands": self.scorecard.bands.model_dump(), "notes": self.notes} | {
+            key: {name: share.to_dict() for name, share in bands.items()}
+            for key, bands in shares.items()
+        }
+
+    def _parts(self) -> list[Part]:
+        def cells(shares: dict[str, Estimate]) -> list[str]:
+            return [
+                f"{share} of {share.n:,}" if share.n else "no rows" for share in shares.values()
+            ]
+
+        table = {
+            "band": NAMES,
+            "before": self.start.ranges.values(),
+            "accepted": cells(self.before),
+            "after": self.scorecard.bands.ranges.values(),
+            "accepted, held out": cells(self.held_out),
+        }
+        return [pd.DataFrame(table)[::-1], *self.notes]
+
+
+def tune_bands(
+    data: Data,
+    scorecard: Scorecard | PathLike | None = None,
+    *,
+    green: float = 0.8,
+    red: float = 0.2,
+    confidence: float = 0.95,
+    seed: int = 0,
+) -> BandFit:
+    """Place the bands by a logistic curve of the labels on the score. No score changes.
+
+    Args:
+        green: Green starts where the chance of being accepted reaches this.
+        red: Red ends where the chance of being accepted passes this.
+    """
+    if not 0 < red <= green < 1:
+        raise InputError(
+            f"red is {red:g} and green is {green:g}. They are chances of being accepted, with "
+            "0 < red ≤ green < 1, such as 0.2 and 0.8."
+        )
+    scores = score(data, scorecard)
+    runs = scores.runs._with(table=scores.runs.table.assign(label=fair_labels(scores.runs)))
+    runs = labelled(runs.take(~np.isnan(scores.score)))
+    labels, scores = runs.labels.to_numpy(bool), Scores(runs)
+    groups = pd.factorize(runs.groups)[0]
+    accepted, rejected = (len(set(groups[labels == label])) for label in (True, False))
+    if min(accepted, rejected) < FOLDS:
+        raise InputError(
+            f"Placing bands needs scored rows of each label in {FOLDS} groups or more, picked at "
+            f"random. {runs.source.name} has {accepted} accepted and {rejected} rejected."
+        )
+
+    bands, start = _place(scores.score, labels, green, red), runs.scorecard.bands
+    folds, ranks = deal(runs, FOLDS, seed), np.zeros(len(runs), int)
+    for held in (folds == fold for fold in set(folds)):
+        fitted = _place(scores.score[~held], labels[~held], green, red)
+        ranks[held] = fitted.ranks(scores.score[held])
+
+    def shares(ranks: np.ndarray) -> dict[str, Estimate]:
+        return {
+            name: proportion(labels[ranks == rank], groups[ranks == rank], confidence)
+            for rank, name in enumerate(NAMES)
+        }
+
+    notes = [runs.source.caveat] if runs.source.caveat else []
+    if bands.green > 100:
+        notes.append(f"No score is accepted {green:.0%} of the time, so nothing is green.")
+    if bands.orange == 0:
+        notes.append(f"Every score is accepted over {red:.0%} of the time, so nothing is red.")
+    if seen := int(scores.optimistic.sum()):
+        notes.append(
+            f"The scorecard's weights were tuned on {counted(seen, 'row')} of these, so all these "
+            "shares are optimistic: only the bands were held out."
+        )
+    before = shares(start.ranks(scores.score))
+    return BandFit(runs.scorecard.replace(bands=bands), before, shares(ranks), start, notes)
+
+
+def _place(scores: np.ndarray, labels: np.ndarray, green: float, red: float) -> Bands:
+    from sklearn.linear_model import LogisticRegression
+
+    # Platt's softened labels keep the curve finite where the score splits them perfectly.
+    accepted, rejected = labels.sum(), (~labels).sum()
+    soft = np.where(labels, (accepted + 1) / (accepted + 2), 1 / (rejected + 2))
+    points, grid = percent(scores), np.arange(101.0)
+    centre, spread = points.mean(), points.std() or 1
+    curve = LogisticRegression(C=1e4).fit(
+        np.tile((points - centre) / spread, 2)[:, None],
+        np.repeat([True, False], len(labels)),
+        np.concatenate([soft, 1 - soft]),
+    )
+    chance = curve.predict_proba(((grid - centre) / spread)[:, None])[:, 1]
+    if chance[-1] < chance[0]:  # A score that runs the wrong way says nothing for a band.
+        chance[:] = soft.mean()
+    starts_green = int((chance < green).sum())
+    return Bands(orange=min(int((chance <= red).sum()), starts_green), green=starts_green)

@@ -1,0 +1,59 @@
+"""A session as a tree of traces and spans, for a notebook or the report."""
+
+from functools import cache
+from importlib.resources import files
+
+import jinja2
+import numpy as np
+
+from iris_calib.display import as_html
+from iris_calib.files import PathLike
+from iris_calib.rules.pii import mask
+from iris_calib.scoring.drilldown import Session, written
+from iris_calib.scoring.losses import Losses
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.scoring.measuring import Data
+from iris_calib.scoring.rollup import rollup
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.sessions import hidden_parts
+from iris_calib.scoring.verdict import Scores, score
+from iris_calib.stats.portfolio import portfolio
+
+TREES_IN_REPORT = 6
+# A page stays usable, and `Session.steps` has the rest.
+MOST_STEPS = 300
+
+
+class SessionTree(Session):
+    """A `Session` that a notebook shows as a tree, coloured and labelled by band."""
+
+    def _repr_html_(self) -> str:
+        return _template().render(sessions=[self], texts=True, folded=False)
+
+
+def drill_down(
+    data: Data, session: object, scorecard: Scorecard | PathLike | None = None
+) -> SessionTree:
+    """One session, down to each span's values, with the metric and the span that cost most."""
+    return SessionTree.among(score(rollup(data, scorecard)), session)
+
+
+def sessions_html(runs: Measurements) -> str:
+    """The report's part on sessions. It holds ids and numbers, and none of the rows' texts."""
+    scores = Scores(runs)
+    losses = Losses(scores)
+    hiding = losses.hidden["session"].unique()[: TREES_IN_REPORT // 2]
+    lowest = np.lexsort([scores.score, scores.passed])[:TREES_IN_REPORT]
+    chosen = list(dict.fromkeys([*hiding, *lowest]))[:TREES_IN_REPORT]
+    trees = [Session(Scores(runs.take([position]))) for position in chosen]
+    about = "Open a session to see its steps: those that hide the lowest, then the lowest overall."
+    parts = [*portfolio(runs)._parts(), *hidden_parts(losses), about]
+    return as_html(parts) + _template().render(sessions=trees, texts=False, folded=True)
+
+
+@cache
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
+    pages.filters |= {"written": written, "masked": mask}
+    source = files("iris_calib.views").joinpath("sessions.html.jinja").read_text("utf-8")
+    return pages.from_string(source, globals={"MOST_STEPS": MOST_STEPS})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -19,7 +20,8 @@ from iris_calib.errors import InputError
 
 Batches = Iterator[tuple[pd.DataFrame, Source]]
 
-ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252", "cp1251", "cp932", "gbk"]
+CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030"]
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", *CODE_PAGES]
 # Telling the encoding takes the whole file, so a larger one is UTF-8 unless the user names another.
 DETECTED_BYTES = 2**25
 JSON = (".json", ".jsonl", ".ndjson")
@@ -33,7 +35,9 @@ def batches(path: Path, where: str, reading: Reading) -> Batches:
     suffix = path.suffix.lower()
     try:
         if path.is_dir() or suffix in PARQUET:
-            yield from _tabular(_parquet(path, where), source, reading)
+            parts = parquet_files(path) if path.is_dir() else [path]
+            frames = (frame for part in parts for frame in parquet_part(part, path))
+            yield from _tabular(frames, source, reading)
             return
         if not path.is_file():
             raise InputError(f"{where} isn't a plain file. Save the data to one first.")
@@ -66,13 +70,18 @@ def _opened(path: Path, encoding: str | None) -> TextIO:
     import chardet
 
     if not encoding and (size := path.stat().st_size) < DETECTED_BYTES:
-        found = chardet.detect(path.read_bytes(), max_bytes=size + 1, include_encodings=ENCODINGS)
+        found = chardet.detect(
+            path.read_bytes(), max_bytes=size + 1, include_encodings=ENCODINGS, compat_names=False
+        )
         encoding = found["encoding"]
     return path.open(encoding=encoding or "utf-8-sig")
 
 
 def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batches:
     where = source.name
+    if file.encoding in CODE_PAGES and not reading.get("encoding"):
+        note = f"The text isn't UTF-8, and is read as {file.encoding}. --encoding names another."
+        source = replace(source, notes=(note,))
     start = file.read(4096).lstrip()
     file.seek(0)
     if not start:
@@ -117,26 +126,21 @@ def parquet_files(path: Path) -> list[Path]:
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
 
-def _parquet(path: Path, where: str) -> Iterator[pd.DataFrame]:
+def parquet_part(part: Path, folder: Path) -> Iterator[pd.DataFrame]:
+    """One Parquet file, which is `folder` itself or lies somewhere in it."""
     import pyarrow.parquet as pq
 
-    for part in parquet_files(path) if path.is_dir() else [path]:
-        # A partitioned folder keeps a column in the names of its subfolders: agent=a/.
-        folders = dict(
-            unquote(name).split("=", 1) for name in part.relative_to(path).parts[:-1] if "=" in name
-        )
-        try:
-            with pq.ParquetFile(part, pre_buffer=False, buffer_size=2**20) as file:
-                groups = map(file.metadata.row_group, range(file.num_row_groups))
-                widest = max(
-                    (one.total_byte_size // (one.num_rows or 1) for one in groups), default=0
+    # A partitioned folder keeps a column in the names of its subfolders: agent=a/.
+    names = (unquote(name).split("=", 1) for name in part.relative_to(folder).parts[:-1])
+    partition = dict(name for name in names if len(name) == 2)
+    try:
+        with pq.ParquetFile(part, pre_buffer=False, buffer_size=2**20) as file:
+            groups = map(file.metadata.row_group, range(file.num_row_groups))
+            widest = max((one.total_byte_size // (one.num_rows or 1) for one in groups), default=0)
+            for batch in file.iter_batches(min(BATCH_ROWS, 1 + BATCH_BYTES // (widest + 1))):
+                frame = batch.to_pandas(
+                    ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy"
                 )
-                for batch in file.iter_batches(min(BATCH_ROWS, 1 + BATCH_BYTES // (widest + 1))):
-                    frame = batch.to_pandas(
-                        ignore_metadata=True, integer_object_nulls=True, maps_as_pydicts="lossy"
-                    )
-                    frame = frame.drop(columns="__index_level_0__", errors="ignore")
-                    yield frame.assign(**folders)
-        except pa.ArrowException as error:
-            name = part if path.is_dir() else where
-            raise InputError(f"{name} can't be read as Parquet: {error}") from None
+                yield frame.drop(columns="__index_level_0__", errors="ignore").assign(**partition)
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{part} can't be read as Parquet: {error}") from None

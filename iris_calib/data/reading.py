@@ -30,7 +30,7 @@ def read(data: Data, **reading: Unpack[Reading]) -> Table:
     """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
     if isinstance(data, Table):
         return data
-    table, *others = _labelled(data, _checked(reading), nullcontext([]))
+    table, *others = _labelled(data, checked(reading), nullcontext([]))
     if others:
         table = Table(pd.concat([part.frame for part in (table, *others)]), table.source)
     return labelfile.joined(table, reading.get("label_file"))
@@ -42,7 +42,7 @@ def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
     The whole file is looked at before the first batch. What doesn't fit in 64 MB waits in a
     temporary file, so memory use doesn't grow with a CSV, JSONL or Parquet file's size.
     """
-    tables = [data] if isinstance(data, Table) else _labelled(data, _checked(reading), Spool())
+    tables = [data] if isinstance(data, Table) else _labelled(data, checked(reading), Spool())
     for table in tables:
         for start in range(0, len(table.frame), BATCH_ROWS):
             yield Table(table.frame.iloc[start : start + BATCH_ROWS], table.source)
@@ -105,7 +105,8 @@ def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
         raise InputError(f"Can't read a {type(data).__name__}. Give a file's path or a DataFrame.")
 
 
-def _checked(reading: Reading) -> Reading:
+def checked(reading: Reading) -> Reading:
+    """The options, with any that can't be right refused before a file is opened."""
     for name in reading.keys() - Reading.__annotations__.keys():
         raise InputError(f"{name!r} is not an option. {nearest(name, Reading.__annotations__)}")
     if not isinstance(reading.get("columns") or {}, Mapping):

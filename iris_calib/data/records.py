@@ -16,7 +16,7 @@ Records = list[dict[str, Any]]
 
 def parse(text: str, where: str, first_line: int = 1) -> Any:
     try:
-        return json.loads(text)
+        return json.loads(text.removeprefix("\ufeff"))
     except json.JSONDecodeError as error:
         raise InputError(
             f"{where}, line {first_line + error.lineno - 1}, character {error.colno}: "
@@ -32,7 +32,7 @@ def is_lines(file: TextIO) -> bool:
     """Whether a whole object on the first line is followed by more."""
     top = list(islice(filter(str.strip, file), 2))
     file.seek(0)
-    return len(top) == 2 and top[0].lstrip()[0] + top[0].rstrip()[-1] == "{}"
+    return len(top) == 2 and top[0].lstrip("\ufeff \t")[:1] + top[0].rstrip()[-1] == "{}"
 
 
 def lines(file: TextIO, where: str) -> Iterator[Records]:

@@ -25,7 +25,7 @@ def to_json(value: object) -> str:
     def plain(item: object) -> object:
         return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
 
-    return json.dumps(value, ensure_ascii=False, default=plain)
+    return json.dumps(value, ensure_ascii=False, skipkeys=True, default=plain)
 
 
 def decoded(value: Any) -> Any:

@@ -56,6 +56,15 @@ class Layout:
                     )
         return frame
 
+    def merge(self, other: "Layout") -> None:
+        """Take in what another has surveyed, as if its batches had come next."""
+        for name, kinds in other.kinds.items():
+            self.kinds.setdefault(name, set()).update(kinds)
+        self.day_orders |= other.day_orders
+        for note in other.source.notes:
+            if note not in self.source.notes:
+                self._note(note)
+
     def settle(self) -> None:
         names, chosen = list(self.kinds), dict(self.chosen)
         # The id that joins a label file may go by the chosen name in only one of the two files.
@@ -138,6 +147,9 @@ class Layout:
         where, kinds = self.source.name, self.kinds[column.name]
         if kinds == {"date"}:
             return column
+        # In a long table of measurements, "correct" is a metric's name and no verdict.
+        if roles.key(name) == "metric" and roles.find("value", list(self.columns)):
+            return texts.unless_blank(texts.texts(column, where))
         if kinds == {"truth"}:
             return cells.verdicts(column, where)
         # A rule with a scale must tell 72% from 0.72, and yes from 1.

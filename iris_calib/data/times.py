@@ -20,7 +20,7 @@ _UNREADABLE = (
 
 def day_orders(column: pd.Series) -> set[bool]:
     """The values of `day_first` that a cell of this column proves."""
-    if not pd.api.types.is_string_dtype(column.dtype):
+    if column.dtype.kind not in "OU":
         return set()
     column = column.astype("str")
     dated = column[matches(column, _DAY_AND_MONTH)]

@@ -129,6 +129,14 @@ def test_only_measurements_are_taken_by_the_star(saved):
         ic.measure(path, scores="spoilt")
 
 
+def test_a_long_table_keeps_its_names_and_values_as_written(saved):
+    frame = read(saved("long.csv", "session,metric,value\ns,correct,72%\nt,correct,yes\n")).frame
+    assert frame[["metric", "value"]].to_numpy().tolist() == [
+        ["correct", "72%"],
+        ["correct", "yes"],
+    ]
+
+
 def test_json_keeps_text_as_text_and_opens_objects(saved, columns):
     chat = [{"role": "system", "content": "Be kind."}, {"role": "user", "content": "When?"}]
     rows = [

@@ -65,6 +65,7 @@ def test_an_accent_far_into_a_plain_file_is_decoded(encoding, saved, columns):
 def test_an_encoding_can_be_named(saved, columns):
     path = saved("polish.csv", "output\nZażółć gęślą\n".encode("cp1250"))
     assert columns(path, encoding="cp1250")["output"] == ["Zażółć gęślą"]
+    assert "read as cp125" in ic.measure(path).source.notes[0]
     with pytest.raises(ic.InputError, match="--encoding"):
         columns(path, encoding="utf-8")
 

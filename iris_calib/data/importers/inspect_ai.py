@@ -28,7 +28,10 @@ def archive(path: Path, where: str) -> Record:
             # A run that was cut short has no header.
             head = entries.get("header.json") or entries.get("_journal/start.json")
             if head is None:
-                raise InputError(f"{where} is a ZIP archive, but no Inspect log. Unpack it first.")
+                raise InputError(
+                    f"{where} is a ZIP archive, but no Inspect log. "
+                    "Unpack it or, if it is a workbook, end its name with .xlsx."
+                )
             samples = [
                 _member(file, members, entry) | {"events": None}
                 for name, entry in entries.items()

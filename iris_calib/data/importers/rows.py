@@ -75,7 +75,7 @@ class Rows:
         source = replace(
             self.source,
             scores=tuple(scores),
-            notes=tuple(self.notes),
+            notes=(*self.source.notes, *self.notes),
             thresholds=tuple((name, mark) for name, mark in marks.items() if mark is not None),
             firings_only=tuple(sorted(self.firings_only)),
         )

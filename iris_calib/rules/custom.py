@@ -1,0 +1,208 @@
+"""Iris's custom kinds, which a scorecard file sets up with no code."""
+
+import json
+import unicodedata
+import warnings
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Annotated, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from iris_calib.display import listed
+from iris_calib.errors import InputError
+from iris_calib.rules.batch import Batch, once, text
+from iris_calib.rules.kind import KINDS, Finding, Measured, kind
+from iris_calib.rules.length import min_output_length
+
+own = partial(kind, dimension="other", weight=1, default=False)
+NO_BACKTRACKING = "Patterns run in linear time, so they have no lookaround or backreferences."
+
+
+@lru_cache
+def _compiled(pattern: str, flags: str = "") -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors, options.never_capture = False, True
+    modes = "".join(flag for flag in "ims" if flag in flags)
+    try:
+        return re2.compile(f"(?{modes})" * bool(modes) + pattern, options)
+    except re2.error as error:
+        fault = error.args[0].decode(errors="replace")
+        raise InputError(f"{pattern!r} isn't RE2 syntax ({fault}). {NO_BACKTRACKING}") from None
+
+
+def _known_flags(flags: str) -> str:
+    # JavaScript's g and u change nothing here, and are taken so that a rule can be pasted.
+    if set(flags) - set("imsgu"):
+        raise InputError(f"can't use {flags!r}. Choose from i (any case), m (lines) and s.")
+    return flags
+
+
+Pattern = Annotated[
+    str, Field(min_length=1, max_length=1000), AfterValidator(lambda p: _compiled(p).pattern)
+]
+Flags = Annotated[str, AfterValidator(_known_flags)]
+
+
+@own(threshold=1, direction="higher", unit="matched")
+def regex_match(batch: Batch, *, pattern: Pattern, flags: Flags = "") -> Measured:
+    """1 if the output matches a pattern, else 0."""
+    # Only the first match: finding them all can take quadratic time, even in RE2.
+    matches = map(_compiled(pattern, flags).search, text(batch, "output").to_pylist())
+    findings = {
+        row: [Finding(hit.start(), hit.end(), "match")] for row, hit in enumerate(matches) if hit
+    }
+    return Measured.counting(findings, len(batch))
+
+
+@own(threshold=0, direction="lower", unit="matched")
+def regex_no_match(batch: Batch, *, pattern: Pattern, flags: Flags = "") -> Measured:
+    """1 if the output matches a pattern that it shouldn't, else 0."""
+    return regex_match(batch, pattern=pattern, flags=flags)
+
+
+def _threshold_from(option: str, *, required: bool = True) -> Callable[..., dict[str, Any]]:
+    """Iris keeps a rule's limit among its options. Here it is the threshold, so it can be tuned."""
+
+    def complete(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+        options = dict(settings["options"])
+        if option in options:
+            settings = {"threshold": options.pop(option)} | settings | {"options": options}
+        if required and "threshold" not in settings:
+            raise InputError(f"rules.{name}: give the limit, such as threshold = 200.")
+        return settings
+
+    return complete
+
+
+@own(
+    threshold=1,
+    direction="higher",
+    ramp=lambda t: (0, t),
+    unit="characters",
+    complete=_threshold_from("min_length"),
+)
+def min_length(batch: Batch) -> Measured:
+    """The output's length, where too short is the fault."""
+    return min_output_length(batch)
+
+
+@own(
+    threshold=1,
+    direction="lower",
+    ramp=lambda t: (2 * t, t),
+    unit="characters",
+    complete=_threshold_from("max_length"),
+)
+def max_length(batch: Batch) -> Measured:
+    """The output's length, where too long is the fault."""
+    return min_output_length(batch)
+
+
+def _not_blank(keyword: str) -> str:
+    if not keyword.strip():
+        raise InputError("a keyword is blank. Remove it.")
+    return keyword
+
+
+Keywords = Annotated[list[Annotated[str, AfterValidator(_not_blank)]], Field(min_length=1)]
+
+
+def _comparable(written: str) -> str:
+    if not written.isascii():
+        visible = (c for c in written if unicodedata.category(c) != "Cf")
+        written = unicodedata.normalize("NFKC", "".join(visible))
+    return " ".join(written.casefold().split())
+
+
+@once
+def _comparable_outputs(batch: Batch) -> pa.Array:
+    return pa.array(map(_comparable, text(batch, "output").to_pylist()), pa.large_string())
+
+
+def _present(batch: Batch, keywords: list[str]) -> np.ndarray:
+    """A row per output and a column per keyword."""
+    hits = (pc.match_substring(_comparable_outputs(batch), _comparable(k)) for k in keywords)
+    return np.column_stack([hit.to_numpy(zero_copy_only=False) for hit in hits])
+
+
+def _naming(lead: str, keywords: list[str], chosen: np.ndarray) -> dict[int, str]:
+    names = np.array(keywords, object)
+    rows = np.flatnonzero(chosen.any(axis=1)).tolist()
+    return {row: f"{lead}: {listed(list(names[chosen[row]]))}." for row in rows}
+
+
+@own(
+    threshold=1,
+    direction="higher",
+    ramp=lambda t: (0, t),
+    unit="share of keywords",
+    complete=_threshold_from("threshold", required=False),
+)
+def contains_keywords(batch: Batch, *, keywords: Keywords) -> Measured:
+    """The share of the keywords that are in the output."""
+    present = _present(batch, keywords)
+    return Measured(present.mean(axis=1), notes=_naming("Missing", keywords, ~present))
+
+
+@own(threshold=0, direction="lower", unit="keywords")
+def excludes_keywords(batch: Batch, *, keywords: Keywords) -> Measured:
+    """How many of the keywords are in the output, where none should be."""
+    present = _present(batch, keywords)
+    return Measured(present.sum(axis=1), notes=_naming("Found", keywords, present))
+
+
+@lru_cache
+def _validator(schema: str) -> Any:
+    import jsonschema_rs as schemas
+
+    try:
+        return schemas.validator_for(
+            json.loads(schema), offline=True, pattern_options=schemas.RegexOptions()
+        )
+    except (ValueError, RecursionError) as error:
+        fault = str(error).partition("\n")[0].rstrip(".")
+        hint = NO_BACKTRACKING if '"regex"' in fault else ""
+        if "Retrieval" in fault:
+            hint = "Nothing is fetched: copy what it refers to under $defs."
+        raise InputError(f"this isn't a usable JSON schema: {fault}. {hint}".strip()) from None
+
+
+def _schema_text(schema: Any) -> str:
+    """Kept as JSON text, since TOML has no null."""
+    written = schema if isinstance(schema, str) else json.dumps(schema, default=str)
+    _validator(written)
+    return written
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} isn't a number in JSON")
+
+
+@own(threshold=1, direction="higher", unit="valid")
+def json_schema(
+    batch: Batch, *, schema: Annotated[str, BeforeValidator(_schema_text)] = "{}"
+) -> Measured:
+    """1 if the output is JSON that fits a schema, else 0."""
+    validator, faults = _validator(schema), {}
+    for row, output in enumerate(text(batch, "output").to_pylist()):
+        try:
+            document = json.loads(output, parse_constant=_refuse_constant)
+            if error := next(validator.iter_errors(document), None):
+                # Where and which check, but not the value, which may be a secret.
+                place = "/".join(map(str, error.instance_path))
+                check = "/".join(map(str, error.schema_path))
+                faults[row] = f"The value at /{place} fails the schema's /{check}."
+        except (ValueError, RecursionError) as error:
+            faults[row] = f"Not JSON: {error}."
+    return Measured(~np.isin(np.arange(len(batch)), list(faults)), notes=faults)
+
+
+# Pydantic objects that `schema`, Iris's name for this option, hides a method that it has retired.
+with warnings.catch_warnings(action="ignore", category=UserWarning):
+    KINDS["json_schema"].options  # noqa: B018

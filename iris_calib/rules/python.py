@@ -1,0 +1,216 @@
+"""A user's own function as a rule. A scorecard only names it, so loading one runs no code."""
+
+import ast
+import inspect
+import json
+import math
+import reprlib
+import runpy
+import sys
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from textwrap import dedent
+from threading import RLock
+from typing import Any, overload
+
+import numpy as np
+
+from iris_calib.data.identity import digest
+from iris_calib.data.roles import find
+from iris_calib.data.table import ROLES, holds_labels
+from iris_calib.errors import InputError, nearest, warn
+from iris_calib.files import PathLike
+from iris_calib.rules.batch import Batch, missing
+from iris_calib.rules.kind import Measured, kind
+
+# An error's message may differ on every row. Past this many, its type alone is the reason.
+MOST_REASONS = 20
+# Batches run side by side, and a user's function needn't be written for that.
+_ONE_AT_A_TIME = RLock()
+
+
+@dataclass(frozen=True)
+class PythonRule:
+    """What `@rule` makes of a function. It can still be called."""
+
+    function: Callable[..., Any]
+    name: str
+    settings: dict[str, Any]
+    # A hash of the function's body, by which measurements of an earlier version are told apart.
+    code: str | None
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its entry in a scorecard."""
+        options = {"function": self.name, "code": self.code}
+        return {"kind": "python", "options": options} | self.settings
+
+
+DEFINED: dict[str, PythonRule] = {}
+
+
+@overload
+def rule(
+    function: Callable[..., Any], /, *, name: str | None = None, **settings: Any
+) -> PythonRule: ...
+@overload
+def rule(
+    *, name: str | None = None, **settings: Any
+) -> Callable[[Callable[..., Any]], PythonRule]: ...
+def rule(function: Any = None, /, *, name: str | None = None, **settings: Any) -> Any:
+    """Make a function a rule, which `Scorecard.with_rule` then adds to a scorecard.
+
+    Its parameters name the columns that it reads. A row that lacks one is skipped, unless the
+    parameter has a default. It returns true for good, or a number, or None where it doesn't apply;
+    or a pair of that and a message. A row on which it raises is skipped as a failure.
+
+    >>> @rule(weight=2)
+    ... def polite(output):
+    ...     return "please" in output.lower()
+
+    Args:
+        name: By default, the function's.
+        **settings: Any of `weight`, `threshold`, `direction`, `ramp`, `critical` and `dimension`.
+    """
+    if function is None:
+        return lambda function: rule(function, name=name, **settings)
+    name = name or getattr(function, "__name__", "")
+    if not callable(function) or name in ("", "<lambda>"):
+        raise InputError('A rule is a function with a name. Use def, or rule(function, name="x").')
+    if inspect.iscoroutinefunction(function):
+        raise InputError(f"The rule {name!r} is async. Use a plain def.")
+    for parameter in inspect.signature(function).parameters.values():
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise InputError(f"The rule {name!r} should take columns by name, not as {parameter}.")
+        _refuse_labels(name, parameter.name)
+    DEFINED[name] = PythonRule(function, name, settings, _code(function))
+    return DEFINED[name]
+
+
+def import_rules(path: PathLike) -> list[PythonRule]:
+    """Run a Python file, as the user has asked, and give the rules that it defines."""
+    file, before = Path(path).expanduser().resolve(), dict(DEFINED)
+    if not file.is_file():
+        raise InputError(f"The file of rules {path} doesn't exist. Check the path.")
+    sys.path.append(str(file.parent))
+    try:
+        runpy.run_path(str(file))
+    except Exception as error:
+        steps = traceback.extract_tb(error.__traceback__)
+        line = "".join([f", line {s.lineno}" for s in steps if s.filename == str(file)][-1:])
+        raise InputError(f"{path}{line}: {type(error).__name__}: {error}") from error
+    if found := [own for name, own in DEFINED.items() if own is not before.get(name)]:
+        return found
+    raise InputError(f"{path} defines no rule. Put @ic.rule above a function.")
+
+
+def _named_as_its_function(name: str, settings: dict[str, Any]) -> dict[str, Any]:
+    return settings | {"options": {"function": name} | settings["options"]}
+
+
+@kind(
+    dimension="other",
+    weight=1,
+    threshold=0.5,
+    direction="higher",
+    ramp=None,
+    unit="",
+    needs=None,
+    default=False,
+    complete=_named_as_its_function,
+)
+def python(batch: Batch, *, function: str, code: str | None = None) -> Measured:
+    """A function of the user's."""
+    own = defined(function)
+    if code and own.code and code != own.code:
+        warn(f"The function {function!r} has changed since the scorecard took it. Check it again.")
+    notes: dict[int, str] = {}
+    measured = Measured(np.zeros(len(batch)), notes=notes)
+    arguments = _arguments(own, batch, measured)
+    runnable = ~np.isnan(measured.values)
+    failures: dict[str, list[int]] = {}
+    with _ONE_AT_A_TIME:
+        for row in np.flatnonzero(runnable).tolist():
+            try:
+                result = own(**{name: cells[row] for name, cells in arguments.items()})
+            except Exception as error:
+                _record(failures, row, f"raised {type(error).__name__}", str(error))
+                continue
+            if isinstance(result, tuple) and len(result) == 2:
+                result, notes[row] = result[0], str(result[1])
+            if result is None or _is_finite(result):
+                measured.values[row] = result
+            else:
+                _record(failures, row, "returned no finite number", reprlib.repr(result))
+    measured.skip(runnable & np.isnan(measured.values), "it doesn't apply")
+    for reason, rows in failures.items():
+        measured.skip(rows, reason, failed=True)
+    if failures:
+        warn(f"The rule {function!r} is skipped on rows where it {next(iter(failures))}.")
+    return measured
+
+
+def defined(function: str) -> PythonRule:
+    if function not in DEFINED:
+        raise InputError(
+            f"The scorecard names the Python rule {function!r}, which isn't defined. Define it "
+            "with @ic.rule first, or give its file with --rules FILE."
+            + f" {nearest(function, DEFINED)}"
+            * bool(DEFINED)
+        )
+    return DEFINED[function]
+
+
+def _arguments(own: PythonRule, batch: Batch, measured: Measured) -> dict[str, list[Any]]:
+    """Each parameter's cells. Rows that lack a needed one are skipped."""
+    arguments, columns = {}, list(batch.frame)
+    for name, parameter in inspect.signature(own.function).parameters.items():
+        column = name if name in ROLES else find(name, columns) or name
+        _refuse_labels(own.name, column)
+        blank = missing(batch, column)
+        if parameter.default is parameter.empty:
+            # As with the built-in rules, a row may lack a role. A blank score is a failure.
+            measured.skip(blank, f"no {column}", failed=column not in ROLES)
+            if column not in (*columns, *ROLES):
+                warn(
+                    f"The rule {own.name!r} is skipped: {batch.source} has no column {name!r}. "
+                    + nearest(name, (c for c in (*columns, *ROLES) if not holds_labels(c)))
+                )
+        cells: Iterable[Any] = batch.frame[column].tolist() if column in columns else blank
+        arguments[name] = [
+            parameter.default if absent else json.loads(cell) if column == "tool_calls" else cell
+            for cell, absent in zip(cells, blank, strict=True)
+        ]
+    return arguments
+
+
+def _is_finite(result: Any) -> bool:
+    try:
+        return math.isfinite(result)
+    except (TypeError, ValueError, OverflowError):
+        return False
+
+
+def _record(failures: dict[str, list[int]], row: int, fault: str, detail: str) -> None:
+    # What follows the colon may quote the row, and saved measurements leave it out.
+    full = f"{fault}: {' '.join(detail.split())[:120]}".rstrip(": .")
+    reason = full if full in failures or len(failures) < MOST_REASONS else fault
+    failures.setdefault(reason, []).append(row)
+
+
+def _refuse_labels(name: str, column: str) -> None:
+    if holds_labels(column):
+        raise InputError(f"The rule {name!r} can't read {column!r}, which holds labels.")
+
+
+def _code(function: Callable[..., Any]) -> str | None:
+    try:
+        tree: Any = ast.parse(dedent(inspect.getsource(function))).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return None
+    tree.decorator_list = []
+    return digest(ast.unparse(tree))

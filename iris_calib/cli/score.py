@@ -17,15 +17,22 @@ def score(
         Path, Option("--output", "-o", help="The .csv, .jsonl or .parquet file to write.")
     ],
     workers: Annotated[int | None, Option(help="How many cores to use. By default, all.")] = None,
+    cluster: Annotated[
+        str | None,
+        Option(metavar="ADDRESS", help="A Dask scheduler, for a folder of Parquet files."),
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Write each row's score, verdict and measurements. The data may be larger than memory."""
+    inputs.protect(output)
     scored = ic.score_file(
         inputs.data,
         output,
         inputs.scorecard,
         scores=inputs.scores,
+        judge=inputs.extending.client,
         workers=workers,
+        cluster=cluster,
         **inputs.reading,
     )
     for note in scored.notes:
@@ -40,5 +47,6 @@ def measure(
 ) -> None:
     """Save the measurements without the texts, for other commands to take as DATA."""
     inputs.protect(output)
-    inputs.measure().save(output)
-    say(f"Saved {output}")
+    runs = inputs.measure()
+    runs.save(output)
+    say(f"Saved the measurements of {runs.counted} in {output}.")

@@ -1,0 +1,114 @@
+"""Scoring speed and memory, with every built-in rule: python -m benchmarks.speed [ROWS]
+
+The long run writes a file of about 1 GB to the temporary folder.
+"""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+from itertools import cycle, islice
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import pandas as pd
+
+import iris_calib as ic
+
+MB = 1_000_000
+
+
+def evouna():
+    return pd.concat(map(ic.datasets.load, ("evouna-nq", "evouna-tq")))
+
+
+def write_rows(path, count):
+    """The set over and over, with a number in each text so that no row repeats another."""
+    rows = islice(cycle(evouna().itertuples()), count)
+    with path.open("w", encoding="utf-8") as file:
+        for number, row in enumerate(rows):
+            texts = {"input": f"{row.input} ({number})", "output": f"{row.output} ({number})"}
+            print(json.dumps({"id": number, **texts, "expected": row.expected[0]}), file=file)
+
+
+def yardstick(path):
+    """Seconds to parse the file and split each text into a set of words, in plain Python."""
+    word, start = re.compile(r"\w+"), time.perf_counter()
+    with path.open(encoding="utf-8") as lines:
+        for line in lines:
+            row = json.loads(line)
+            for field in ("input", "output", "expected"):
+                set(word.findall(row[field].lower()))
+    return time.perf_counter() - start
+
+
+def command(path):
+    """The seconds and peak gigabytes of the whole command, start-up included."""
+    program = Path(sys.executable).with_name("iris-calib")
+    arguments = [program, "score", path, "-o", path.with_suffix(".parquet")]
+    start = time.perf_counter()
+    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    assert process.returncode == 0
+    unit = 1 if sys.platform == "darwin" else 1024
+    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e9
+
+
+def seconds(call, *args, **kwargs):
+    start = time.perf_counter()
+    call(*args, **kwargs)
+    return time.perf_counter() - start
+
+
+def throughput(rows):
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "rows.jsonl")
+        write_rows(path, rows)
+        pairs = [(yardstick(path), command(path)[0]) for _ in range(3)]
+        baseline, short = map(median, zip(*pairs, strict=True))
+        write_rows(path, 10 * rows)
+        long, memory = command(path)
+    yield (
+        f"{rows:,} rows in {short:.1f} s: times the yardstick's {baseline:.1f} s",
+        short / baseline,
+        3,
+    )
+    yield f"{10 * rows:,} rows in {long:.1f} s: times the above", long / short, 11
+    yield f"{10 * rows:,} rows: peak memory in GB", memory, 1.5
+
+
+def long_outputs():
+    """Four times the text takes 4 times as long if the rules are linear, and 16 if quadratic."""
+    card, prose = ic.Scorecard.default(), " ".join(evouna()["output"])
+    others = {"input": prose[:100], "context": prose[:2000], "expected": prose[:20]}
+    units = ["a", "1", " ", ".", "\n", "@", '"', "[", "-", "é", "字", "1 ", "a.", "A b "]
+    for name, unit in [("prose", prose), *((repr(unit), unit) for unit in units)]:
+        text = unit * (MB // len(unit) + 1)
+        quarter, whole = (
+            min(seconds(card.evaluate, text[:size], **others) for _ in range(2))
+            for size in (MB // 4, MB)
+        )
+        yield f"1 MB of {name} in {whole:.2f} s: times a quarter of it", whole / quarter, 6
+
+
+def one_output():
+    card, table = ic.Scorecard.default(), ic.measure("dataset:support").table
+    rows = table[["input", "output", "context", "expected", "tool_calls", "cost_usd"]]
+    times = [seconds(card.evaluate, **row.dropna()) for _, row in rows.iterrows()]
+    yield "evaluate on the support set's rows: median ms", 1000 * median(times), 25
+
+
+def main(rows=300_000):
+    missed = False
+    for work in (throughput(int(rows)), long_outputs(), one_output()):
+        for what, measured, most in work:
+            missed |= measured > most
+            print(f"{what:<66}{measured:6.2f}  at most {most:<4}{'MISSED' * (measured > most)}")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""A scorecard as another tool's configuration."""

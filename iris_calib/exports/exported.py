@@ -1,0 +1,35 @@
+"""What an export holds, and what the user should know about it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from iris_calib.display import Heading, Part, Shown
+
+
+@dataclass(repr=False)
+class Exported(Shown):
+    """What `export` returns. `files` holds the text of each file written, by its name."""
+
+    to: str
+    summary: str
+    folder: str = ""
+    files: dict[str, str] = field(default_factory=dict)
+    carried: list[str] = field(default_factory=list)
+    left_behind: list[str] = field(default_factory=list)
+    traps: list[str] = field(default_factory=list)
+    steps: list[str] = field(default_factory=list)
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"files": list(self.files)}
+
+    def _parts(self) -> list[Part]:
+        parts: list[Part] = [f"Wrote {', '.join(self.files)} in {self.folder}. {self.summary}"]
+        sections = {
+            "Carried over": self.carried,
+            "Left behind": self.left_behind,
+            "Beware": self.traps,
+            "To use it": self.steps,
+        }
+        for title, items in sections.items():
+            parts += [Heading(title), *(f"- {item}" for item in items)] if items else []
+        return parts

@@ -1,0 +1,63 @@
+"""Writing an export's files into a folder."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal, Unpack
+
+from iris_calib.data.reading import Reading
+from iris_calib.errors import InputError, nearest
+from iris_calib.exports import iris, promptfoo
+from iris_calib.exports.exported import Exported
+from iris_calib.exports.iris_risk import tuned_risk
+from iris_calib.files import PathLike, replacing
+from iris_calib.scoring.measuring import Data
+from iris_calib.scoring.scorecard import Scorecard
+
+
+def export(
+    scorecard: Scorecard | PathLike,
+    folder: PathLike,
+    *,
+    to: Literal["iris", "promptfoo"],
+    data: Data | None = None,
+    false_pass_cost: float = 1,
+    rules: PathLike | None = None,
+    judge: bool = False,
+    overwrite: bool = False,
+    **reading: Unpack[Reading],
+) -> Exported:
+    """Write a scorecard as another tool's configuration, and say what doesn't carry over.
+
+    promptfoo will give this scorecard's verdicts. Iris won't: it takes only some thresholds.
+
+    Args:
+        data: For Iris: labelled rows that hold its risk estimate, on which to tune its cut-off.
+        false_pass_cost: In that tuning, how many false fails are as bad as one false pass.
+        rules: For promptfoo: the file that defines the scorecard's Python rules.
+        judge: For promptfoo: let the scorecard's judge rules send rows to a language model.
+        overwrite: Replace files in the folder that differ from the export's.
+        **reading: How to read the data, such as `labels=`.
+    """
+    card = scorecard if isinstance(scorecard, Scorecard) else Scorecard.load(scorecard)
+    if to == "iris":
+        risk = None if data is None else tuned_risk(data, false_pass_cost, reading)
+        exported = iris.configuration(card, risk)
+    elif to == "promptfoo":
+        if data is not None:
+            raise InputError("The data is for tuning Iris's cut-off. Leave it out for promptfoo.")
+        exported = promptfoo.configuration(card, rules, judge)
+    else:
+        raise InputError(f"Can't export to {to!r}. {nearest(to, ('iris', 'promptfoo'))}")
+    exported.folder = str(folder)
+    with ExitStack() as drafts:
+        for name, text in exported.files.items():
+            path, content = Path(folder, name).expanduser(), text.encode()
+            draft = drafts.enter_context(replacing(path))
+            # These are the names of the tools' own files, which a user may have worked on.
+            if path.exists() and path.read_bytes() != content and not overwrite:
+                raise InputError(
+                    f"{path} exists, and differs from the export. Nothing was written. "
+                    "Choose another folder, or add --overwrite (in Python, overwrite=True)."
+                )
+            draft.write_bytes(content)
+    return exported

@@ -1,0 +1,130 @@
+"""A promptfoo configuration that calls the scorecard, and the code that it calls."""
+
+import sys
+from importlib.resources import files
+from itertools import chain
+from pathlib import Path
+from shlex import quote
+from typing import Any
+
+import tomli_w
+
+from iris_calib.data.importers import promptfoo as results
+from iris_calib.data.table import TEXTS, USAGE
+from iris_calib.display import listed
+from iris_calib.errors import InputError
+from iris_calib.exports.exported import Exported
+from iris_calib.files import PathLike
+from iris_calib.rules.judge_client import Judge
+from iris_calib.rules.python import import_rules
+from iris_calib.scoring.scorecard import FORMAT, Scorecard
+
+PREFIX = "promptfoo."
+Record = dict[str, Any]
+
+
+def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Exported:
+    from jinja2 import Template
+
+    # A rule that bears on no verdict would only be one more thing to supply, or to pay for.
+    acting = {name: rule for name, rule in card.rules.items() if rule.weight or rule.critical}
+    used = {rule.dimension for rule in acting.values()}
+    dimensions = {name: weight for name, weight in card.dimensions.items() if name in used}
+    card = card.replace(rules=acting, dimensions=dimensions, tuned={})
+    kinds = {rule.kind for rule in acting.values()}
+    if card.rolls_up:
+        raise InputError(f"{card.name!r} scores whole sessions, and promptfoo judges one output.")
+    if "python" in kinds and rules is None:
+        raise InputError("The scorecard has Python rules. Give their file with --rules FILE.py.")
+    if "judge" in kinds and not judge:
+        raise InputError(
+            "The scorecard has a judge rule, so promptfoo would send rows to a language model. "
+            "To allow it, add --judge (in Python, judge=True)."
+        )
+    columns = [rule.column for rule in acting.values() if rule.column]
+    assertions = [column.removeprefix(PREFIX) for column in columns if column.startswith(PREFIX)]
+    exported = Exported("promptfoo", "promptfoo will give this scorecard's verdicts and scores.")
+    for name in ("promptfooconfig.yaml", "iris_verdict.py"):
+        template = files(__package__).joinpath(f"{name}.jinja").read_text("utf-8")
+        exported.files[name] = Template(template, trim_blocks=True).render(
+            combines=bool(assertions), rules=rules is not None, judge=judge
+        )
+    # Every setting but a ramp that nobody gave, so that a score outside 0 to 1 is still refused.
+    settings: Record = {"format": FORMAT} | card.to_dict()
+    for name, rule in acting.items():
+        if rule.assumes_unit_range:
+            del settings["rules"][name]["ramp"]
+    exported.files["iris_scorecard.toml"] = tomli_w.dumps(settings)
+    if rules is not None:
+        try:
+            exported.files["iris_rules.py"] = Path(rules).expanduser().read_text("utf-8-sig")
+        except (OSError, UnicodeError) as error:
+            raise InputError(f"Can't read the file of rules {rules}: {error}.") from error
+
+    exported.steps = [
+        "Copy the `defaultTest` block into your configuration, and the iris_* files beside it.",
+        f"Run: PROMPTFOO_PYTHON={quote(sys.executable)} promptfoo eval",
+    ]
+    if assertions:
+        exported.steps.append(f"Keep the assertions that it weighs: {listed(assertions, 20)}.")
+    else:
+        exported.traps.append("A test's own assertions or `threshold` would have a say as well.")
+    if others := [column for column in columns if not column.startswith(PREFIX)]:
+        exported.steps.append(f"Give each test these variables: {listed(others, 20)}.")
+    return exported
+
+
+def grade(
+    scorecard: PathLike,
+    seen: Record,
+    components: list[Record] | None = None,
+    *,
+    rules: PathLike | None = None,
+    judge: bool = False,
+) -> Record:
+    """promptfoo's grading result for one output. Exported scripts call this, so it must last.
+
+    The row is read as it would be from promptfoo's results file.
+    """
+    card = Scorecard.load(scorecard)
+    variables = seen["vars"] or {}
+    result = {
+        "prompt": {"raw": seen["prompt"]},
+        "provider": seen["provider"],
+        "vars": variables,
+        "response": seen["response"],
+        "cost": seen["response"].get("cost"),
+        "gradingResult": {"componentResults": components},
+    }
+    columns = [rule.column for rule in card.rules.values() if rule.column]
+    known = variables | results.row_of(result) | _assertion_scores(result, columns)
+    wanted = [*TEXTS, *USAGE, *columns]
+    if rules is not None:
+        import_rules(rules)
+        if any(rule.kind == "python" for rule in card.rules.values()):
+            wanted += variables
+    row: Record = {name: known.get(name) for name in wanted}
+    if judge:
+        row["judge"] = Judge()
+    evaluation = card.evaluate(**row)
+    faults = [
+        f"{one.name}: {one.message}"
+        for one in evaluation.rule_results
+        if one.passed is False or (evaluation.undecided and one.skipped)
+    ]
+    return {
+        "pass": evaluation.passed,
+        # promptfoo has no undecided, and takes only a number.
+        "score": evaluation.score or 0.0,
+        "reason": "\n".join([str(evaluation._parts()[0]), *faults]),
+    }
+
+
+def _assertion_scores(result: Record, columns: list[str]) -> dict[str, float]:
+    # The importer told these types of assertion apart by their values.
+    crowded = {column.removeprefix(PREFIX).partition(":")[0] for column in columns if ":" in column}
+    named, scores = results.named_checks(result, crowded), dict[str, float]()
+    for check in chain.from_iterable(named.values()):
+        scores |= check.get("namedScores") or {}
+    scores |= {name: results.mean(alike) for name, alike in named.items()}
+    return {PREFIX + name: score for name, score in scores.items()}

@@ -59,13 +59,18 @@ class Accuracy(Shown):
             raise InputError(
                 f"The prevalence is {prevalence:g}. Give a share between 0 and 1, such as 0.02."
             )
-        parts = {
-            name: cls(sample.take(rows), prevalence, [], {})
-            for name, rows in (slices(sample.runs, by) if by else {}).items()
-        }
+        whole = cls(sample, prevalence, [], {})
+        result = whole.sliced(by) if by else whole
         warn_of_leaks(sample.runs)
         sample.warn_of_few_groups(sample.labelled)
-        return cls(sample, prevalence, names_of(by), parts)
+        return result
+
+    def sliced(self, by: By) -> "Accuracy":
+        parts = {
+            name: Accuracy(self.sample.take(rows), self.prevalence, [], {})
+            for name, rows in slices(self.sample.runs, by).items()
+        }
+        return Accuracy(self.sample, self.prevalence, names_of(by), parts)
 
     @cached_property
     def verdict(self) -> VerdictSummary:

@@ -29,12 +29,13 @@ def corrected_rate(
     """
     labels, clusters = accepted[labelled].astype(float), groups[labelled]
     alone = proportion(labels, clusters, confidence, if_empty="no row is labelled at random")
-    kinds = passed[labelled]
-    if labelled.all() or min(kinds.sum(), (~kinds).sum()) < 2:
-        return alone
-    columns = [np.ones(len(passed)), passed]
+    if min(passed[labelled].sum(), (~passed[labelled]).sum()) < 2:
+        passed = np.ones(len(passed), bool)  # One row can't show how far to trust its verdict.
+    columns = [np.ones(len(passed))] + [passed] * (not passed.all())
     if score is not None and len(labels) >= LABELS_FOR_SCORE:
         columns.append(np.nan_to_num(score))
+    if labelled.all() or len(columns) == 1:
+        return alone
     everyone = np.column_stack(columns)
     known = everyone[labelled]
     solver = np.linalg.pinv(known, rcond=1e-9)
@@ -48,7 +49,8 @@ def corrected_rate(
     errors += np.bincount(clusters, weights * residuals, len(errors))
     sizes = np.bincount(clusters, minlength=len(errors)).astype(float)
     # A few labels easily show no mistake at all, so allow for one more of each kind.
-    unseen = sum((weights[kinds == kind] ** 2).mean() for kind in (True, False))
+    kinds = passed[labelled]
+    unseen = 2 * np.mean([(weights[kinds == kind] ** 2).mean() for kind in np.unique(kinds)])
     variance = scatter(errors, sizes) + unseen * typical_size(sizes)
     n = value * (1 - value) / variance / student_penalty(sizes[sizes > 0], confidence)
     if n <= 0:

@@ -70,25 +70,29 @@ def mean(
     sums, sizes = totals(values[known], subset(groups, known))
     bounds = min(bounds[0], values[known].min()), max(bounds[1], values[known].max())
     value = float(sums.sum() / rows)
-    limits = limits_within(bounds, value, (sums - value * sizes) / rows, sizes, confidence)
+    residuals = sums - value * sizes
+    limits = limits_within(bounds, value, residuals, sizes, values[known].var(), confidence)
     return Estimate(value, *limits, rows, unit="number")
 
 
 def limits_within(
     bounds: tuple[float, float],
     value: float,
-    errors: np.ndarray,
+    residuals: np.ndarray,
     sizes: np.ndarray,
+    row_variance: float,
     confidence: float,
 ) -> tuple[float, float]:
-    """Student's interval for a bounded figure, from what each group adds to its error.
+    """Student's interval for a bounded figure, from each group's residual and size.
 
-    Each limit allows for one more row at that bound: the rare extreme that a sample easily misses.
+    Each limit allows for one more effective row at that bound: the rare extreme that a sample
+    easily misses.
     """
-    weight = typical_size(sizes) ** 0.5
-    pull = weight / (sizes.sum() + weight)
-    shifts = pull * (np.array(bounds) - value)
-    spread = np.sqrt((1 - pull) ** 2 * scatter(errors, sizes) + shifts**2)
+    # A sample that missed the extremes also understates the design effect, so lean to the worst.
+    weight = np.sqrt(design_effect(residuals, sizes, row_variance) * typical_size(sizes))
+    rows = sizes.sum() + weight
+    shifts = (np.array(bounds) - value) * weight / rows
+    spread = np.sqrt(scatter(residuals, sizes) / rows**2 + shifts**2)
     reach = stdtrit(freedom(sizes), 1 - tail_of(confidence)) * spread
     low, high = np.clip(value + shifts + [-1, 1] * reach, *bounds)
     return float(low), float(high)
@@ -144,20 +148,27 @@ def freedom(sizes: np.ndarray) -> float:
 
 
 def scatter(residuals: np.ndarray, sizes: np.ndarray) -> float:
-    """The variance of a total, from its groups' residuals, each corrected for its leverage."""
-    return float((residuals**2 / np.maximum(1 - sizes / sizes.sum(), 1e-9)).sum())
+    """The variance of a total, by the jackknife: leave out one group at a time."""
+    left_out = residuals / np.maximum(1 - sizes / sizes.sum(), 1e-9)
+    return float(left_out @ left_out * (1 - 1 / max(np.count_nonzero(sizes), 2)))
+
+
+def design_effect(residuals: np.ndarray, sizes: np.ndarray, row_variance: float) -> float:
+    """How many of these rows say as much as one independent row."""
+    worst = typical_size(sizes)
+    if worst <= 1 or len(sizes) == 1:
+        return max(worst, 1)
+    # Few events can't show how alike a group's rows are, so start from their being copies.
+    effect = (scatter(residuals, sizes) + worst) / (sizes.sum() * row_variance + 1)
+    return float(np.clip(effect, 1, worst))
 
 
 def effective_size(
     residuals: np.ndarray, sizes: np.ndarray, row_variance: float, confidence: float
 ) -> float:
     """How many independent rows would say as much as these groups do."""
-    rows, worst = float(sizes.sum()), typical_size(sizes)
-    if worst == 1 or len(sizes) == 1:
-        return rows / worst
-    # Few events can't show how alike a group's rows are, so start from their being copies.
-    effect = (scatter(residuals, sizes) + worst) / (rows * row_variance + 1)
-    return float(max(rows / np.clip(effect, 1, worst) / student_penalty(sizes, confidence), 1))
+    n = float(sizes.sum()) / design_effect(residuals, sizes, row_variance)
+    return n if sizes.max() <= 1 else max(n / student_penalty(sizes, confidence), 1)
 
 
 def student_penalty(sizes: np.ndarray, confidence: float) -> float:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import pandas as pd
 
 from iris_calib.display import Heading, Part, Shown
+from iris_calib.errors import InputError
 from iris_calib.scoring.measuring import Data
 from iris_calib.stats.contrasts import MOST_COMPARED, Contrast, contrasts
 from iris_calib.stats.corrected import corrected_rate
@@ -14,7 +15,7 @@ from iris_calib.stats.intervals import mean, proportion
 from iris_calib.stats.sample import THIN, Card, Sample
 from iris_calib.stats.slices import By, is_period, names_of, slices
 from iris_calib.stats.tables import flattened, tabulated
-from iris_calib.stats.trend import Decline, declines
+from iris_calib.stats.trend import ALL, Decline, declines
 
 
 def rates(
@@ -102,14 +103,26 @@ class Rates(Shown):
         runs, names, overall = sample.runs, names_of(by), Rate.of("all", sample)
         if not names:
             return cls(sample, [], None, overall, {"all": overall}, [], [])
+        periods = [name for name in names if is_period(runs, name)]
+        if len(periods) > 1:
+            raise InputError(f"Slice by one period, not by {' and '.join(periods)}.")
+        columns = [name for name in names if name not in periods]
+        names = columns + periods
         parts = {name: sample.take(rows) for name, rows in slices(runs, names).items()}
         figures = {name: Rate.of(name, part) for name, part in parts.items()}
-        columns = [name for name in names if not is_period(runs, name)]
-        if columns == names:
+        if not periods:
             return cls(sample, names, None, overall, figures, contrasts(parts), [])
-        period = next(name for name in names if name not in columns)
+        (period,) = periods
         found = declines(sample, period, columns or ["agent"] * ("agent" in runs.table))
         return cls(sample, names, period, overall, figures, [], found)
+
+    def series(self) -> dict[str, dict[str, Rate]]:
+        """Rates over time: for each slice of the other columns, its figures by period."""
+        found: dict[str, dict[str, Rate]] = {}
+        for title, rate in self.rates.items():
+            name, _, period = title.rpartition(" / ")
+            found.setdefault(name or ALL, {})[period] = rate
+        return found
 
     def to_dict(self) -> dict[str, Any]:
         figures = {"by": self.by, "overall": self.overall, "rates": list(self.rates.values())}

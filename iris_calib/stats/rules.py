@@ -97,11 +97,13 @@ def auc(
     beaten = (ranks.rank() - ranks.groupby(high).rank()).to_numpy()
     placements = np.where(high, beaten / lows, 1 - beaten / highs)
     value = float(placements[high].mean())
-    weights = np.where(high, 1 / highs, 1 / lows)
-    errors = np.bincount(groups, weights * (placements - value))
     # The rarer kind sets the precision, so sizes are counted in its rows.
-    sizes = np.bincount(groups, weights) * min(highs, lows) / 2
-    limits = limits_within((0, 1), value, errors[sizes > 0], sizes[sizes > 0], confidence)
+    rare = high if highs < lows else ~high
+    errors = (placements - value) * rare.sum() / np.where(high, highs, lows)
+    residuals, sizes = np.bincount(groups, errors), np.bincount(groups, rare)
+    limits = limits_within(
+        (0, 1), value, residuals, sizes, errors @ errors / rare.sum(), confidence
+    )
     return Estimate(value, *limits, len(values), unit="number")
 
 

@@ -95,22 +95,27 @@ class Sample:
     def thin(self, rows: np.ndarray | slice = slice(None)) -> bool:
         return len(self.groups[rows]) < ENOUGH_ROWS or self.count_groups(rows) < ENOUGH_GROUPS
 
-    def warn_of_few_groups(self, rows: np.ndarray | slice = slice(None)) -> None:
+    def few_groups(self, rows: np.ndarray | slice = slice(None)) -> str | None:
         groups, total = self.count_groups(rows), len(self.groups[rows])
-        if groups < min(ENOUGH_GROUPS, total):
-            warn(
-                f"These {total:,} rows are in only {counted(groups, 'group')}. With fewer than "
-                f"{ENOUGH_GROUPS} groups, the intervals may miss more often than they claim."
-            )
+        if groups >= min(ENOUGH_GROUPS, total):
+            return None
+        return (
+            f"These {total:,} rows are in only {counted(groups, 'group')}. With fewer than "
+            f"{ENOUGH_GROUPS} groups, the intervals may miss more often than they claim."
+        )
 
-    def describe(self) -> str:
+    def warn_of_few_groups(self, rows: np.ndarray | slice = slice(None)) -> None:
+        if message := self.few_groups(rows):
+            warn(message)
+
+    def describe(self, caveat: bool = True) -> str:
         """What the figures rest on, and what was left out of them."""
         source, groups = self.runs.source, self.count_groups()
         said = [
             f"{source.name}: {counted(len(self.runs), 'row')}"
             + f" in {counted(groups, 'group')}" * (groups < len(self.runs))
             + f", {self.labelled.sum():,} labelled.",
-            source.caveat,
+            source.caveat if caveat else None,
         ]
         if left_out := self.left_out:
             said.append(f"Left out as no fair sample: {counted(left_out, 'targeted label')}.")

@@ -95,7 +95,10 @@ class Labels:
         source = replace(
             ours,
             scores=tuple(dict.fromkeys(ours.scores + theirs.scores)),
-            notes=(*ours.notes, f"Labels joined by id from {theirs.name}.", *theirs.notes),
+            notes=(
+                *ours.notes,
+                " ".join([f"Labels joined by id from {theirs.name}.", *theirs.notes]),
+            ),
             thresholds=ours.thresholds + theirs.thresholds,
             firings_only=ours.firings_only + theirs.firings_only,
         )

@@ -88,6 +88,15 @@ def _content(content: Any) -> str:
 def texts(column: pd.Series, where: str) -> pd.Series:
     if isinstance(column.dtype, pd.StringDtype):
         return column.astype("str")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        spelt = texts(pd.Series(column.cat.categories, name=column.name), where)
+        cells = spelt.array.take(column.cat.codes.to_numpy(), allow_fill=True)
+        return pd.Series(cells, column.index, name=column.name)
+    if column.dtype.kind in "iuf":
+        # Whole numbers are ids, and turn into floats where some are blank. The cast checks.
+        with suppress(pa.ArrowInvalid):
+            digits = pa.array(column).cast("int64").cast("large_string")
+            return pd.Series(pd.array(digits, dtype="str"), column.index, name=column.name)
     return each(column, where, text, "str")
 
 

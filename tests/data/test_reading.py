@@ -129,6 +129,13 @@ def test_only_measurements_are_taken_by_the_star(saved):
         ic.measure(path, scores="spoilt")
 
 
+@pytest.mark.parametrize("dtype", ["float64", "Int64", "category", "object"])
+def test_ids_are_spelt_alike_whatever_their_type(dtype, columns):
+    frame = pd.DataFrame({"output": "a", "id": pd.Series([7, None, 10**15]).astype(dtype)})
+    assert columns(frame)["id"] == ["7", None, str(10**15)]
+    assert columns(frame.assign(id=[1.5, 2, 1e30]))["id"][:2] == ["1.5", "2"]
+
+
 def test_a_long_table_keeps_its_names_and_values_as_written(saved):
     frame = read(saved("long.csv", "session,metric,value\ns,correct,72%\nt,correct,yes\n")).frame
     assert frame[["metric", "value"]].to_numpy().tolist() == [

@@ -58,7 +58,7 @@ def convert(found: Record, into: Rows) -> None:
 
     for name in traces:
         row_for(name, None, None, None)
-    if "scores" not in found:
+    if "scores" not in found and into.reading.get("labels") is None:
         into.notes.append(
             "A table of traces mixes people's scores with judges', so they are left out. "
             "Add the export of scores with --labels."

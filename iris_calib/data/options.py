@@ -21,6 +21,7 @@ class Reading(TypedDict, total=False):
     - `question`: which question is the verdict, where a labelling tool asked several.
     - `encoding`, `decimal`, `day_first`: settle what a text file leaves ambiguous.
     - `sheet`: the name of a workbook's sheet.
+    - `score_columns`: columns that rules read, which no usual name may claim for a role.
     - `as_written`: columns whose percentages and yes/no words stay text, for a rule's scale.
     """
 
@@ -36,4 +37,5 @@ class Reading(TypedDict, total=False):
     decimal: str | None
     day_first: bool | None
     sheet: str | None
+    score_columns: Sequence[str] | None
     as_written: Sequence[str] | None

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from iris_calib.data.table import ROLES, has_role
+from iris_calib.data.table import ROLES, USAGE, has_role
 from iris_calib.errors import InputError, nearest, warn
 
 # Other names for each role, best first.
@@ -58,8 +58,16 @@ def find(name: str, names: Sequence[str]) -> str | None:
     return alike[0] if len(alike) == 1 else None
 
 
-def assign(names: Sequence[str], chosen: Mapping[str, str], where: str) -> dict[str, str]:
+def assign(
+    names: Sequence[str], chosen: Mapping[str, str], scores: Sequence[str], where: str
+) -> dict[str, str]:
     """Each column of the table, and the source's column that fills it."""
+    # A score goes by the name that the user gave it, whatever the case of the header.
+    scored = {
+        found: name
+        for name in scores
+        if (found := find(name, names)) and found.lower() == name.lower() and not has_role(name)
+    }
     roles = {}
     for role, name in chosen.items():
         if not has_role(role):
@@ -76,6 +84,8 @@ def assign(names: Sequence[str], chosen: Mapping[str, str], where: str) -> dict[
 
     # Grouping by the question leaves it free to be the input too.
     taken = {name for role, name in roles.items() if role not in ("id", "group", "session")}
+    # A score named "completion" isn't the output, but one named "cost" is still the cost.
+    taken |= {name for name in scored if usual_role(name) not in USAGE}
     rivals: dict[str, list[str]] = {}
     for name in names:
         usual = usual_role(name)
@@ -87,6 +97,7 @@ def assign(names: Sequence[str], chosen: Mapping[str, str], where: str) -> dict[
     columns: dict[str, str] = {}
     for name in names:
         filled = [role for role in roles if roles[role] == name]
+        filled += [scored[name]] if name in scored else []
         columns |= dict.fromkeys(filled or [f"original {name}" if has_role(name) else name], name)
     return columns
 

@@ -38,6 +38,7 @@ class Layout:
     def __init__(self, source: Source, reading: Reading) -> None:
         self.source, self.reading = source, reading
         self.chosen = reading.get("columns") or {}
+        self.scores = reading.get("score_columns") or ()
         self.kinds: dict[str, set[str]] = {}
         self.day_orders: set[bool] = set()
 
@@ -70,7 +71,7 @@ class Layout:
         # The id that joins a label file may go by the chosen name in only one of the two files.
         if self.reading.get("labels") is not None and not roles.find(chosen.get("id", ""), names):
             chosen.pop("id", None)
-        self.columns = roles.assign(names, chosen, self.source.name)
+        self.columns = roles.assign(names, chosen, self.scores, self.source.name)
         numeric = [kinds for kinds in self.kinds.values() if "text" not in kinds]
         self.marks = set().union(*numeric) & {".", ","}
         self.decimal = self.reading.get("decimal") or _only(self.marks)

@@ -39,6 +39,14 @@ def test_a_choice_of_column_wins_and_loses_nothing(columns):
     }
 
 
+def test_a_score_keeps_its_name_in_any_case(saved):
+    path = saved("runs.csv", "reply,completion,JUDGE,cost\na,0.5,1,2\n")
+    frame = read(path, score_columns=["completion", "judge", "cost", "j*"]).frame
+    assert frame.to_dict("records") == [
+        {"output": "a", "completion": 0.5, "judge": 1, "cost_usd": 2, "cost": 2}
+    ]
+
+
 def test_rival_names_are_pointed_out(columns):
     with pytest.warns(ic.CalibrationWarning, match="'prediction' is taken as output"):
         assert columns(pd.DataFrame({"answer": ["gold"], "prediction": "a"}))["output"] == ["a"]

@@ -18,8 +18,8 @@ test: .venv/dev
 test-tools: .venv/dev
 	$(BIN)/pytest -m tools
 
-# Against a real model on loopback. Needs `transformers serve` on PATH: see docs/judge.md.
-test-llm: .venv/dev
+# Against a real model on loopback. Needs llama.cpp's llama-server on PATH: see docs/judge.md.
+test-llm: .venv/llm
 	$(BIN)/pytest -m llm
 
 lint: .venv/dev
@@ -41,7 +41,8 @@ $(BIN)/python:
 .venv/base: TARGET = .
 .venv/dev: TARGET = .[dev]
 .venv/bench: TARGET = .[dev,bench]
-.venv/base .venv/dev .venv/bench: pyproject.toml | $(BIN)/python
+.venv/llm: TARGET = .[dev,test-llm]
+.venv/base .venv/dev .venv/bench .venv/llm: pyproject.toml | $(BIN)/python
 	@echo "Installing into .venv"
 	@$(BIN)/pip install --quiet --editable "$(TARGET)"
 	@touch $@

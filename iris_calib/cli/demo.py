@@ -1,0 +1,30 @@
+"""The demo: the main job, from data to scorecard and report."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+import iris_calib as ic
+from iris_calib.cli.app import app, say, show
+
+
+@app.command()
+def demo(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder to write in.")
+    ] = Path("demo"),
+) -> None:
+    """Calibrate a scorecard on nq301, or on the bundled support set when offline."""
+    try:
+        runs = ic.measure("dataset:nq301", scores=["bem", "gpt4", "davinci"])
+    except ic.datasets.Unavailable:
+        say("nq301 can't be reached, so this calibrates the model-labelled support set instead.")
+        runs = ic.measure("dataset:support")
+    print(f"{runs.source.name}: {runs.counted}. Labels: {runs.source.labelled_by}.\n")
+    fit = ic.tune(runs)
+    show(fit)
+    scorecard, report = output / "scorecard.toml", output / "report.html"
+    fit.scorecard.save(scorecard)
+    ic.report(runs, fit.scorecard).save(report)
+    print(f"\nSaved {scorecard} and {report}")

@@ -1,0 +1,90 @@
+"""The tune command."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Exit, Option
+
+import iris_calib as ic
+from iris_calib.cli.app import Confidence, Json, Seed, say, show
+from iris_calib.cli.inputs import Inputs, data_command
+from iris_calib.cli.reading import pairs
+from iris_calib.errors import InputError
+
+
+@data_command
+def tune(
+    inputs: Inputs,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the scorecard.")
+    ] = None,
+    goal: Annotated[
+        Literal["agreement", "balanced"],
+        Option(help="'balanced' gives accepted and rejected rows an equal say."),
+    ] = "agreement",
+    false_pass_cost: Annotated[
+        float, Option(help="How many false fails one false pass is worth.")
+    ] = 1,
+    max_false_pass: Annotated[
+        float | None,
+        Option(help="Certify this limit, such as 0.05, or decline with exit status 1."),
+    ] = None,
+    lock: Annotated[
+        list[str] | None,
+        Option(metavar="SETTING", help="Leave alone: judge, judge.weight, '*.threshold'."),
+    ] = None,
+    bound: Annotated[
+        list[str] | None,
+        Option(metavar="SETTING=LOW:HIGH", help="Keep a setting in a range: judge.weight=1:3."),
+    ] = None,
+    only: Annotated[
+        Literal["weights", "thresholds"] | None, Option(help="Tune only these.")
+    ] = None,
+    max_rules: Annotated[int | None, Option(help="The most rules that may count.")] = None,
+    explain: Annotated[
+        bool,
+        Option("--explain", help="Add stability, each rule's worth and a learning curve. Slower."),
+    ] = False,
+    confidence: Confidence = 0.95,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Fit weights and thresholds to the labels, and say how well that does on unseen rows."""
+    if output:
+        inputs.protect(output)
+    bounds = {name: _range(text) for name, text in pairs("--bound", bound).items()}
+    try:
+        fit = ic.tune(
+            inputs.measure(),
+            goal=goal,
+            false_pass_cost=false_pass_cost,
+            max_false_pass=max_false_pass,
+            confidence=confidence,
+            lock=lock or (),
+            bounds=bounds,
+            only=only,
+            max_rules=max_rules,
+            seed=seed,
+        )
+    except ic.NotCertified as declined:
+        show(declined, as_json)
+        raise Exit(1) from None
+    if output:
+        fit.scorecard.save(output)
+    questions = (fit.stability, fit.drop_costs, fit.learning_curve) if explain else ()
+    answers = {question.__name__: question() for question in questions}
+    if as_json:
+        summary = fit.to_dict() | {name: answer.to_dict() for name, answer in answers.items()}
+        print(json.dumps(summary, indent=2, allow_nan=False))
+    else:
+        print(fit, *answers.values(), sep="\n\n")
+    say(f"Saved {output}" if output else "Add -o FILE to save the scorecard.")
+
+
+def _range(text: str) -> tuple[float, float]:
+    try:
+        low, high = text.split(":")
+        return float(low or "-inf"), float(high or "inf")
+    except ValueError:
+        raise InputError(f"--bound takes a range such as 1:3, 1: or :3, not {text!r}.") from None

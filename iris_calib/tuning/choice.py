@@ -1,0 +1,70 @@
+"""How much freedom the labels can bear, decided by cross-validation within the training rows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+import numpy as np
+
+from iris_calib.scoring.verdict import Scores
+from iris_calib.tuning.cuts import association, best_cut
+from iris_calib.tuning.folds import deal
+from iris_calib.tuning.model import Model, Penalty, accepted
+from iris_calib.tuning.problem import Problem
+
+# From strong, which wins on few or noisy labels, to weak.
+PENALTIES = (Penalty(0.2, 1, 2), Penalty(0.25, 0.08, 0.4), Penalty(0.1, 0.004, 0.15))
+FOLDS = 4
+ENOUGH_ROWS = 4000  # more don't change the choice
+FEWEST_GROUPS = 4  # of each label, below which folds can't compare penalties
+SIGNAL = 1.5  # the z by which unseen rows' scores must follow their labels
+
+
+def path(model: Model, penalties: Sequence[Penalty]) -> Iterator[np.ndarray]:
+    """A fit per penalty. Each starts from the last, so ramps narrow from wide and stay on track."""
+    x = model.plain
+    for penalty in penalties:
+        yield (x := model.fit(x, penalty))
+
+
+def choose(problem: Problem, model: Model) -> int | Literal["start", "nothing"]:
+    """A penalty's position; or that the starting weights do best; or that no rule helps."""
+    groups = problem.runs.groups
+    fewest = min(groups[model.labels].nunique(), groups[~model.labels].nunique())
+    if fewest < FEWEST_GROUPS:
+        return 1 if fewest else "nothing"
+
+    fold = deal(problem.runs, FOLDS * -(-len(groups) // ENOUGH_ROWS), f"inner {problem.plan.seed}")
+    used, start = fold < FOLDS, np.nan_to_num(problem.scores(problem.card))
+    margins = np.zeros((len(PENALTIES) + 1, len(fold)))
+    for i in range(FOLDS):
+        seen, unseen = used & (fold != i), fold == i
+        held_out = model.take(unseen)
+        margins[:-1, unseen] = [held_out.logits(x) for x in path(model.take(seen), PENALTIES)]
+        cut, _ = best_cut(start[seen], model.labels[seen], model.stakes[seen])
+        margins[-1, unseen] = start[unseen] - np.clip(cut, *problem.limits.threshold)
+    if not may_keep_start(problem) or Scores(problem.runs).optimistic.any():
+        margins = margins[:-1]
+
+    labels, stakes, margins = model.labels[used], model.stakes[used], margins[:, used]
+    if max(association(row, labels) for row in margins) < SIGNAL:
+        return "nothing"
+    losses = np.array([_misfit(row, labels, stakes) for row in margins])
+    # The strongest penalty that is within half a standard error of the best.
+    excess = losses - losses[losses.sum(axis=1).argmin()]
+    chosen = int(np.argmax(excess.sum(axis=1) <= excess.std(axis=1) * np.sqrt(len(labels)) / 2))
+    return chosen if chosen < len(PENALTIES) else "start"
+
+
+def may_keep_start(problem: Problem) -> bool:
+    return not problem.plan.bounds and len(problem.card.counted) <= problem.limits.max_rules
+
+
+def _misfit(margins: np.ndarray, labels: np.ndarray, stakes: np.ndarray) -> np.ndarray:
+    """Each row's log loss at the sharpness and flip rate that suit best: a verdict has neither."""
+    right = np.where(labels, margins, -margins) / (np.abs(margins).mean() + 1e-9)
+    losses = (
+        -stakes * np.log(accepted(right * sharpness, flips))
+        for sharpness in np.geomspace(0.25, 32, 15)
+        for flips in (0.002, 0.02, 0.05, 0.1, 0.15)
+    )
+    return min(losses, key=np.sum)

@@ -1,0 +1,147 @@
+"""The tuner as a scikit-learn classifier."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize
+from scipy.special import expit
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
+
+from iris_calib.data.table import Table
+from iris_calib.errors import CalibrationWarning, InputError
+from iris_calib.scoring.measurements import Measurements, with_ranges
+from iris_calib.scoring.measuring import run_rules
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.verdict import Scores
+from iris_calib.tuning.folds import labelled
+from iris_calib.tuning.limits import Goal, Plan, Range
+from iris_calib.tuning.search import fit_scorecard
+from iris_calib.tuning.validation import cross_validate
+
+
+class ScorecardClassifier(ClassifierMixin, BaseEstimator):
+    """A scorecard with a rule for each column of `X`. Missing values are skips.
+
+    The greater of the two classes (True, 1) is the pass. The parameters are those of `tune`.
+
+    Attributes:
+        scorecard_: The fitted `Scorecard`. Its rules have the names of a DataFrame's columns, or
+            x0, x1 and so on.
+    """
+
+    def __init__(
+        self,
+        *,
+        goal: Goal = "agreement",
+        false_pass_cost: float = 1,
+        lock: Sequence[str] = (),
+        bounds: Mapping[str, Range] | None = None,
+        max_rules: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.goal = goal
+        self.false_pass_cost = false_pass_cost
+        self.lock = lock
+        self.bounds = bounds
+        self.max_rules = max_rules
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
+        """Fit the scorecard, and its probabilities on folds that keep `groups` together."""
+        values, y = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan")
+        check_classification_targets(y)
+        check_consistent_length(values, groups)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        if len(self.classes_) > 2:
+            raise InputError("Only binary classification is supported. A row passes or fails.")
+        if len(self.classes_) < 2:
+            raise InputError("Tuning needs accepted and rejected rows, and y has one class.")
+        columns = {"label": pd.array(labels, "boolean")}
+        if groups is not None:
+            columns["group"] = pd.array(np.asarray(groups), "str")
+        names = list(getattr(self, "feature_names_in_", [f"x{j}" for j in range(values.shape[1])]))
+        card = Scorecard(rules={name: {"kind": "column"} for name in names})
+        # Features come in any range, so here that is nothing to warn of.
+        with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+            runs = labelled(with_ranges(_measured(values, card, columns)))
+        plan = Plan(
+            lock=self.lock,
+            bounds=self.bounds or {},
+            max_rules=self.max_rules,
+            goal=self.goal,
+            false_pass_cost=self.false_pass_cost,
+            seed=self.random_state,
+        )
+        self.scorecard_ = fit_scorecard(runs, plan)
+        margins = _margins(runs, self.scorecard_)
+        if runs.groups.nunique() > 1:
+            margins = cross_validate(runs, plan, _held_out_margins)
+        self._curve = _calibrate(margins, runs.labels.to_numpy(bool), plan)
+        return self
+
+    def predict(self, X: ArrayLike) -> np.ndarray:
+        """The scorecard's verdicts."""
+        runs = self._measure(X)
+        return self.classes_[Scores(runs).passed.astype(int)]
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The chance of each class, calibrated on held-out scores."""
+        runs = self._measure(X)
+        accepted = _chance(_margins(runs, self.scorecard_), *self._curve)
+        return np.column_stack([1 - accepted, accepted])
+
+    def _measure(self, X: ArrayLike) -> Measurements:
+        check_is_fitted(self, "scorecard_")
+        values = validate_data(self, X, reset=False, dtype=float, ensure_all_finite="allow-nan")
+        return _measured(values, self.scorecard_, {})
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan, tags.classifier_tags.multi_class = True, False
+        return tags
+
+
+def _measured(values: np.ndarray, card: Scorecard, columns: dict[str, Any]) -> Measurements:
+    runs = run_rules(Table(pd.DataFrame(values, columns=list(card.rules))), card)
+    # Renamed, so that a feature called "id" or "label" doesn't take that role.
+    return runs._with(table=runs.table.add_prefix("x.").assign(**columns))
+
+
+def _margins(runs: Measurements, card: Scorecard) -> np.ndarray:
+    """How far each score is above the threshold. Only passes are positive."""
+    scores = Scores(runs._with(scorecard=card))
+    distance = np.nan_to_num(np.abs(scores.score - card.threshold)) + 1e-6
+    return np.where(scores.passed, distance, -distance)
+
+
+def _held_out_margins(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
+    return _margins(unseen, fit_scorecard(seen, plan))
+
+
+def _chance(margins: np.ndarray, at_cut: float, sides: np.ndarray) -> np.ndarray:
+    """From the chance at which a pass pays, each side jumps, then bends toward its own limit."""
+    passed = margins > 0
+    limit, jump, slope = sides[passed.astype(int)].T
+    sure = limit * (2 * expit(jump + np.exp(slope) * np.abs(margins)) - 1)
+    return at_cut + sure * np.where(passed, 1 - at_cut, -at_cut)
+
+
+def _calibrate(margins: np.ndarray, labels: np.ndarray, plan: Plan) -> tuple[float, np.ndarray]:
+    stakes = plan.stakes(labels)
+    at_cut = stakes[~labels][0] / (stakes[~labels][0] + stakes[labels][0])
+    plain = np.array([0.9, 0, 2] * 2)
+
+    def loss(sides: np.ndarray) -> float:
+        chance = _chance(margins, at_cut, sides.reshape(2, 3))
+        return (
+            -np.log(np.where(labels, chance, 1 - chance)).sum() + ((sides - plain) ** 2).sum() / 4
+        )
+
+    bounds = [(0.01, 1 - 1 / (len(labels) + 2)), (0, 6), (-2, 7)] * 2
+    return at_cut, minimize(loss, plain, bounds=bounds).x.reshape(2, 3)

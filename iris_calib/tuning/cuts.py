@@ -1,0 +1,51 @@
+"""One column against the labels: which way it points, and where to cut it, at a simple number."""
+
+import numpy as np
+
+from iris_calib.tuning.limits import ANY, Range
+
+
+def simplest(low: float, high: float) -> float:
+    """The number with the fewest digits from `low` to `high`, and nearest their middle."""
+    middle = float(low + high) / 2
+    if low < high:
+        coarsest = -int(np.ceil(np.log10(max(abs(low), abs(high)))))
+        for digits in range(coarsest, coarsest + 17):
+            if low <= (rounded := round(middle, digits)) <= high:
+                return rounded + 0.0
+    return middle
+
+
+def rounded(value: float, slack: float, within: Range = ANY) -> float:
+    """The simplest number that is no further than `slack` from `value`."""
+    low, high = np.clip([value - slack, value + slack], *within)
+    return simplest(low, high)
+
+
+def clear_of(values: np.ndarray, cut: float, within: Range = ANY) -> float:
+    """A simple threshold that passes the same values as `cut`, and stays clear of them all."""
+    below, above = values[values < cut], values[values >= cut]
+    low, high = below.max() if len(below) else cut, above.min() if len(above) else cut
+    low, high = np.clip([low, high], *within)
+    return rounded((low + high) / 2, (high - low) / 4)
+
+
+def best_cut(values: np.ndarray, labels: np.ndarray, stakes: np.ndarray) -> tuple[float, float]:
+    """The threshold whose wrong verdicts cost least, and that cost. NaN never passes."""
+    known = ~np.isnan(values)
+    # Scores that differ only by rounding error can't be told apart by a threshold.
+    levels, level = np.unique(values[known].astype(np.float32), return_inverse=True)
+    gains = np.bincount(level, np.where(labels, stakes, -stakes)[known], len(levels))
+    costs = stakes @ labels - np.append(np.cumsum(gains[::-1])[::-1], 0)
+    ties = np.flatnonzero(costs <= costs.min() + 1e-9)
+    best = ties[len(ties) // 2]
+    edges = np.r_[-np.inf, levels.astype(float), np.inf]
+    return float(edges[best : best + 2].mean()) if len(levels) else np.inf, float(costs[best])
+
+
+def association(values: np.ndarray, labels: np.ndarray) -> float:
+    """Mann and Whitney's z: how clearly higher values go with accepted rows."""
+    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
+    ranks = (np.cumsum(counts) - (counts + len(values)) / 2)[level]
+    spread = np.sqrt(ranks @ ranks * labels.var()) if len(labels) else 0
+    return float(ranks @ labels / spread) if spread else 0.0

@@ -1,0 +1,160 @@
+"""A bound on false passes, certified by Learn-then-Test on groups that the fit never saw."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import bdtr
+
+from iris_calib.data.identity import lottery
+from iris_calib.errors import InputError
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.scoring.rule import at_least
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.verdict import Scores
+from iris_calib.stats.sample import fair_labels
+from iris_calib.tuning.folds import deal
+from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.search import fit_scorecard
+from iris_calib.tuning.validation import FOLDS, verdicts
+
+FEWEST_TO_FIT = 10  # rejected groups
+COSTS = (1, 3, 9, 27)  # of a false pass, tried in turn until the fit has few enough
+THRESHOLDS = np.arange(1001) / 1000
+
+
+class NotCertified(Exception):
+    """The guarantee can't be given. `labels_needed` is None where more labels are unlikely to do."""
+
+    def __init__(self, message: str, labels_needed: int | None = None) -> None:
+        super().__init__(message)
+        self.labels_needed = labels_needed
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"certified": False, "reason": str(self), "labels_needed": self.labels_needed}
+
+
+@dataclass(frozen=True)
+class Guarantee:
+    """Of one rejected row from each of `groups` unseen groups, `false_passes` passed."""
+
+    max_false_pass: float
+    confidence: float
+    groups: int
+    false_passes: int
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self) | {"statement": str(self)}
+
+    def __str__(self) -> str:
+        return (
+            f"Guaranteed with {self.confidence * 100:g}% confidence: draw a new group that has "
+            "rows people would reject, and one of those rows at random. This scorecard passes it "
+            f"with a chance of at most {self.max_false_pass * 100:g}%. The test took one such row "
+            f"from each of {self.groups:,} groups that played no part in the fit, and "
+            f"{self.false_passes:,} passed. It is void if you edit or retune the scorecard, try "
+            "seeds or options until one is certified, labelled anything but a random sample, or "
+            "if the agent, its traffic or people's standards change."
+        )
+
+
+@dataclass(frozen=True)
+class Certified:
+    scorecard: Scorecard
+    guarantee: Guarantee
+    # Which rows were kept from the fit, and their verdicts under cuts chosen without them.
+    tested: np.ndarray
+    held_out: np.ndarray
+
+
+def certify(runs: Measurements, plan: Plan, rate: float, confidence: float) -> Certified:
+    """Fit on some groups, then raise the threshold until the rest show few enough false passes."""
+    if not 0 < rate < 1:
+        raise InputError(f"The most false passes is a share such as 0.05, not {rate:g}.")
+    # Groups that shaped the starting scorecard have had their say.
+    rejected = fair_labels(runs).eq(False).to_numpy(bool, na_value=False) & ~Scores(runs).optimistic
+    tested = _set_aside(runs, rejected, rate, confidence, plan.seed)
+    card = _cautious_fit(runs.take(~tested), plan, rate)
+
+    test = runs.take(tested)
+    scores = Scores(test._with(scorecard=card))
+    passable = np.where(scores.blocked, np.nan, scores.score)
+    draws = pd.Series(lottery(test.keys, f"row {plan.seed}"))[rejected[tested]]
+    drawn = draws.groupby(test.groups.to_numpy()[draws.index]).idxmin().to_numpy()
+    allowed = int(np.sum(bdtr(np.arange(len(drawn)), len(drawn), rate) <= 1 - confidence)) - 1
+
+    # The candidates are fixed before the test, and tried from the strictest down. False passes
+    # only rise on the way, so stopping at the first failure needs no correction for their number.
+    highest = Limits(plan, runs.scorecard).threshold[1]
+    candidates = np.r_[card.threshold, THRESHOLDS[card.threshold < THRESHOLDS], highest]
+    candidates = np.unique(candidates[candidates <= highest])
+
+    def false_passes(rows: np.ndarray) -> np.ndarray:
+        return at_least(passable[rows], candidates[:, None]).sum(axis=1)
+
+    def lowest(rows: np.ndarray) -> float:
+        return float(candidates[false_passes(rows) <= allowed].min(initial=np.inf))
+
+    threshold = lowest(drawn)
+    if threshold == np.inf or not at_least(passable, threshold).any():
+        raise _inseparable(runs, false_passes(drawn)[-1], len(drawn), rate, confidence)
+    fold = deal(test, FOLDS, plan.seed)
+    cuts = np.array([min(lowest(drawn[fold[drawn] != i]), highest) for i in range(FOLDS)])
+    passed = int(at_least(passable[drawn], threshold).sum())
+    guarantee = Guarantee(rate, confidence, len(drawn), passed)
+    held_out = at_least(passable, cuts[fold])
+    return Certified(card.replace(threshold=threshold), guarantee, tested, held_out)
+
+
+def _set_aside(
+    runs: Measurements, rejected: np.ndarray, rate: float, confidence: float, seed: int
+) -> np.ndarray:
+    """The rows to test on: half the groups, or as many more as the test needs."""
+    fewest = int(np.ceil(np.log(1 - confidence) / np.log(1 - rate)))
+    draws = lottery(runs.groups, f"test {seed}")
+    have = np.unique(draws[rejected])
+    if (short := fewest + FEWEST_TO_FIT - len(have)) > 0:
+        more = int(np.ceil(short * len(runs) / max(len(have), 1)))
+        raise NotCertified(
+            f"Not certified: too few labels. At most {rate * 100:g}% false passes at "
+            f"{confidence * 100:g}% confidence takes at least {fewest:,} groups with a rejected "
+            f"row to test on, and {FEWEST_TO_FIT} more to fit on. There are {len(have):,}. Label "
+            f"about {more:,} more rows, from new groups chosen at random.",
+            more,
+        )
+    last = have[max(fewest, len(have) // 2) - 1]
+    return (draws <= last) & ~Scores(runs).optimistic
+
+
+def _cautious_fit(runs: Measurements, plan: Plan, rate: float) -> Scorecard:
+    """A dearer false pass makes the fit rank the best rows apart, where the cut will fall."""
+    labels, cards = runs.labels.to_numpy(bool), []
+    for cost in COSTS:
+        card = fit_scorecard(runs, replace(plan, false_pass_cost=plan.false_pass_cost * cost))
+        passed = verdicts(runs, card)
+        if cards and not passed.any():
+            break
+        cards.append(card)
+        if passed[~labels].mean() <= rate:
+            break
+    return cards[-1]
+
+
+def _inseparable(
+    runs: Measurements, passed: int, groups: int, rate: float, confidence: float
+) -> NotCertified:
+    reason = (
+        f"Not certified: {passed:,} of {groups:,} unseen rejected rows pass even at the highest "
+        "threshold allowed."
+        if passed
+        else "Not certified: only a threshold that passes nothing has few enough false passes."
+    )
+    growth = np.geomspace(1.1, 100, 100)
+    enough = bdtr(np.floor(passed * growth), (groups * growth).astype(int), rate) <= 1 - confidence
+    if passed and enough.any():
+        more = int(len(runs) * (growth[enough.argmax()] - 1))
+        return NotCertified(f"{reason} At that rate about {more:,} more labels would do.", more)
+    return NotCertified(
+        f"{reason} More labels are unlikely to mend that: add a rule or judge that catches them."
+    )

@@ -1,0 +1,130 @@
+"""What the user lets tuning change, and what it aims for."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import Literal
+
+import numpy as np
+
+from iris_calib.errors import InputError, nearest
+from iris_calib.scoring.scorecard import Scorecard
+
+Range = tuple[float, float]
+Goal = Literal["agreement", "balanced"]
+Only = Literal["weights", "thresholds"]
+ANY: Range = (-np.inf, np.inf)
+OF_A_RULE = ("weight", "threshold", "ramp", "direction")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A tuning procedure. Every fold runs the same one on its own rows."""
+
+    lock: Sequence[str] = ()
+    bounds: Mapping[str, Range] = field(default_factory=dict)
+    only: Only | None = None
+    max_rules: int | None = None
+    goal: Goal = "agreement"
+    false_pass_cost: float = 1
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        if self.goal not in ("agreement", "balanced"):
+            raise InputError(f"The goal is 'agreement' or 'balanced', not {self.goal!r}.")
+        if self.only not in (None, "weights", "thresholds"):
+            raise InputError(f"Tune only 'weights' or only 'thresholds', not {self.only!r}.")
+        if not 0 < self.false_pass_cost < np.inf:
+            raise InputError(f"A false pass must cost more than 0, not {self.false_pass_cost}.")
+        if self.max_rules is not None and self.max_rules < 1:
+            raise InputError(f"At least 1 rule must count, not {self.max_rules}.")
+
+    def stakes(self, labels: np.ndarray) -> np.ndarray:
+        """What a wrong verdict costs on each row. The mean is 1."""
+        stakes = np.where(labels, 1.0, self.false_pass_cost)
+        if self.goal == "balanced":
+            stakes /= np.where(labels, labels.sum(), (~labels).sum())
+        return stakes / stakes.mean()
+
+
+class Limits:
+    """A plan's locks and bounds, checked against one scorecard."""
+
+    def __init__(self, plan: Plan, card: Scorecard) -> None:
+        self.card = card
+        self.settings = [
+            "threshold",
+            *(f"dimension.{name}" for name in card.dimensions),
+            *(f"{name}.{setting}" for name in card.rules for setting in OF_A_RULE),
+        ]
+        locks = [plan.lock] if isinstance(plan.lock, str) else plan.lock
+        self.locked = {setting for pattern in locks for setting in self._named(pattern)}
+        if plan.only:
+            weights = {s for s in self.settings if s.endswith(".weight")}
+            weights |= {f"dimension.{name}" for name in card.dimensions}
+            self.locked |= weights if plan.only == "thresholds" else {*self.settings} - weights
+        self.bounds: dict[str, Range] = {}
+        for pattern, (low, high) in plan.bounds.items():
+            if pattern in card.rules or pattern.endswith(".direction"):
+                raise InputError(f"Bound a number, such as 'judge.weight', not {pattern!r}.")
+            if not low <= high:
+                raise InputError(f"The bounds of {pattern} are {low:g} to {high:g}. Swap them.")
+            self.bounds |= dict.fromkeys(self._named(pattern), (low, high))
+        self.max_rules = plan.max_rules or len(card.rules)
+        self.required = [name for name in card.rules if self.weight(name)[0] > 0]
+        if len(self.required) > self.max_rules:
+            raise InputError(
+                f"Locks and bounds keep {len(self.required)} rules counted, so at most "
+                f"{self.max_rules} is too few. Free some weights, or allow more rules."
+            )
+        if not any(self.weight(name)[1] for name in card.rules):
+            raise InputError("The bounds hold every weight at 0, so there would be no score.")
+
+    def moved_inside(self) -> Scorecard:
+        """The starting scorecard, with its thresholds and ramps brought within their bounds."""
+        rules = dict(self.card.rules)
+        for name, rule in self.card.rules.items():
+            for setting in ("threshold", "ramp"):
+                if (allowed := self.bounds.get(f"{name}.{setting}")) and self.may_reshape(name):
+                    inside = np.clip(getattr(rule, setting), *allowed).tolist()
+                    rules[name] = rules[name].replace(**{setting: inside})
+        return self.card.replace(rules=rules) if self.bounds else self.card
+
+    @property
+    def threshold(self) -> Range:
+        return self._range("threshold", self.card.threshold, (0, 1))
+
+    def weight(self, rule: str) -> Range:
+        start, dimensions = self.card.rules[rule], self.card.dimensions
+        countable = not dimensions or start.dimension in dimensions
+        return self._range(f"{rule}.weight", start.weight, (0, np.inf if countable else 0))
+
+    def dimension(self, name: str) -> Range:
+        return self._range(f"dimension.{name}", self.card.dimensions[name], (0, np.inf))
+
+    def may_reshape(self, rule: str) -> bool:
+        """Whether the rule's threshold and ramp, which move together, may move."""
+        held = {f"{rule}.threshold", f"{rule}.ramp"} & self.locked
+        return not held and not self.card.rules[rule].critical
+
+    def may_reverse(self, rule: str) -> bool:
+        own = self.card.rules[rule].kind == "column"
+        return own and self.may_reshape(rule) and f"{rule}.direction" not in self.locked
+
+    def _range(self, setting: str, start: float, possible: Range) -> Range:
+        if setting in self.locked:
+            return start, start
+        low, high = self.bounds.get(setting, ANY)
+        if high < possible[0] or low > possible[1]:
+            raise InputError("{} can only lie from {:g} to {:g}.".format(setting, *possible))
+        return max(low, possible[0]), min(high, possible[1])
+
+    def _named(self, pattern: str) -> list[str]:
+        if pattern in self.card.rules:
+            return [f"{pattern}.{setting}" for setting in OF_A_RULE]
+        if pattern in self.settings:
+            return [pattern]
+        if found := [setting for setting in self.settings if fnmatchcase(setting, pattern)]:
+            return found
+        known = [*self.card.rules, *self.settings]
+        raise InputError(f"The scorecard has no setting {pattern!r}. {nearest(pattern, known)}")

@@ -1,0 +1,202 @@
+"""A scorecard made smooth, so that all its numbers can be fitted to labels at once.
+
+A row passes when the sum, over the rules that ran, of weight × (score − threshold) is at least 0.
+That sum, times a sharpness, is taken as the log-odds that people accept the row, except that some
+share of the labels is flipped at random. Arrays have a row per rule and a column per labelled row.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import expit
+
+from iris_calib.tuning.newton import minimise
+
+# The last parameters. Before them come the blocks of `Model.layout`.
+THRESHOLD, SHARPNESS, FLIPS = -3, -2, -1
+CORNER = 0.1  # how far a ramp's corners are rounded, as a share of its width
+CHUNK = 4096  # rows at a time: memory stays flat, and the work stays in the processor's cache
+TINY = 1e-9
+
+
+class Penalty(NamedTuple):
+    """The pull toward few rules, toward even weights, and toward ramps over the whole range."""
+
+    few: float
+    even: float
+    plain: float
+
+
+class Layout(NamedTuple):
+    weights: slice
+    dimensions: slice
+    centres: slice
+    log_widths: slice
+
+
+@dataclass(frozen=True)
+class Model:
+    # For a rule in `shaped`, its measurement from 0 (bad) to 1 (good). For the others, its score.
+    values: np.ndarray
+    ran: np.ndarray
+    shaped: np.ndarray
+    labels: np.ndarray
+    stakes: np.ndarray
+    # Which rules are in each weighted dimension. It has no rows where dimensions aren't weighted.
+    members: np.ndarray
+    # The plainest parameters, and the lowest and highest allowed.
+    plain: np.ndarray
+    bounds: np.ndarray
+
+    @cached_property
+    def layout(self) -> Layout:
+        rules, dimensions = len(self.values), len(self.members)
+        ends = np.cumsum([0, rules, dimensions, rules, rules])
+        return Layout(*map(slice, ends, ends[1:]))
+
+    @cached_property
+    def varies(self) -> np.ndarray:
+        return varying(self.values, self.ran)
+
+    def within(self, weights: np.ndarray) -> Self:
+        """The model with another lowest and highest weight for each rule."""
+        bounds = self.bounds.copy()
+        bounds[:, self.layout.weights] = weights.T
+        return replace(self, bounds=bounds)
+
+    def take(self, rows: np.ndarray) -> Self:
+        values, ran = self.values.compress(rows, axis=1), self.ran.compress(rows, axis=1)
+        return replace(
+            self, values=values, ran=ran, labels=self.labels[rows], stakes=self.stakes[rows]
+        )
+
+    def fit(self, start: np.ndarray, penalty: Penalty) -> np.ndarray:
+        def loss(x: np.ndarray) -> float:
+            chance = accepted(self.logits(x), x[FLIPS])
+            misfit = -self.stakes @ np.log(np.where(self.labels, chance, 1 - chance))
+            return float(misfit + self._prior(x, penalty)[0])
+
+        def slopes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            gradient, curvature = self._slopes(x)
+            _, pull, stiffness = self._prior(x, penalty)
+            return gradient + pull, curvature + stiffness
+
+        return minimise(loss, slopes, start, self.bounds, 0.01 * max(1, len(self.labels) / 500))
+
+    def logits(self, x: np.ndarray) -> np.ndarray:
+        effects = self.effects(x)[0]
+        return np.concatenate([effects @ (part * lift) for _, part, lift, _ in self._terms(x)])
+
+    def effects(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each rule's log-odds per unit of its score, and their slopes in the parameters."""
+        weights, dimensions = x[self.layout.weights], x[self.layout.dimensions]
+        slopes = np.zeros((len(weights), len(x)))
+        slopes[:, self.layout.weights] = np.eye(len(weights))
+        if len(dimensions):
+            totals = self.members @ weights @ self.members + TINY
+            shares, scale = weights / totals, dimensions @ self.members
+            slopes[:, self.layout.weights] -= shares[:, None] * (self.members.T @ self.members)
+            slopes *= (scale / totals)[:, None]
+            slopes[:, self.layout.dimensions] = shares[:, None] * self.members.T
+            weights = shares * scale
+        slopes[:, SHARPNESS] = weights
+        sharpness = np.exp(x[SHARPNESS])
+        return weights * sharpness, slopes * sharpness
+
+    def information(self, x: np.ndarray) -> np.ndarray:
+        """How much the labels say about the effects and the threshold, with the ramps as given."""
+        rules = len(self.values)
+        kept = [*range(rules), -2]
+        return self._natural_slopes(x, np.array([], int))[1][np.ix_(kept, kept)]
+
+    def _terms(self, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
+        """Per chunk: its rows, each rule's part in them, score − threshold, and place on a ramp."""
+        centres = x[self.layout.centres][self.shaped, None]
+        widths = np.exp(x[self.layout.log_widths])[self.shaped, None]
+        effects = self.effects(x)[0] + TINY if len(self.members) else None
+        for start in range(0, len(self.labels), CHUNK):
+            rows = slice(start, start + CHUNK)
+            scores, part = self.values[:, rows].copy(), self.ran[:, rows].astype(float)
+            place = (scores[self.shaped] - centres) / widths
+            scores[self.shaped] = (_bend(place + 0.5) - _bend(place - 0.5) + 1) / 2
+            if effects is not None:  # a skipped rule leaves its weight to its dimension's others
+                within = self.members * effects
+                part *= self.members.T @ (within.sum(1)[:, None] / (within @ part + TINY**2))
+            yield rows, part, scores - x[THRESHOLD], place
+
+    def _natural_slopes(self, x: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Gradient and Fisher information in: effects, some ramps, the threshold, the flip rate."""
+        effects, flips = self.effects(x)[0], x[FLIPS]
+        widths = np.exp(x[self.layout.log_widths])[moving, None]
+        size = len(effects) + 2 * len(moving) + 2
+        gradient, information = np.zeros(size), np.zeros((size, size))
+        for rows, part, lift, place in self._terms(x):
+            by_effect = part * lift
+            clean = expit(effects @ by_effect)
+            if len(self.members):
+                within = self.members * effects
+                means = within @ by_effect / (within.sum(1)[:, None] + TINY)
+                by_effect = by_effect + (self.members.T @ means) * (1 - part)
+            place = place[np.cumsum(self.shaped)[moving] - 1]
+            rise = (place + 0.5) / _bend(place + 0.5) - (place - 0.5) / _bend(place - 0.5)
+            rise *= part[moving] * effects[moving, None] / -2
+            slopes = np.vstack([by_effect, rise / widths, rise * place, -effects @ part, clean])
+            slopes *= (1 - 2 * flips) * clean * (1 - clean)
+            slopes[-1] = 1 - 2 * clean
+            chance = flips + (1 - 2 * flips) * clean
+            precision = self.stakes[rows] / (chance * (1 - chance))
+            gradient += slopes @ ((chance - self.labels[rows]) * precision)
+            slopes *= np.sqrt(precision)
+            information += slopes @ slopes.T
+        return gradient, information
+
+    def _slopes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        effects, by_parameter = self.effects(x)
+        moving = np.flatnonzero(self.shaped & (effects > 0))
+        ramps = self.layout.centres.start + moving, self.layout.log_widths.start + moving
+        chain = np.vstack([by_parameter, np.eye(len(x))[np.r_[*ramps, THRESHOLD, FLIPS]]])
+        gradient, information = self._natural_slopes(x, moving)
+        return gradient @ chain, chain.T @ information @ chain
+
+    def _prior(self, x: np.ndarray, penalty: Penalty) -> tuple[float, np.ndarray, np.ndarray]:
+        """The penalty, with its gradient and curvature."""
+        stiffness = np.zeros(len(x))
+        stiffness[self.layout.centres] = 8 * penalty.plain
+        stiffness[self.layout.log_widths] = penalty.plain
+        stiffness[THRESHOLD] = 0.1
+        away = x - self.plain
+        effects, slopes = (part[self.varies] for part in self.effects(x))
+        drift = self._totals @ away
+        value = stiffness @ away**2 + penalty.even * effects @ effects + drift @ drift
+        value = value / 2 + penalty.few * effects.sum() + 10 * x[FLIPS]
+        gradient = stiffness * away + (penalty.few + penalty.even * effects) @ slopes
+        gradient += drift @ self._totals
+        gradient[FLIPS] += 10
+        curvature = penalty.even * slopes.T @ slopes + self._totals.T @ self._totals
+        return value, gradient, curvature + np.diag(stiffness)
+
+    @cached_property
+    def _totals(self) -> np.ndarray:
+        """Only weights' ratios matter, so each set of weights is drawn to the total it began with."""
+        sets = np.zeros((len(self.members) + 1, len(self.plain)))
+        sets[:-1, self.layout.weights] = self.members
+        sets[-1, self.layout.dimensions if len(self.members) else self.layout.weights] = 1
+        return sets / (sets @ self.plain + TINY)[:, None]
+
+
+def varying(values: np.ndarray, ran: np.ndarray) -> np.ndarray:
+    highest = np.max(values, axis=-1, where=ran, initial=-np.inf)
+    return highest > np.min(values, axis=-1, where=ran, initial=np.inf)
+
+
+def accepted(logits: np.ndarray, flips: float) -> np.ndarray:
+    """The chance that people accept each row."""
+    return flips + (1 - 2 * flips) * expit(logits)
+
+
+def _bend(values: np.ndarray) -> np.ndarray:
+    """The absolute value, with its corner rounded."""
+    return np.sqrt(values * values + CORNER**2)

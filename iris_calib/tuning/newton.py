@@ -1,0 +1,56 @@
+"""Minimising within bounds by damped Newton steps.
+
+scipy's bounded methods either ignore the curvature, which costs ten times the steps here, or stay
+strictly inside the bounds, and a useless rule's weight has to reach exactly 0.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+STEPS = 40
+RETRIES = 10
+
+
+def minimise(
+    loss: Callable[[np.ndarray], float],
+    slopes: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    start: np.ndarray,
+    bounds: np.ndarray,
+    tolerance: float,
+) -> np.ndarray:
+    """`slopes` gives the gradient and a positive semi-definite stand-in for the Hessian."""
+    low, high = bounds
+    x = np.clip(start, low, high)
+    best, damping = loss(x), 1e-2
+    for _ in range(STEPS):
+        gradient, curvature = slopes(x)
+        free = np.flatnonzero(((x > low) & (gradient > 0)) | ((x < high) & (gradient < 0)))
+        curvature = curvature[np.ix_(free, free)]
+        for retry in range(RETRIES):  # noqa: B007
+            damped = curvature + np.diag(damping * curvature.diagonal() + 1e-9)
+            moved = x.copy()
+            moved[free] += _step(damped, gradient[free], (low - x)[free], (high - x)[free])
+            moved = np.clip(moved, low, high)
+            if (reached := loss(moved)) < best:
+                break
+            damping *= 6
+        else:
+            return x
+        gain, x, best, damping = best - reached, moved, reached, max(damping / 4, 1e-6)
+        if gain < tolerance and retry == 0:
+            break
+    return x
+
+
+def _step(
+    curvature: np.ndarray, gradient: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """Newton's step. Where it crosses a bound it stops there, and the rest is solved again."""
+    step = np.linalg.solve(curvature, -gradient)
+    stopped = (step < low) | (step > high)
+    if stopped.any():
+        step, rest = np.clip(step, low, high), ~stopped
+        pull = gradient[rest] + curvature[np.ix_(rest, stopped)] @ step[stopped]
+        step[rest] = np.linalg.solve(curvature[np.ix_(rest, rest)], -pull)
+    return step

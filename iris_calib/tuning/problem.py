@@ -1,0 +1,190 @@
+"""From a scorecard and its labelled rows to the smooth model, and back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from iris_calib.rules.kind import step
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.scoring.rule import Rule
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.verdict import Scores
+from iris_calib.tuning.cuts import association, clear_of, rounded
+from iris_calib.tuning.limits import ANY, Limits, Plan, Range
+from iris_calib.tuning.model import Model, varying
+
+NARROWEST = 0.01  # a ramp's width, as a share of its rule's range
+
+
+def untested(runs: Measurements) -> list[str]:
+    """The counted rules that never fired on these rows."""
+    scores = Scores(runs)
+    return [name for name in runs.scorecard.counted if not scores.fired(name).any()]
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A rule's measurements laid from 0, the bad end of their range, to 1, the good end."""
+
+    bad: float
+    good: float
+
+    def place(self, values: np.ndarray) -> np.ndarray:
+        return (values - self.bad) / (self.good - self.bad)
+
+    def value(self, place: np.ndarray) -> np.ndarray:
+        return self.bad + place * (self.good - self.bad)
+
+
+class Problem:
+    """The rules that labelled rows can say something about, on the rows that a score decides."""
+
+    def __init__(self, runs: Measurements, plan: Plan) -> None:
+        self.plan, self.limits = plan, Limits(plan, runs.scorecard)
+        self.card = self.limits.moved_inside()
+        runs = runs._with(scorecard=self.card)
+        self.untested = untested(runs)
+        decided = ~Scores(runs).blocked
+        self.runs = runs.take(decided)
+        self.labels = self.runs.labels.to_numpy(bool)
+        self.stakes = plan.stakes(runs.labels.to_numpy(bool))[decided]
+        self.values = {name: column.to_numpy() for name, column in self.runs.values.items()}
+        self.varied = [name for name, v in self.values.items() if varying(v, ~np.isnan(v))]
+        self.weights = {
+            name: self.limits.weight(name) if name in self.varied else (self.idle_weight(name),) * 2
+            for name in self.card.rules
+        }
+        self.names = [
+            name
+            for name, values in self.values.items()
+            if self.weights[name][1] > 0 and not np.isnan(values).all()
+        ]
+        used = {self.card.rules[name].dimension for name in self.names}
+        self.dimensions = [name for name in self.card.dimensions if name in used]
+        self.axes = {
+            name: self._axis(name)
+            for name in self.names
+            if name in self.varied and self.limits.may_reshape(name)
+        }
+
+    def idle_weight(self, name: str) -> float:
+        """The weight of a rule that the labels show no use for. An untested one keeps its own."""
+        rule = self.card.rules[name]
+        kept = name in self.untested or (rule.critical and name not in self.varied)
+        return float(np.clip(rule.weight * kept, *self.limits.weight(name)))
+
+    def model(self) -> Model:
+        """Weights and ramps are free, as far as the limits allow."""
+        rules = [self.card.rules[name] for name in self.names]
+        values = np.array(
+            [
+                (self.axes[name].place if name in self.axes else rule.scores)(self.values[name])
+                for name, rule in zip(self.names, rules, strict=True)
+            ]
+        )
+        members = np.equal.outer(np.array(self.dimensions, str), [rule.dimension for rule in rules])
+        ranges = np.array([self.weights[name] for name in self.names])
+        # The labels decide, not the guesses: free weights start even, at their old total.
+        weights = np.array([rule.weight for rule in rules])
+        for peers in members if self.dimensions else [True]:
+            if (free := peers & (ranges[:, 0] < ranges[:, 1])).any():
+                weights[free] = weights[free].mean() or 1
+        weights = np.clip(weights, *ranges.T)
+        dimensions = [self._dimension_parameter(name) for name in self.dimensions]
+        sharpness = np.log(2 / (sum(start for start, _, _ in dimensions) or weights.sum()))
+        parameters = [
+            *zip(weights, *ranges.T, strict=True),
+            *dimensions,
+            *((0.5, *self._centre_range(name)) for name in self.names),
+            *((0, np.log(NARROWEST) * (name in self.axes), 0) for name in self.names),
+            (0.5, *self.limits.threshold),
+            (sharpness, sharpness - 3, sharpness + 9),
+            (0.03, 0.001, 0.3),
+        ]
+        plain, *bounds = np.array(parameters).T
+        return Model(
+            values=np.clip(np.nan_to_num(values), -1e3, 1e3),
+            ran=~np.isnan(values),
+            shaped=np.array([name in self.axes for name in self.names]),
+            labels=self.labels,
+            stakes=self.stakes,
+            members=members.astype(float),
+            plain=plain,
+            bounds=np.array(bounds),
+        )
+
+    def ramped(self, model: Model, x: np.ndarray) -> dict[str, Rule]:
+        """Every rule, with the fitted ramps in the rules' own units."""
+        _, _, centres, log_widths = (x[block] for block in model.layout)
+        rules = dict(self.card.rules)
+        fitted = zip(self.names, model.effects(x)[0], centres, np.exp(log_widths), strict=True)
+        for name, effect, centre, width in fitted:
+            if name in self.axes and effect > 0:
+                # A ramp with rounded corners matches a sharp one that is a little wider.
+                ends = self.axes[name].value(centre + np.array([-0.55, 0.55]) * width)
+                rules[name] = self._with_ramp(name, ends)
+            elif name in self.axes and np.nanmin(rules[name].scores(self.values[name])) < 1:
+                # If it stays as an untested rule, its slope would only add noise.
+                rules[name] = rules[name].replace(ramp=step(rules[name].threshold))
+        return rules
+
+    def settled(self, model: Model, rules: dict[str, Rule]) -> Model:
+        """The model with these rules' ramps, which no longer move."""
+        scores = [rules[name].scores(self.values[name]) for name in self.names]
+        return replace(model, values=np.nan_to_num(scores), shaped=model.shaped & False)
+
+    def scorecard(
+        self, rules: dict[str, Rule], weights: dict[str, float], dimensions: dict[str, float]
+    ) -> Scorecard:
+        """The starting scorecard with these settings. Weights are rounded by up to 2%."""
+        changed = {}
+        for name, start in self.card.rules.items():
+            weight = weights[name]
+            if weight != start.weight:
+                weight = rounded(weight, weight / 50, self.limits.weight(name))
+            changed[name] = (rules[name] if weight else start).replace(weight=weight)
+        shares = {n: rounded(w, w / 50, self.limits.dimension(n)) for n, w in dimensions.items()}
+        return self.card.replace(rules=changed, dimensions=self.card.dimensions | shares)
+
+    def scores(self, card: Scorecard) -> np.ndarray:
+        return Scores(self.runs._with(scorecard=card)).score
+
+    def _dimension_parameter(self, dimension: str) -> tuple[float, float, float]:
+        start, (low, high) = self.card.dimensions[dimension], self.limits.dimension(dimension)
+        members = {name for name in self.names if self.card.rules[name].dimension == dimension}
+        if members.isdisjoint(self.varied):
+            low = high = float(np.clip(start, low, high))
+        elif not members.isdisjoint(self.untested):  # they keep a weight only if it does
+            low = float(np.clip(start / 20, low, high))
+        return start or 0.1, low, high
+
+    def _axis(self, name: str) -> Axis:
+        ran = ~np.isnan(self.values[name])
+        values, sign = self.values[name][ran], self.card.rules[name].sign
+        low, high = np.quantile(values, [0.01, 0.99])
+        if low == high:
+            low, high = values.min(), values.max()
+        if self.limits.may_reverse(name):
+            sign = np.sign(association(values, self.labels[ran])) or sign
+        return Axis(*[float(low), float(high)][:: int(sign)])
+
+    def _centre_range(self, name: str) -> Range:
+        if name not in self.axes:
+            return 0.5, 0.5
+        allowed = self.limits.bounds.get(f"{name}.threshold", ANY)
+        low, high = np.clip([0, 1], *sorted(self.axes[name].place(np.array(allowed))))
+        return low, high
+
+    def _with_ramp(self, name: str, ends: np.ndarray) -> Rule:
+        start, values = self.card.rules[name], self.values[name]
+        allowed, span = (self.limits.bounds.get(f"{name}.{s}", ANY) for s in ("threshold", "ramp"))
+        direction, slack = "higher" if ends[1] > ends[0] else "lower", abs(ends[1] - ends[0]) / 25
+        seen = np.clip([np.nanmin(values), np.nanmax(values)], *span)
+        zero, one = (rounded(end, slack, seen) for end in np.clip(ends, *seen))
+        threshold = rounded((zero + one) / 2, abs(one - zero) / 10, allowed)
+        if not ((values > min(zero, one)) & (values < max(zero, one))).any():  # nothing slopes
+            threshold = clear_of(values, threshold, allowed)
+            zero, one = step(float(np.clip(threshold, *span)))
+        rule = start.replace(direction=direction, threshold=threshold, ramp=(zero, one))
+        unmoved = np.array_equal(rule.scores(values), start.scores(values), equal_nan=True)
+        return start if unmoved and (allowed, span) == (ANY, ANY) else rule

@@ -1,0 +1,166 @@
+"""What tuning hands back."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import pandas as pd
+
+from iris_calib.display import Part, Shown, listed
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.verdict import Scores
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.summary import VerdictSummary, summary_table
+from iris_calib.tuning import diagnostics, wording
+from iris_calib.tuning.diagnostics import Diagnosis
+from iris_calib.tuning.guarantee import Guarantee
+from iris_calib.tuning.problem import untested
+from iris_calib.tuning.trial import Trial
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fit(Shown):
+    """A tuned `scorecard`, and how well to expect it to do.
+
+    Attributes:
+        held_out: How the whole procedure did on groups that it hadn't seen.
+        baselines: The same for the `start`, `threshold_only`, the `best_rule`, the `majority`
+            verdict, and any other tool's verdict that came with the data.
+        differences: How far the tuned scorecard is ahead of each, in the goal's terms.
+        tuning_counts: The scorecard's verdicts on the very rows it was tuned on. They flatter it.
+        vetoes: How many accepted rows each critical rule blocks.
+        untested: Counted rules that never fired on the labelled rows.
+    """
+
+    scorecard: Scorecard
+    start: Scorecard
+    held_out: VerdictSummary
+    baselines: dict[str, VerdictSummary]
+    differences: dict[str, Estimate]
+    tuning_counts: dict[str, int]
+    vetoes: dict[str, int]
+    untested: list[str]
+    guarantee: Guarantee | None
+    confidence: float
+    _trial: Trial
+
+    @classmethod
+    def of(
+        cls,
+        trial: Trial,
+        card: Scorecard,
+        baselines: dict[str, pd.Series],
+        confidence: float,
+        guarantee: Guarantee | None,
+    ) -> Self:
+        runs = trial.runs._with(scorecard=card)
+        scores, labels = Scores(runs), runs.labels.to_numpy(bool)
+        counts = {
+            "true_passes": scores.passed & labels,
+            "false_passes": scores.passed & ~labels,
+            "false_fails": ~scores.passed & labels,
+            "true_fails": ~scores.passed & ~labels,
+            "undecided": scores.undecided,
+        }
+        return cls(
+            scorecard=card,
+            start=trial.runs.scorecard,
+            held_out=trial.summary(trial.passed, trial.level),
+            baselines={name: trial.summary(base, confidence) for name, base in baselines.items()},
+            differences={name: trial.gain(trial.passed, base) for name, base in baselines.items()},
+            tuning_counts={name: int(rows.sum()) for name, rows in counts.items()},
+            vetoes={name: int((fired & labels).sum()) for name, fired in scores.vetoes.items()},
+            untested=untested(runs),
+            guarantee=guarantee,
+            confidence=confidence,
+            _trial=trial,
+        )
+
+    @property
+    def finding(self) -> str:
+        """Whether tuning helped, in plain words."""
+        return wording.finding(self, self._trial)
+
+    @property
+    def notes(self) -> list[str]:
+        """What else should be known before the scorecard is used."""
+        return wording.notes(self, self._trial)
+
+    def changes(self) -> pd.DataFrame:
+        """Each rule's settings before and after."""
+        sides = {"before": self.start, "after": self.scorecard}
+        return pd.DataFrame(
+            {
+                f"{setting}_{side}": {name: getattr(r, setting) for name, r in card.rules.items()}
+                for setting in ("weight", "threshold", "direction", "ramp")
+                for side, card in sides.items()
+            }
+        ).rename_axis("rule")
+
+    def stability(self, *, resamples: int = 30) -> Diagnosis:
+        """How much each setting moves when tuning is repeated on resampled groups."""
+        return diagnostics.stability(self._trial, self.scorecard, resamples)
+
+    def drop_costs(self) -> Diagnosis:
+        """What is lost, on unseen groups, by tuning again without each counted rule."""
+        return diagnostics.drop_costs(self._trial, self.scorecard)
+
+    def learning_curve(self) -> Diagnosis:
+        """Held-out agreement with fewer labels, which tells whether more would help."""
+        return diagnostics.learning_curve(self._trial)
+
+    def to_dict(self) -> dict[str, Any]:
+        settings = self.scorecard.to_dict()
+        del settings["tuned"]
+        return {
+            "finding": self.finding,
+            "held_out": self.held_out.to_dict(),
+            "baselines": {
+                name: summary.to_dict() | {"difference": self.differences[name].to_dict()}
+                for name, summary in self.baselines.items()
+            },
+            "tuning_counts": self.tuning_counts,
+            "vetoes": self.vetoes,
+            "untested": self.untested,
+            "guarantee": self.guarantee and self.guarantee.to_dict(),
+            "notes": self.notes,
+            "confidence": self.confidence,
+            "seed": self._trial.plan.seed,
+            "scorecard": settings,
+        }
+
+    def _parts(self) -> list[Part]:
+        names = {name: wording.baseline_name(name, self._trial) for name in self.baselines}
+        table = summary_table(
+            {"tuned": self.held_out} | {names[n]: summary for n, summary in self.baselines.items()}
+        ).drop(columns="kappa")
+        gains = (f"{gain.point.split()[0]} {gain.interval}" for gain in self.differences.values())
+        table["tuned is ahead by"] = ["", *gains]
+        return [
+            self.finding,
+            *([str(self.guarantee)] if self.guarantee else []),
+            table,
+            wording.method(self, self._trial),
+            *self._change_parts(),
+            *self.notes,
+        ]
+
+    def _change_parts(self) -> list[Part]:
+        def change(before: object, after: object) -> str:
+            return str(after) if before == after else f"{before} → {after}"
+
+        start, card, ran = self.start, self.scorecard, self._trial.runs.values.notna().any()
+        rows = [["(the score)", "", change(f"≥ {start.threshold:g}", f"≥ {card.threshold:g}"), ""]]
+        for name, weight in card.dimensions.items():
+            rows.append([f"({name})", change(f"{start.dimensions[name]:g}", f"{weight:g}"), "", ""])
+        for name in sorted(card.counted, key=lambda name: -card.rules[name].weight):
+            old, new = start.rules[name], card.rules[name]
+            if ran[name] and name not in self.untested:
+                weights = change(f"{old.weight:g}", f"{new.weight:g}")
+                conditions = change(old.condition, new.condition)
+                rows.append([name, weights, conditions, change(old.slope, new.slope)])
+        parts: list[Part] = [
+            pd.DataFrame(rows, columns=["rule", "weight", "passes at", "scores 0 to 1"])
+        ]
+        if dropped := [name for name in start.counted if name not in card.counted]:
+            parts.append(f"No longer counted, but still measured: {listed(dropped, 10)}.")
+        return parts

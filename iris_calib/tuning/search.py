@@ -1,0 +1,95 @@
+"""One fit: choose a penalty, fit, prune, fix the ramps, fit the weights again, and round."""
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from iris_calib.scoring.measurements import Measurements, with_ranges
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.tuning.choice import PENALTIES, choose, may_keep_start, path
+from iris_calib.tuning.cuts import best_cut, clear_of
+from iris_calib.tuning.folds import labelled
+from iris_calib.tuning.limits import Plan, Range
+from iris_calib.tuning.model import THRESHOLD, Model
+from iris_calib.tuning.problem import Problem
+from iris_calib.tuning.pruning import useful
+
+
+# One thread is quicker on small matrices, and adds up in the same order on any machine.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
+def fit_scorecard(runs: Measurements, plan: Plan | None = None) -> Scorecard:
+    """The scorecard for these labels. It says nothing of how well that will do on other rows."""
+    problem = Problem(labelled(with_ranges(runs)), plan or Plan())
+    if set(problem.names).isdisjoint(problem.varied):
+        return _commoner_verdict(problem, _as_started(problem))
+    model = problem.model()
+    choice = choose(problem, model)
+    if choice == "start":
+        return best_threshold(problem, problem.card)
+    if choice == "nothing":
+        return _commoner_verdict(problem, _as_started(problem))
+    return _fitted(problem, model, choice)
+
+
+def best_threshold(problem: Problem, card: Scorecard) -> Scorecard:
+    scores = problem.scores(card)
+    cut = np.clip(best_cut(scores, problem.labels, problem.stakes)[0], 0, 1)
+    return card.replace(threshold=clear_of(scores, cut, problem.limits.threshold))
+
+
+def _fitted(problem: Problem, model: Model, choice: int) -> Scorecard:
+    penalty, limits, names = PENALTIES[choice], problem.limits, problem.names
+    *_, x = path(model, PENALTIES[: choice + 1])
+    stays = useful(model, x, penalty, limits.max_rules - len(limits.required))
+    ranges = model.bounds[:, model.layout.weights].T
+    x = model.within(np.where((stays | ~model.varies)[:, None], ranges, 0)).fit(x, penalty)
+
+    rules, stays = problem.ramped(model, x), stays & (model.effects(x)[0] > 0)
+    fitted = {name: weight for name, weight, kept in zip(names, x, stays, strict=False) if kept}
+    allowed = _weight_ranges(problem, fitted)
+    model = problem.settled(model, rules).within(np.array([allowed[name] for name in names]))
+    x = model.fit(x, penalty)
+    if not model.effects(x)[0][model.varies].any():
+        return _commoner_verdict(problem, _as_started(problem))
+
+    weights = {name: low for name, (low, _) in allowed.items()}
+    weights |= dict(zip(names, x[model.layout.weights], strict=True))
+    dimensions = dict(zip(problem.dimensions, x[model.layout.dimensions], strict=True))
+    card = problem.scorecard(rules, weights, dimensions)
+    return card.replace(threshold=clear_of(problem.scores(card), x[THRESHOLD], limits.threshold))
+
+
+def _weight_ranges(problem: Problem, fitted: dict[str, float]) -> dict[str, Range]:
+    """Fitted rules stay free. The others get their idle weight, as far as the cap has room."""
+    limits, ranges = problem.limits, {}
+    room = limits.max_rules - len({*fitted, *limits.required})
+    for name, rule in problem.card.rules.items():
+        low, high = limits.weight(name)
+        if name in fitted and name in problem.untested:
+            low = max(low, min(fitted[name], rule.weight) / 2)
+        elif name not in fitted:
+            if not low and room > 0 and problem.idle_weight(name):
+                room -= 1
+                low = problem.idle_weight(name)
+            high = low = problem.idle_weight(name) if low else 0
+        ranges[name] = low, high
+    return ranges
+
+
+def _as_started(problem: Problem) -> Scorecard:
+    """The starting weights, within the limits: for when the labels say nothing."""
+    card, limits = problem.card, problem.limits
+    if may_keep_start(problem):
+        return card
+    weights = {n: float(np.clip(r.weight, *limits.weight(n))) for n, r in card.rules.items()}
+    ranked = sorted(
+        (name for name in weights if limits.weight(name)[1]),
+        key=lambda name: (name not in limits.required, name not in problem.names, -weights[name]),
+    )
+    weights[ranked[0]] = weights[ranked[0]] or min(1, limits.weight(ranked[0])[1])
+    weights |= dict.fromkeys(ranked[limits.max_rules :], 0)
+    return problem.scorecard(card.rules, weights, card.dimensions)
+
+
+def _commoner_verdict(problem: Problem, card: Scorecard) -> Scorecard:
+    passes = problem.stakes @ problem.labels >= problem.stakes @ ~problem.labels
+    return card.replace(threshold=problem.limits.threshold[0 if passes else 1])

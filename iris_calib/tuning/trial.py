@@ -1,0 +1,48 @@
+"""Held-out verdicts on the labelled rows, and the estimates that rest on them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import mean
+from iris_calib.stats.sample import fair_labels
+from iris_calib.stats.summary import VerdictSummary, summarise
+from iris_calib.tuning.limits import Plan
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    runs: Measurements
+    plan: Plan
+    # Missing on rows that have no held-out verdict.
+    passed: pd.Series
+    # The confidence to draw its intervals at: see `validation.widened`.
+    level: float
+
+    @cached_property
+    def labels(self) -> pd.Series:
+        """All labels train, but estimates rest on the fair sample."""
+        return fair_labels(self.runs).mask(self.passed.isna())
+
+    def summary(self, passed: pd.Series, confidence: float) -> VerdictSummary:
+        labels, groups, (verdicts,) = self._known(passed)
+        return summarise(labels, verdicts, groups, confidence)
+
+    def gain(self, better: pd.Series, worse: pd.Series) -> Estimate:
+        """How much nearer the goal one verdict comes than another, paired on the same rows."""
+        labels, groups, (first, second) = self._known(better, worse)
+        if not len(labels):
+            return Estimate.undefined("no randomly chosen row is labelled")
+        stakes = self.plan.stakes(labels)
+        gains = stakes * ((first == labels).astype(float) - (second == labels))
+        gain = mean(gains, groups, self.level, bounds=(-stakes.max(), stakes.max()))
+        return replace(gain, unit="points")
+
+    def _known(self, *verdicts: pd.Series) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+        rows = np.all([column.notna() for column in (self.labels, *verdicts)], axis=0)
+        groups = pd.factorize(self.runs.groups[rows])[0]
+        return self.labels[rows].to_numpy(bool), groups, [v[rows].to_numpy(bool) for v in verdicts]

@@ -1,0 +1,131 @@
+"""Tuning, with figures for the whole procedure that come only from rows it didn't see."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.display import progress
+from iris_calib.errors import InputError
+from iris_calib.files import PathLike
+from iris_calib.scoring.measurements import Measurements, with_ranges
+from iris_calib.scoring.measuring import Data, measure
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.tuned import Tuned, hashes
+from iris_calib.scoring.verdict import Scores
+from iris_calib.stats.intervals import tail_of
+from iris_calib.stats.sample import warn_of_leaks
+from iris_calib.tuning import validation
+from iris_calib.tuning.folds import labelled
+from iris_calib.tuning.guarantee import certify
+from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
+from iris_calib.tuning.result import Fit
+from iris_calib.tuning.search import fit_scorecard
+from iris_calib.tuning.trial import Trial
+from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts, widened
+
+
+def tune(
+    data: Data,
+    scorecard: Scorecard | PathLike | None = None,
+    *,
+    goal: Goal = "agreement",
+    false_pass_cost: float = 1,
+    max_false_pass: float | None = None,
+    confidence: float = 0.95,
+    lock: Sequence[str] = (),
+    bounds: Mapping[str, Range] | None = None,
+    only: Only | None = None,
+    max_rules: int | None = None,
+    seed: int = 0,
+    on_progress: Callable[[float], object] | None = None,
+) -> Fit:
+    """Fit weights, rule thresholds and the verdict threshold to people's labels, together.
+
+    Critical rules keep their thresholds, and built-in rules their direction.
+
+    Args:
+        data: Measurements, or anything that `measure` takes.
+        scorecard: Where to start. By default, the one that the data was measured with.
+        goal: "agreement", or "balanced" to give accepted and rejected rows an equal say.
+        false_pass_cost: How many false fails one false pass is worth.
+        max_false_pass: Certify that no more than this share of rejected rows will pass, or raise
+            `NotCertified`. `Fit.guarantee` says exactly what holds, and what voids it.
+        confidence: Of the intervals and the guarantee.
+        lock: Settings to leave alone: "threshold", "dimension.<name>", a rule's name, or
+            "<rule>.weight", ".threshold", ".ramp" or ".direction". Patterns work: "*.threshold".
+        bounds: The lowest and highest value of settings, named likewise.
+        only: Tune only the "weights", or only the "thresholds".
+        max_rules: The most rules that may count.
+        seed: Chooses the folds. The rows' order doesn't matter.
+        on_progress: Is called with the share of the work that is done.
+    """
+    plan = Plan(lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed)
+    runs = labelled(with_ranges(measure(data, scorecard)))
+    Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
+    require_labels(runs)
+    warn_of_leaks(runs)
+    passed, guarantee, level = pd.Series(index=runs.table.index, dtype="boolean"), None, confidence
+
+    with progress(total=FOLDS + 2, desc="Tuning", disable=on_progress is not None) as bar:
+        steps = iter(range(1, FOLDS + 3))
+
+        def advance() -> None:
+            bar.update()
+            if on_progress:
+                on_progress(next(steps) / (FOLDS + 2))
+
+        def tuned(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
+            advance()
+            return validation.tuned(seen, unseen, plan)
+
+        if max_false_pass is None:
+            card = fit_scorecard(runs, plan)
+            passed[:] = held_out = cross_validate(runs, plan, tuned)
+            level = widened(confidence, runs.labels.to_numpy(bool), held_out, verdicts(runs, card))
+        else:
+            certified = certify(runs, plan, max_false_pass, confidence)
+            card, guarantee = certified.scorecard, certified.guarantee
+            passed[certified.tested] = certified.held_out
+        advance()
+        baselines = _baselines(runs, plan)
+    if on_progress:
+        on_progress(1.0)
+    trial = Trial(runs, plan, passed, level)
+    return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
+
+
+def require_labels(runs: Measurements) -> None:
+    accepted, groups = int(runs.labels.sum()), runs.groups.nunique()
+    if not len(runs):
+        raise InputError(
+            f"{runs.source.name} has no labels to tune on. Name their column with --column "
+            "label=NAME (in Python: columns=), or label some rows in the workbench."
+        )
+    if accepted in (0, len(runs)) or groups < 2:
+        raise InputError(
+            f"Tuning needs accepted and rejected rows, in two groups or more. {runs.source.name} "
+            f"has {accepted:,} accepted and {len(runs) - accepted:,} rejected, in {groups:,}."
+        )
+
+
+def _baselines(runs: Measurements, plan: Plan) -> dict[str, pd.Series]:
+    start = Scores(runs)
+    simpler = (validation.threshold_only, validation.best_rule, validation.majority)
+    found = {"start": start.held_out.fillna(pd.Series(start.passed, runs.table.index))}
+    for method in simpler:
+        passed = cross_validate(runs, plan, method)
+        found[method.__name__] = pd.Series(passed, runs.table.index, "boolean")
+    return found | {name: runs.table[name] for name in runs.table if name.startswith("verdict.")}
+
+
+def _remembering(card: Scorecard, trial: Trial) -> Scorecard:
+    keys, passed = trial.runs.keys, trial.passed
+    tuned = Tuned(
+        groups=card.tuned.groups | set(hashes(trial.runs.groups.unique())),
+        seed=trial.plan.seed,
+        settings=card.fingerprint,
+        held_out_passes=hashes(keys[passed.fillna(False)]),
+        held_out_fails=hashes(keys[~passed.fillna(True)]),
+    )
+    return card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)

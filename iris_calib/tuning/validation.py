@@ -1,0 +1,77 @@
+"""Verdicts on rows that had no say in them: from the whole tuning, and from simpler ways."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from iris_calib.scoring.measurements import Measurements
+from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scoring.verdict import Scores
+from iris_calib.stats.intervals import tail_of
+from iris_calib.tuning.cuts import best_cut
+from iris_calib.tuning.folds import deal
+from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.search import fit_scorecard
+
+FOLDS = 5
+# From the training rows, the unseen rows and the plan: something for each unseen row.
+Method = Callable[[Measurements, Measurements, Plan], np.ndarray]
+
+
+def cross_validate(runs: Measurements, plan: Plan, method: Method) -> np.ndarray:
+    fold = deal(runs, FOLDS, plan.seed)
+    parts = [method(runs.take(fold != i), runs.take(fold == i), plan) for i in np.unique(fold)]
+    return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]
+
+
+def verdicts(runs: Measurements, card: Scorecard) -> np.ndarray:
+    return Scores(runs._with(scorecard=card)).passed
+
+
+def tuned(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
+    return verdicts(unseen, fit_scorecard(seen, plan))
+
+
+def threshold_only(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
+    labels, before, after = seen.labels.to_numpy(bool), Scores(seen), Scores(unseen)
+    cut, _ = best_cut(np.where(before.blocked, np.nan, before.score), labels, plan.stakes(labels))
+    return (after.score >= cut) & ~after.blocked
+
+
+def best_rule(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
+    name, sign, cut = single_rule(seen, plan)
+    return unseen.values[name].to_numpy() * sign >= cut
+
+
+def majority(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
+    labels = seen.labels.to_numpy(bool)
+    return np.full(len(unseen), plan.stakes(labels) @ np.where(labels, 1, -1) >= -1e-9)
+
+
+def single_rule(runs: Measurements, plan: Plan) -> tuple[str, int, float]:
+    """The rule that does best alone, its direction, and its cut."""
+    labels = runs.labels.to_numpy(bool)
+    stakes = plan.stakes(labels)
+    cuts = {
+        (name, sign): best_cut(runs.values[name].to_numpy() * sign, labels, stakes)
+        for name, rule in runs.scorecard.rules.items()
+        for sign in ((1, -1) if rule.column else (rule.sign,))
+    }
+    best = min(cuts, key=lambda key: cuts[key][1])
+    return *best, cuts[best][0]
+
+
+def widened(confidence: float, labels: np.ndarray, held_out: np.ndarray, own: np.ndarray) -> float:
+    """The level at which to draw intervals so that they hold for the saved scorecard.
+
+    An ordinary interval allows for the luck of the rows, but not for each fold's scorecard being
+    another than the saved one. The verdicts on which they differ (`own` are the saved
+    scorecard's) measure that, and are added to the variance.
+    """
+    wrong = (np.sum(held_out != labels) + 1) / (len(labels) + 2)
+    factor = np.sqrt(1 + INSTABILITY * np.mean(held_out != own) / (wrong * (1 - wrong)))
+    return min(float(2 * ndtr(ndtri(1 - tail_of(confidence)) * factor) - 1), 1 - 1e-9)
+
+
+INSTABILITY = 1.0

@@ -1,0 +1,101 @@
+"""A fit's result in plain words."""
+
+from typing import TYPE_CHECKING
+
+from iris_calib.display import counted, listed
+from iris_calib.scoring.verdict import Scores
+from iris_calib.stats.sample import targeted
+from iris_calib.tuning.trial import Trial
+from iris_calib.tuning.validation import FOLDS, single_rule
+
+if TYPE_CHECKING:
+    from iris_calib.tuning.result import Fit
+
+FEW_GROUPS = 20  # of either label
+
+
+def finding(fit: "Fit", trial: Trial) -> str:
+    agreement, gains = fit.held_out.agreement, fit.differences
+    if agreement.value is None:
+        return "No randomly chosen row is labelled, so nothing shows how well this scorecard does."
+    figures = (
+        f"On unseen rows it agrees with the labels on {agreement}, "
+        f"against {fit.baselines['start'].agreement.point} at the start."
+    )
+    if fit.guarantee:
+        return f"The scorecard is certified. {figures}"
+    if not gains["majority"].above(0):
+        return (
+            "Tuning didn't clearly help: it is not clearly better than giving every row the same "
+            f"verdict. {figures} Don't rely on this scorecard without more labels or better rules."
+        )
+    if gains["start"].above(0):
+        return f"Tuning helped. {figures}"
+    if gains["start"].below(0):
+        return f"Tuning didn't help: keep the starting scorecard. {figures}"
+    return f"Tuning didn't clearly help: the difference may be chance. {figures}"
+
+
+def method(fit: "Fit", trial: Trial) -> str:
+    rows = trial.labels.notna()
+    sample = f"{rows.sum():,} labels in {counted(trial.runs.groups[rows].nunique(), 'group')}"
+    how = "kept out of the fit" if fit.guarantee else f"each held out in one of {FOLDS} folds"
+    goal = "balanced accuracy" if trial.plan.goal == "balanced" else "agreement"
+    if (cost := trial.plan.false_pass_cost) != 1:
+        goal += f", with a false pass counted {cost:g} times"
+    return (
+        f"From {sample}, {how}, with {fit.confidence * 100:g}% intervals. False passes are a share "
+        f"of the rejected rows, false fails of the accepted. The lead is in points of {goal}."
+    )
+
+
+def baseline_name(name: str, trial: Trial) -> str:
+    if name == "best_rule":  # each fold chose its own; this is the one that all labels choose
+        return f"one rule ({single_rule(trial.runs, trial.plan)[0]})"
+    names = {"threshold_only": "threshold only", "majority": "always the same"}
+    return names.get(name, name.replace("verdict.", "verdict of "))
+
+
+def notes(fit: "Fit", trial: Trial) -> list[str]:
+    runs, card, found = trial.runs, fit.scorecard, []
+    labels = runs.labels.to_numpy(bool)
+    accepted, rejected = runs.groups[labels].nunique(), runs.groups[~labels].nunique()
+    if min(accepted, rejected) < FEW_GROUPS:
+        found.append(
+            f"The labels are too few to trust these settings: accepted rows come from "
+            f"{counted(accepted, 'group')} and rejected rows from {rejected:,}. Aim for at least "
+            f"{FEW_GROUPS} of each, and 100 labels or more."
+        )
+    if card.threshold == 0:
+        found.append("The threshold is 0, so every row with a score passes unless it is vetoed.")
+    turned = [
+        f"{name} ({rule.direction} is better)"
+        for name, rule in card.rules.items()
+        if rule.direction != fit.start.rules[name].direction
+    ]
+    if turned:
+        found.append(f"The labels turned the direction of {listed(turned, 10)}.")
+    ran = runs.values.notna().any()
+    if quiet := [name for name in fit.untested if ran[name]]:
+        found.append(
+            f"Untested, because they never fired on the labelled rows: {listed(quiet, 14)}. They "
+            "keep a weight, but only `critical = true` makes a rule block an output."
+        )
+    if idle := [name for name in fit.untested if not ran[name]]:
+        found.append(f"Untested and unchanged, because they never ran here: {listed(idle)}.")
+    if constant := [n for n, r in card.rules.items() if r.column and runs.values[n].nunique() == 1]:
+        found.append(f"Constant on the labelled rows, so they tell nothing: {listed(constant)}.")
+    if vetoes := [f"{name} {rows:,}" for name, rows in fit.vetoes.items() if ran[name]]:
+        found.append(
+            f"Accepted rows that each veto blocks, of {labels.sum():,}: {', '.join(vetoes)}."
+        )
+    if undecided := fit.tuning_counts["undecided"]:
+        found.append(f"Undecided, and counted as fails: {counted(undecided, 'labelled row')}.")
+    if picked := int(targeted(runs).sum()):
+        found.append(f"Used to tune, but not to estimate: {counted(picked, 'targeted label')}.")
+    if not fit.guarantee and Scores(runs).optimistic.any():
+        found.append(
+            "The starting scorecard was tuned on some of these groups. Whatever rests on it is "
+            "optimistic: the start, threshold only, and any setting that was locked."
+        )
+    return [*found, runs.source.caveat] if runs.source.caveat else found

@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+from sklearn.model_selection import GroupKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import iris_calib as ic
+
+
+@parametrize_with_checks([ic.ScorecardClassifier()])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_a_frame_with_gaps_gives_a_scorecard_with_the_same_verdicts(world):
+    frame = world(200)
+    labels = frame.pop("label").map({True: "pass", False: "fail"})
+    frame = frame.assign(fair=frame["fair"].astype("Float64").mask(frame.index % 4 == 0))
+    model = ic.ScorecardClassifier().fit(frame, labels)
+    assert ((model.predict(frame) == "pass") == ic.score(frame, model.scorecard_).passed).all()
+    assert model.score(frame, labels) > 0.85
+
+
+@pytest.mark.parametrize("cost", [1, 3])
+def test_probabilities_are_calibrated(world, cost):
+    train, fresh = world(1500, flips=0.1), world(20_000, seed=1, flips=0.1)
+    for frame in (train, fresh):
+        frame["good"] += np.random.default_rng(len(frame)).normal(0, 0.15, len(frame))
+    model = ic.ScorecardClassifier(false_pass_cost=cost).fit(train, train.pop("label"))
+    labels = fresh.pop("label")
+    chance = model.predict_proba(fresh)[:, 1]
+    for rows in np.array_split(np.argsort(chance), 5):
+        assert chance[rows].mean() == pytest.approx(labels[rows].mean(), abs=0.05)
+
+
+def test_in_a_pipeline_under_grouped_cross_validation(world):
+    frame = world(150)
+    labels, groups = frame.pop("label"), frame.index // 3
+    pipeline = make_pipeline(StandardScaler(), ic.ScorecardClassifier())
+    routed = {"scorecardclassifier__groups": groups}
+    scores = cross_val_score(
+        pipeline, frame, labels, groups=groups, cv=GroupKFold(2), params=routed
+    )
+    assert scores.min() > 0.8

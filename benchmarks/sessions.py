@@ -118,6 +118,22 @@ def recovery():
         yield max(errors) <= 5
 
 
+def coverage(repeats=500):
+    """Three agents of unequal skill and traffic, which meet the same tasks."""
+    random, card = np.random.default_rng(0), ic.Scorecard(rules={"m": {"level": "session"}})
+    agent = np.repeat([0, 1, 2], [10, 30, 80])
+    task = np.concatenate([np.arange(10), np.arange(30), np.arange(80) % 40])
+    power = np.array([0.2, 0.5, 1])
+    truth, covered = np.mean(0.7 / (1 + power) + 0.15), 0
+    for _ in range(repeats):
+        values = 0.7 * random.random(40)[task] ** power[agent] + 0.3 * random.random(len(task))
+        columns = {"session": range(len(task)), "agent": agent, "group": task, "m": values}
+        overall = ic.portfolio(pd.DataFrame(columns), card).overall
+        covered += overall.low <= truth <= overall.high
+    print(f"The portfolio's 95% interval held the truth in {covered / repeats:.1%} of {repeats}.")
+    yield covered / repeats >= 0.93
+
+
 def verdicts():
     """What the workbench does on every move, and what production does on every output."""
     values = pd.DataFrame(np.random.default_rng(0).random((100_000, 20))).add_prefix("rule-")
@@ -137,6 +153,6 @@ def tau_airline():
 
 
 if __name__ == "__main__":
-    met = [*speed(), *verdicts(), *recovery()]
+    met = [*speed(), *verdicts(), *recovery(), *coverage()]
     tau_airline()
     sys.exit(not all(met))

@@ -1,16 +1,14 @@
 """Scoring a folder of Parquet files on a Dask cluster, whose workers read a file each."""
 
 import os
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Executor, Future
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import pandas as pd
 
@@ -21,28 +19,10 @@ from iris_calib.data.table import Source, Table
 from iris_calib.data.tidying import Layout
 from iris_calib.errors import InputError
 from iris_calib.rules import python
-from iris_calib.scoring.measuring import scorecard_for
 from iris_calib.scoring.rolling import wants_sessions
 from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.scored import Scored, score_batch
-
-T = TypeVar("T")
-R = TypeVar("R")
-
-
-def in_order(pool: Executor, work: Callable[[T], R], tasks: Iterable[T], ahead: int) -> Iterator[R]:
-    """Like `pool.map`, which would take in all the tasks at once, but only so far ahead."""
-    waiting: deque[Future[R]] = deque()
-    try:
-        for task in tasks:
-            waiting.append(pool.submit(work, task))
-            if len(waiting) >= ahead:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        for future in waiting:
-            future.cancel()
+from iris_calib.scoring.scored import Scored, card_for, score_batch
+from iris_calib.scoring.workers import in_order
 
 
 @dataclass(frozen=True)
@@ -87,7 +67,7 @@ def on_cluster(
         header = layout.tidy(pd.DataFrame())
         if wants_sessions(header.frame, given):
             raise InputError("Sessions are rolled up on one machine. Drop the cluster.")
-        card = scorecard_for(header, given, scores)
+        card = card_for(header, given, scores)
         named = [rule.options["function"] for rule in card.rules.values() if rule.kind == "python"]
         work = partial(_score, layout, card, list(map(python.defined, named)))
         starts = accumulate(sizes, initial=0)

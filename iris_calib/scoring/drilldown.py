@@ -1,9 +1,9 @@
 """One session, down to each span's values."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -13,27 +13,12 @@ from iris_calib.errors import InputError, nearest
 from iris_calib.scoring.bands import percent
 from iris_calib.scoring.hierarchy import LEVELS, SESSION
 from iris_calib.scoring.losses import Losses, steps_of
+from iris_calib.scoring.nesting import Step, nest, outline, step_name
 from iris_calib.scoring.rolling import roll_up
 from iris_calib.scoring.scales import on_scale
 from iris_calib.scoring.sessions import outside
 from iris_calib.scoring.steps import Steps
 from iris_calib.scoring.verdict import Scores
-
-
-@dataclass
-class Step:
-    """A session, trace or span, with its own rows of `Session.steps` and the steps inside it."""
-
-    level: str
-    name: str
-    worst: bool = False
-    output: str = ""
-    values: list[Any] = field(default_factory=list)
-    children: list["Step"] = field(default_factory=list)
-
-    @property
-    def lost(self) -> float:
-        return sum(value.lost for value in self.values) + sum(c.lost for c in self.children)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -149,21 +134,8 @@ class Session(Shown):
     @cached_property
     def tree(self) -> Step:
         """The same values, nested."""
-        hierarchy, root = self._losses.steps.hierarchy, Step("session", self.name)
-        nodes: dict[tuple[str | None, ...], Step] = {(None, None): root}
-        for value in self.steps.itertuples():
-            trace, span = (n if isinstance(n, str) else None for n in (value.trace, value.span))
-            for place, parent in ((trace, None), (None, None)), ((trace, span), (trace, None)):
-                if place not in nodes:
-                    worst = place == (self.worst_trace, self.worst_span)
-                    nodes[place] = Step(
-                        "span" if place[1] else "trace", place[1] or trace or "", worst
-                    )
-                    nodes[parent].children.append(nodes[place])
-            nodes[trace, span].values.append(value)
-            if span and "output" in hierarchy.frame:
-                nodes[trace, span].output = hierarchy.frame["output"].iloc[value.Index]
-        return root
+        frame, worst = self._losses.steps.hierarchy.frame, (self.worst_trace, self.worst_span)
+        return nest(self.name, self.steps, worst, frame.get("output"))
 
     def what_if(
         self, values: Mapping[str, object], *, span: object = None, trace: object = None
@@ -252,31 +224,9 @@ class Session(Shown):
             score=[f"{m.percent} {m.band}" for m in metrics.itertuples()],
             points=[f"{m.points:.1f} of {m.possible:.1f}" for m in metrics.itertuples()],
         )
-        lines = list(_outline(self.tree, ""))
+        lines = list(outline(self.tree, ""))
         by_step = pd.DataFrame(lines, columns=["step", "metric", "value", "score"])
         return [f"Session {self.name!r}: " + "\n".join(self.summary), by_metric, by_step]
-
-
-def _outline(step: Step, indent: str) -> Iterator[list[str]]:
-    title = f"{indent}{step.level} {step.name}"
-    if not step.values:
-        yield [title, "", "", ""]
-    for place, v in enumerate(step.values):
-        score = f"{v.percent} {v.band}{', veto' * v.veto}" if v.counted else "not counted"
-        yield [title * (place == 0), v.metric, written(v.value), score]
-    for child in step.children:
-        yield from _outline(child, indent + "  ")
-
-
-def step_name(trace: object, span: object) -> str:
-    parts = [f"{k} {v!r}" for k, v in {"span": span, "trace": trace}.items() if isinstance(v, str)]
-    return " of ".join(parts) or "the session"
-
-
-def written(value: object) -> str:
-    if isinstance(value, bool | np.bool_):
-        return "yes" if value else "no"
-    return f"{value:.4g}" if isinstance(value, float) and abs(value) < 1e4 else str(value)
 
 
 def _points(lost: float) -> str:

@@ -1,6 +1,7 @@
 """A batch's rows of scores, and the running account of a file's."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ from iris_calib.data.table import Table
 from iris_calib.display import Part, Shown, counted, listed
 from iris_calib.rules.batch import Batch
 from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.measuring import collect, measure_batch, require_values
+from iris_calib.scoring.measuring import _require_something, collect, measure_batch, scorecard_for
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import score
 
@@ -63,11 +64,16 @@ class ScoredFile(Shown):
 Scored = tuple[pd.DataFrame, ScoredFile]
 
 
+def card_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:
+    """The scorecard for all the batches, checked once against the columns that they share."""
+    card = scorecard_for(table, given, scores)
+    _require_something(table, card)
+    return card
+
+
 def score_batch(card: Scorecard, table: Table, judge: "Judge | None" = None) -> Scored:
     batch = Batch(table.frame, table.source.name, judge=judge)
-    runs = collect(table, card, [measure_batch(batch, card.rules)])
-    require_values(runs)
-    return scored(runs)
+    return scored(collect(table, card, [measure_batch(batch, card.rules)]))
 
 
 def scored(runs: Measurements) -> Scored:

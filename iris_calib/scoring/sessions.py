@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import numpy as np
@@ -41,6 +42,11 @@ def score_sessions(
     The other arguments are those of `rollup`.
     """
     cards = [as_scorecard(card) for card in scorecards]
+    if len({card.name for card in cards}) < len(cards):  # Saved files may all be named "tuned".
+        cards = [
+            given if isinstance(given, Scorecard) else card.replace(name=Path(given).stem)
+            for card, given in zip(cards, scorecards, strict=True)
+        ]
     names = [card.name for card in cards]
     if len(set(names)) < len(names):
         raise InputError(f"The scorecards are named {listed(names)}. Give each its own `name`.")

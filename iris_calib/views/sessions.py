@@ -9,10 +9,11 @@ import numpy as np
 from iris_calib.display import as_html
 from iris_calib.files import PathLike
 from iris_calib.rules.pii import mask
-from iris_calib.scoring.drilldown import Session, written
+from iris_calib.scoring.drilldown import Session
 from iris_calib.scoring.losses import Losses
 from iris_calib.scoring.measurements import Measurements
 from iris_calib.scoring.measuring import Data
+from iris_calib.scoring.nesting import written
 from iris_calib.scoring.rollup import rollup
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.sessions import hidden_parts

@@ -124,6 +124,10 @@ def test_the_command_applies_two_scorecards(cli, tmp_path, it_support, quality):
     assert "also an input" in cli(*given, "-o", "in.csv", status=2).stderr
 
 
-def test_two_scorecards_need_two_names(it_support, quality):
+def test_two_scorecards_need_two_names(it_support, quality, tmp_path):
+    paths = [tmp_path / "a.toml", tmp_path / "b.toml"]
+    for path in paths:
+        quality.save(path)
+    assert ic.score_sessions(it_support, *paths).to_frame()["scorecard"].tolist() == ["a", "b"]
     with pytest.raises(ic.InputError, match="its own `name`"):
         ic.score_sessions(it_support, quality, quality)

@@ -1,0 +1,50 @@
+"""Whatever works on rows works on sessions."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+HIDDEN = {"task": 50, "clarity": 30, "tool": 15, "tone": 5}
+CARD = ic.Scorecard(rules={name: {"level": "span", "scale": "percentage"} for name in HIDDEN})
+
+
+@pytest.fixture(scope="module")
+def wide():
+    """1,000 sessions of 3 spans, labelled by plain arithmetic with the hidden weights."""
+    random = np.random.default_rng(0)
+    values = (100 * random.beta(1.2, 0.5, (3000, 4))).round()
+    data = pd.DataFrame(values, columns=list(HIDDEN))
+    data["session"], data["span"] = np.divmod(np.arange(3000), 3)
+    means = data.groupby("session")[list(HIDDEN)].transform("mean")
+    return data.assign(label=means @ pd.Series(HIDDEN) >= 7000)
+
+
+def test_tuning_recovers_hidden_weights(wide):
+    tuned = ic.tune(wide, CARD, only="weights").scorecard
+    weights = np.array([tuned.rules[name].weight for name in HIDDEN])
+    assert 100 * weights / weights.sum() == pytest.approx(list(HIDDEN.values()), abs=5)
+
+
+def test_the_commands_take_a_long_table(wide, cli, tmp_path):
+    long = wide[:450].melt(["session", "span", "label"], var_name="metric")
+    long.to_csv(tmp_path / "in.csv", index=False)
+    CARD.with_rule("tone", critical=True, threshold=0.05).save(tmp_path / "start.toml")
+    fit = cli("tune", "in.csv", "--scorecard", "start.toml", "-o", "tuned.toml", "--json").json
+    assert fit["held_out"]["agreement"]["n"] == 150 and fit["held_out"]["agreement"]["value"] > 0.85
+    cli("score", "in.csv", "--scorecard", "tuned.toml", "-o", "out.csv")
+    scored = pd.read_csv(tmp_path / "out.csv")
+    vetoed = wide[:450].groupby("session")["tone"].min() < 5
+    assert vetoed.any() and scored["critical_failures"].notna().tolist() == vetoed.tolist()
+
+
+def test_the_airline_runs_are_sessions(public):
+    runs = ic.rollup(public("tau-airline"))
+    assert (len(runs), runs.labels.sum(), runs.groups.nunique()) == (200, 84, 50)
+    session = ic.drill_down(runs, "task0-trial0")
+    assert session.steps["lost"].sum() == pytest.approx(100 * (1 - session.score))
+    assert session.worst_span.startswith(session.worst_trace)
+    fit = ic.tune(runs)
+    assert fit.to_dict()["held_out"]["agreement"]["n"] == 200
+    assert "not by people" in " ".join(str(fit).split())

@@ -25,18 +25,21 @@ def score(
 ) -> None:
     """Write each row's score, verdict and measurements. The data may be larger than memory."""
     inputs.protect(output)
-    scored = ic.score_file(
-        inputs.data,
-        output,
-        inputs.scorecard,
-        scores=inputs.scores,
-        judge=inputs.extending.client,
-        workers=workers,
-        cluster=cluster,
-        **inputs.reading,
-    )
-    for note in scored.notes:
-        say(note)
+    if inputs.sessions:
+        scored = ic.score_file(inputs.measure(), output, cluster=cluster)
+    else:
+        scored = ic.score_file(
+            inputs.data,
+            output,
+            inputs.scorecard,
+            scores=inputs.scores,
+            judge=inputs.extending.client,
+            workers=workers,
+            cluster=cluster,
+            **inputs.reading,
+        )
+        for note in scored.notes:
+            say(note)
     show(scored, as_json)
 
 

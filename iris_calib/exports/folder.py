@@ -9,7 +9,7 @@ from iris_calib.errors import InputError, nearest
 from iris_calib.exports import iris, promptfoo
 from iris_calib.exports.exported import Exported
 from iris_calib.exports.iris_risk import tuned_risk
-from iris_calib.files import PathLike, replacing
+from iris_calib.files import PathLike, protect, replacing
 from iris_calib.scoring.measuring import Data
 from iris_calib.scoring.scorecard import Scorecard
 
@@ -52,6 +52,7 @@ def export(
     with ExitStack() as drafts:
         for name, text in exported.files.items():
             path, content = Path(folder, name).expanduser(), text.encode()
+            protect(path, None if isinstance(scorecard, Scorecard) else scorecard)
             draft = drafts.enter_context(replacing(path))
             # These are the names of the tools' own files, which a user may have worked on.
             if path.exists() and path.read_bytes() != content and not overwrite:

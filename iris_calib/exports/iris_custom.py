@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from iris_calib.data.identity import digest
+from iris_calib.display import listed
 from iris_calib.exports.exported import Exported
 from iris_calib.scoring.rule import Rule
 from iris_calib.scoring.scorecard import IRIS_RULES
@@ -23,7 +24,7 @@ RE2_ONLY = re.compile(r"\\[ACPQapz]|\\x\{|\[:\^?[a-z]+:\]|\(\?[-PUims]")
 def custom_rules(rules: dict[str, Rule], exported: Exported) -> list[dict[str, Any]]:
     # The day, so that exporting twice gives the same file.
     today = f"{datetime.now(UTC):%Y-%m-%d}T00:00:00.000Z"
-    entries = []
+    entries: list[dict[str, Any]] = []
     for name, rule in rules.items():
         if rule.kind not in CUSTOM:
             continue
@@ -46,7 +47,9 @@ def custom_rules(rules: dict[str, Rule], exported: Exported) -> list[dict[str, A
                 "version": 1,
             }
         )
-        exported.carried.append(f"The custom rule {name}, without its ramp.")
+    if entries:
+        names = listed([entry["name"] for entry in entries], 20)
+        exported.carried.append(f"Custom rules, with their weights but not their ramps: {names}.")
     if any(entry["severity"] == "medium" for entry in entries):
         exported.traps.append("From Iris 0.10, a custom rule that isn't critical decides nothing.")
     return entries

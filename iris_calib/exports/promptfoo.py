@@ -2,6 +2,7 @@
 
 import sys
 from importlib.resources import files
+from inspect import signature
 from itertools import chain
 from pathlib import Path
 from shlex import quote
@@ -10,13 +11,14 @@ from typing import Any
 import tomli_w
 
 from iris_calib.data.importers import promptfoo as results
+from iris_calib.data.roles import find
 from iris_calib.data.table import TEXTS, USAGE
 from iris_calib.display import listed
 from iris_calib.errors import InputError
 from iris_calib.exports.exported import Exported
 from iris_calib.files import PathLike
 from iris_calib.rules.judge_client import Judge
-from iris_calib.rules.python import import_rules
+from iris_calib.rules.python import defined, import_rules
 from iris_calib.scoring.scorecard import FORMAT, Scorecard
 
 PREFIX = "promptfoo."
@@ -101,8 +103,10 @@ def grade(
     wanted = [*TEXTS, *USAGE, *columns]
     if rules is not None:
         import_rules(rules)
-        if any(rule.kind == "python" for rule in card.rules.values()):
-            wanted += variables
+    for rule in card.rules.values():
+        if rule.kind == "python":
+            parameters = signature(defined(rule.options["function"]).function).parameters
+            wanted += filter(None, (find(name, list(known)) for name in parameters))
     row: Record = {name: known.get(name) for name in wanted}
     if judge:
         row["judge"] = Judge()

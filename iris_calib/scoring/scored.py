@@ -10,8 +10,9 @@ import pandas as pd
 from iris_calib.data.table import Table
 from iris_calib.display import Part, Shown, counted, listed
 from iris_calib.rules.batch import Batch
+from iris_calib.scoring.choosing import require_readable, scorecard_for
 from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.measuring import _require_something, collect, measure_batch, scorecard_for
+from iris_calib.scoring.measuring import collect, measure_batch
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import score
 
@@ -67,7 +68,7 @@ Scored = tuple[pd.DataFrame, ScoredFile]
 def card_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:
     """The scorecard for all the batches, checked once against the columns that they share."""
     card = scorecard_for(table, given, scores)
-    _require_something(table, card)
+    require_readable(table, card)
     return card
 
 

@@ -2,16 +2,15 @@
 
 import os
 from collections.abc import Generator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, nullcontext
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
-import pyarrow as pa
 
+from iris_calib.data.formats import PARQUET, parquet_files
 from iris_calib.data.reading import Reading, read_batches
 from iris_calib.data.table import Table
 from iris_calib.data.writing import table_writer
@@ -19,15 +18,20 @@ from iris_calib.display import progress
 from iris_calib.errors import InputError
 from iris_calib.files import PathLike, protect
 from iris_calib.scoring import stored
-from iris_calib.scoring.cluster import in_order, on_cluster
+from iris_calib.scoring.choosing import as_scorecard, as_written
+from iris_calib.scoring.cluster import on_cluster
 from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.measuring import Data, as_scorecard, as_written, measure, scorecard_for
+from iris_calib.scoring.measuring import Data, measure
 from iris_calib.scoring.rolling import wants_sessions
 from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.scored import Scored, ScoredFile, score_batch, scored
+from iris_calib.scoring.scored import Scored, ScoredFile, card_for, score_batch, scored
+from iris_calib.scoring.workers import cores, in_order, processes
 
 if TYPE_CHECKING:
     from iris_calib.rules.judge_client import Judge
+
+# Below this many bytes, starting other processes takes longer than they save.
+WORTH_SHARING = 8_000_000
 
 
 def score_file(
@@ -58,7 +62,7 @@ def score_file(
     _keep_out_of_folder(output, source)
     given = None if scorecard is None else as_scorecard(scorecard)
     if cluster is None:
-        batches = _here(data, given, scores, judge, workers or pa.cpu_count(), reading)
+        batches = _here(data, given, scores, judge, workers, reading)
     elif judge is None:
         batches = on_cluster(cluster, data, given, scores, reading | as_written(given))
     else:
@@ -78,26 +82,39 @@ def _here(
     given: Scorecard | None,
     scores: Sequence[str] | str,
     judge: "Judge | None",
-    workers: int,
+    workers: int | None,
     reading: Reading,
 ) -> Generator[Scored, None, None]:
     if isinstance(data, Measurements) or stored.holds_measurements(data):
         yield scored(measure(data, given, scores=scores, judge=judge, **reading))
         return
-    tables = read_batches(data, **reading | as_written(given))
-    first = next(tables)
-    if wants_sessions(first.frame, given):
-        # A session's rows may be anywhere in the file.
-        whole = Table(pd.concat([table.frame for table in chain([first], tables)]), first.source)
-        yield scored(measure(whole, given, scores=scores, judge=judge))
-        return
-    work = partial(score_batch, scorecard_for(first, given, scores), judge=judge)
-    if workers == 1 or judge:
-        # In this thread, so that an interrupt stops a judge's calls at once.
-        yield from map(work, chain([first], tables))
-        return
-    with ThreadPoolExecutor(workers) as pool:
-        yield from in_order(pool, work, chain([first], tables), ahead=workers + 1)
+    # A user's function may keep state, and a judge has one cap and must stop when interrupted.
+    own = given and any(rule.kind in ("python", "judge") for rule in given.rules.values())
+    workers = 1 if own or _bytes(data) < WORTH_SHARING else workers or cores()
+    with processes(workers) if workers > 1 else nullcontext() as pool:
+        rest = read_batches(data, **reading | as_written(given))
+        first = next(rest)
+        tables = chain([first], rest)
+        if wants_sessions(first.frame, given):
+            # A session's rows may be anywhere in the file.
+            whole = Table(pd.concat([table.frame for table in tables]), first.source)
+            yield scored(measure(whole, given, scores=scores, judge=judge))
+            return
+        work = partial(score_batch, card_for(first, given, scores), judge=judge)
+        yield from in_order(pool, work, tables, workers + 2) if pool else map(work, tables)
+
+
+def _bytes(data: Data) -> int:
+    """Roughly how much there is to read, and 0 for what reading will refuse."""
+    if isinstance(data, Table | pd.DataFrame):
+        return int((data.frame if isinstance(data, Table) else data).memory_usage().sum())
+    try:
+        path = Path(data).expanduser()  # type: ignore[arg-type]
+        files = parquet_files(path) if path.is_dir() else [path]
+        # Parquet shrinks text to about a quarter.
+        return sum(f.stat().st_size * (4 if f.suffix in PARQUET else 1) for f in files)
+    except (OSError, TypeError):
+        return 0
 
 
 def _keep_out_of_folder(output: PathLike, source: object) -> None:

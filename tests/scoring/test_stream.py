@@ -38,12 +38,13 @@ def test_each_format_holds_exactly_the_scores(suffix, support, tmp_path):
 def long(tmp_path):
     """Three batches, of which only the last has a value in the second column."""
     rows = pd.DataFrame({"judge": np.random.default_rng(0).random(45_000), "late": np.nan})
+    rows["padding"] = "enough to be worth sharing among processes " * 4
     rows.loc[44_999, "late"] = 1
     rows.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
     return tmp_path / "rows.jsonl"
 
 
-@pytest.mark.parametrize(("workers", "suffix"), [(1, "csv"), (3, "parquet")])
+@pytest.mark.parametrize(("workers", "suffix"), [(1, "csv"), (2, "parquet")])
 def test_batches_give_what_the_whole_gives_in_order(workers, suffix, long, tmp_path):
     path = tmp_path / f"out.{suffix}"
     ic.score_file(long, path, JUDGE, scores=["late"], workers=workers)
@@ -56,7 +57,7 @@ def test_a_late_error_leaves_the_old_file(long, tmp_path):
         file.write('{"judge": 7}\n')
     (tmp_path / "out.csv").write_text("kept")
     with pytest.raises(ic.InputError, match="outside 0 to 1"):
-        ic.score_file(long, tmp_path / "out.csv", JUDGE)
+        ic.score_file(long, tmp_path / "out.csv", JUDGE, workers=2)
     assert (tmp_path / "out.csv").read_text() == "kept"
     assert {path.name for path in tmp_path.iterdir()} == {"out.csv", "rows.jsonl"}
 
@@ -82,10 +83,13 @@ def test_an_output_that_would_harm_the_input_is_refused(long, tmp_path):
         ic.score_file(long, tmp_path / "out.xlsx", JUDGE)
 
 
-def test_sessions_get_a_row_each(tmp_path):
+def test_sessions_get_a_row_each(tmp_path, cli):
     rows = pd.DataFrame({"session": list("aab"), "judge": [0, 1, 1]})
     ic.score_file(rows, tmp_path / "out.csv", JUDGE.with_rule("judge", aggregate="minimum"))
     assert pd.read_csv(tmp_path / "out.csv")["score"].tolist() == [0, 1]
+    rows.assign(trace=list("xyz")).to_csv(tmp_path / "rows.csv", index=False)
+    command = ("score", "rows.csv", "--score", "judge", "--sessions", "-o", "out.csv", "--json")
+    assert cli(*command).json["rows"] == 2
 
 
 def test_the_command_takes_saved_measurements_and_keeps_notes_off_standard_output(cli, tmp_path):

@@ -1,0 +1,60 @@
+"""Sharing batches out among this machine's cores, or any other pool of workers."""
+
+import signal
+import warnings
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Executor, Future
+from contextlib import contextmanager
+from typing import TypeVar
+
+from iris_calib.errors import InputError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def in_order(pool: Executor, work: Callable[[T], R], tasks: Iterable[T], ahead: int) -> Iterator[R]:
+    """Like `pool.map`, which would take in all the tasks at once, but only so far ahead."""
+    waiting: deque[Future[R]] = deque()
+    try:
+        for task in tasks:
+            waiting.append(pool.submit(work, task))
+            if len(waiting) >= ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    except BrokenExecutor as error:
+        raise InputError(
+            "A worker died, most likely for want of memory. Try fewer, with --workers."
+        ) from error
+    finally:
+        for future in waiting:
+            future.cancel()
+
+
+def cores() -> int:
+    from joblib import cpu_count
+
+    return cpu_count()
+
+
+@contextmanager
+def processes(workers: int) -> Iterator[Executor]:
+    """Not threads: about half of the rules' time is Python's. They start up in the background."""
+    # Unlike the standard pool, this one doesn't run the user's script again in each worker.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, initializer=_start, env={"OMP_NUM_THREADS": "1"})
+    try:
+        pool.submit(int)
+        yield pool
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _start() -> None:
+    # The parent does the warning, and the stopping.
+    warnings.simplefilter("ignore")
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    import iris_calib.scoring.scored  # noqa: F401

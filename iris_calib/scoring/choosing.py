@@ -22,12 +22,17 @@ def as_scorecard(given: Scorecard | PathLike) -> Scorecard:
     return given if isinstance(given, Scorecard) else Scorecard.load(given)
 
 
-def as_written(*cards: Scorecard | None) -> Reading:
-    """The reading option that leaves "72%" for a rule's scale to tell from 0.72."""
-    names = [
-        r.column for card in cards if card for r in card.rules.values() if r.scale and r.column
-    ]
-    return Reading(as_written=names) if names else {}
+def as_written(*cards: Scorecard | None, scores: Sequence[str] | str = ()) -> Reading:
+    """The reading options that leave score columns as rules expect them.
+
+    One named "answer" isn't taken for the output, and a scale can tell "72%" from 0.72.
+    """
+    rules = [(r.column, r.scale) for card in cards if card for r in card.rules.values() if r.column]
+    added = [scores] if isinstance(scores, str) else scores
+    return Reading(
+        score_columns=[*(column for column, _ in rules), *added],
+        as_written=[column for column, scale in rules if scale],
+    )
 
 
 def scorecard_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:

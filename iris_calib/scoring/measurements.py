@@ -130,9 +130,7 @@ def out_of_range(runs: Measurements) -> dict[str, tuple[float, float]]:
 
 def require_ramps(runs: Measurements) -> None:
     for name, (low, high) in out_of_range(runs).items():
-        ends = ([low, high] if low < high else sorted([0, high]))[
-            :: runs.scorecard.rules[name].sign
-        ]
+        ends = sorted([low if low < high else 0, high])[:: runs.scorecard.rules[name].sign]
         scale = ' or scale = "percentage"' * (low >= 0 and 10 < high <= 100)
         raise InputError(
             f"{runs.source.name}: {name!r} runs from {low:g} to {high:g}, outside 0 to 1. Give it "

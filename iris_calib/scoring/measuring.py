@@ -86,13 +86,14 @@ def measure_as(
             return _with_saved_labels(_sessions(hierarchy, card, judge, data), {})
         return _remeasure(data, card, judge)
 
-    table = read(data, **reading | as_written(given))
+    reading = reading | as_written(given, scores=scores)
+    table = read(data, **reading)
     if not (sessions or wants_sessions(table.frame, given)):
         runs = run_rules(table, scorecard_for(table, given, scores), judge=judge)
         require_values(runs)
         return runs
     if "label_row" in table.frame:  # Labels given to spans in the workbench aren't a session's.
-        batches = list(read_batches(data, **reading | as_written(given)))
+        batches = list(read_batches(data, **reading))
         table = Table(pd.concat([batch.frame for batch in batches]), batches[0].source)
     hierarchy = Hierarchy(table)
     header = Table(hierarchy.header, table.source)

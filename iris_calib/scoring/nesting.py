@@ -32,9 +32,7 @@ def nest(session: str, values: pd.DataFrame, worst: Place, outputs: pd.Series | 
     root = Step("session", session)
     steps: dict[Place, Step] = {(None, None): root}
     for value in values.itertuples():
-        trace, span = (
-            name if isinstance(name, str) else None for name in (value.trace, value.span)
-        )
+        trace, span = (n if isinstance(n, str) else None for n in (value.trace, value.span))
         for place, parent in ((trace, None), (None, None)), ((trace, span), (trace, None)):
             if place not in steps:
                 level = "span" if place[1] else "trace"

@@ -51,7 +51,7 @@ def score_sessions(
     if len(set(names)) < len(names):
         raise InputError(f"The scorecards are named {listed(names)}. Give each its own `name`.")
     if len(cards) > 1 and not (isinstance(data, Measurements) or stored.holds_measurements(data)):
-        table = read(data, **reading | as_written(*cards))
+        table = read(data, **reading | as_written(*cards, scores=scores))
         data = data if "label_row" in table.frame else table  # `rollup` sets those labels aside
     chosen: list[Scorecard | None] = [*cards] or [None]
     runs = (rollup(data, card, scores=scores, judge=judge, **reading) for card in chosen)

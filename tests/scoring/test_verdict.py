@@ -94,6 +94,11 @@ def test_text_rules_skip_without_an_output_and_say_so_if_it_seems_lost():
         ic.measure(data)
 
 
+def test_a_score_column_may_have_a_name_that_outputs_often_have():
+    assert scored({"answer": [0.9], "completion": [0.5]}).score[0] == 0.7
+    assert ic.score(ic.measure(pd.DataFrame({"answer": [0.9]}), scores="answer")).score[0] == 0.9
+
+
 def test_labels_cannot_be_a_rule():
     with pytest.raises(ic.InputError, match="holds labels"):
         ic.measure(pd.DataFrame({"label": [1, 0]}), scores="label")

@@ -1,6 +1,7 @@
 """The program, and how every command speaks."""
 
 import json
+import signal
 import sys
 import warnings
 from typing import Annotated, Any
@@ -34,6 +35,8 @@ def say(message: object) -> None:
 
 def main() -> None:
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    # Unwind when told to stop, so that a half-written draft is removed.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")
     try:
         app(prog_name="iris-calib")

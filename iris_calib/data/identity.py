@@ -25,10 +25,17 @@ def row_keys(frame: pd.DataFrame) -> pd.Series:
         names = [name for name in ("id", "agent", "input", "output") if name in frame]
     else:
         names = sorted(name for name in frame if not holds_labels(name))
-    content = pd.Series("", frame.index, dtype="str")
-    for name in names:
-        content += _spelled(frame[name]) + "\x1f"
-    keys = content.map(digest).astype("str")
+    cells = frame[names]
+    numeric = cells.select_dtypes(["number", "bool"])
+    # Single precision, so that 1, 1.0 and a float that went through a CSV file are alike.
+    numbers = numeric.to_numpy(float, na_value=np.nan).clip(-1e38, 1e38) + 0.0
+    numbers = np.where(np.isnan(numbers), np.nan, numbers).astype("<f4")  # NaN has many spellings
+    texts = [cells[name].astype("str").fillna("").tolist() for name in names if name not in numeric]
+    rows = zip(numbers, *texts, strict=True)
+    content = ("\x1f".join([values.tobytes().hex(), *words]) for values, *words in rows)
+    keys = pd.Series(list(map(digest, content)), frame.index, "str")
+    if keys.is_unique:
+        return keys
 
     # Twins are numbered in the order of their other cells, which a shuffle can't change.
     twins = frame[keys.duplicated(keep=False)].astype("str")
@@ -51,10 +58,3 @@ def group_keys(frame: pd.DataFrame, own_keys: Callable[[], pd.Series]) -> pd.Ser
 def lottery(keys: Iterable[str], salt: object) -> np.ndarray:
     """A number in [0, 1) per key, as good as random but the same on every run and machine."""
     return np.array([int(digest(f"{salt}:{key}")[:13], 16) for key in keys]) / 16**13
-
-
-def _spelled(column: pd.Series) -> pd.Series:
-    # Single precision, so that 1, 1.0 and a float that went through a CSV file are spelt alike.
-    if pd.api.types.is_numeric_dtype(column):
-        column = column.astype("float32")
-    return column.astype("str").fillna("")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.optimize import minimize
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
@@ -126,10 +126,9 @@ def _held_out_margins(seen: Measurements, unseen: Measurements, plan: Plan) -> n
 
 def _chance(margins: np.ndarray, at_cut: float, sides: np.ndarray) -> np.ndarray:
     """From the chance at which a pass pays, each side jumps, then bends toward its own limit."""
-    passed = margins > 0
-    limit, jump, slope = sides[passed.astype(int)].T
-    sure = limit * (2 * expit(jump + np.exp(slope) * np.abs(margins)) - 1)
-    return at_cut + sure * np.where(passed, 1 - at_cut, -at_cut)
+    limit, jump, slope = sides[(margins > 0).astype(int)].T
+    unbounded = expit(logit(at_cut) + np.sign(margins) * jump + np.exp(slope) * margins)
+    return at_cut + limit * (unbounded - at_cut)
 
 
 def _calibrate(margins: np.ndarray, labels: np.ndarray, plan: Plan) -> tuple[float, np.ndarray]:

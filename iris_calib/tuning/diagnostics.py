@@ -142,7 +142,7 @@ def _acting(card: Scorecard, runs: Measurements) -> list[str]:
 
 
 def _settings(card: Scorecard, runs: Measurements) -> dict[str, float]:
-    """The numbers that tuning chose. A rule that isn't counted has a share of 0 and no threshold."""
+    """The numbers that tuning chose. An uncounted rule has a share of 0 and no threshold."""
     acting = {name: card.rules[name] for name in _acting(card, runs)}
     total = sum(rule.weight for rule in acting.values())
     settings = {"threshold": card.threshold}

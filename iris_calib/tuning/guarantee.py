@@ -25,7 +25,7 @@ THRESHOLDS = np.arange(1001) / 1000
 
 
 class NotCertified(Exception):
-    """The guarantee can't be given. `labels_needed` is None where more labels are unlikely to do."""
+    """The guarantee can't be given. `labels_needed` is None where more are unlikely to do."""
 
     def __init__(self, message: str, labels_needed: int | None = None) -> None:
         super().__init__(message)
@@ -129,7 +129,8 @@ def _set_aside(
 
 def _cautious_fit(runs: Measurements, plan: Plan, rate: float) -> Scorecard:
     """A dearer false pass makes the fit rank the best rows apart, where the cut will fall."""
-    labels, cards = runs.labels.to_numpy(bool), []
+    labels = runs.labels.to_numpy(bool)
+    cards: list[Scorecard] = []
     for cost in COSTS:
         card = fit_scorecard(runs, replace(plan, false_pass_cost=plan.false_pass_cost * cost))
         passed = verdicts(runs, card)

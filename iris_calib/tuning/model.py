@@ -11,14 +11,16 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import expit
 
 from iris_calib.tuning.newton import minimise
 
 # The last parameters. Before them come the blocks of `Model.layout`.
-THRESHOLD, SHARPNESS, FLIPS = -3, -2, -1
+THRESHOLD, FLIPS = -2, -1
 CORNER = 0.1  # how far a ramp's corners are rounded, as a share of its width
 CHUNK = 4096  # rows at a time: memory stays flat, and the work stays in the processor's cache
+MOVING = 24  # ramps that move in one step: those of the weightiest rules
 TINY = 1e-9
 
 
@@ -33,6 +35,7 @@ class Penalty(NamedTuple):
 class Layout(NamedTuple):
     weights: slice
     dimensions: slice
+    log_sharpness: slice
     centres: slice
     log_widths: slice
 
@@ -54,7 +57,7 @@ class Model:
     @cached_property
     def layout(self) -> Layout:
         rules, dimensions = len(self.values), len(self.members)
-        ends = np.cumsum([0, rules, dimensions, rules, rules])
+        ends = np.cumsum([0, rules, dimensions, 1, rules, rules])
         return Layout(*map(slice, ends, ends[1:]))
 
     @cached_property
@@ -74,49 +77,81 @@ class Model:
         )
 
     def fit(self, start: np.ndarray, penalty: Penalty) -> np.ndarray:
+        stiffness = np.zeros(len(start))
+        stiffness[self.layout.centres] = 8 * penalty.plain
+        stiffness[self.layout.log_widths] = penalty.plain
+        stiffness[THRESHOLD] = 0.1
+        springs = np.diag(stiffness) + self._totals.T @ self._totals
+        few, even = penalty.few * self.varies, penalty.even * self.varies
+        # Flipped labels are thought rare, unless the rows show otherwise.
+        rare = np.r_[np.zeros(len(start) - 1), 10]
+
         def loss(x: np.ndarray) -> float:
-            chance = accepted(self.logits(x), x[FLIPS])
+            chance, effects, away = (
+                accepted(self.logits(x), x[FLIPS]),
+                self.effects(x),
+                x - self.plain,
+            )
             misfit = -self.stakes @ np.log(np.where(self.labels, chance, 1 - chance))
-            return float(misfit + self._prior(x, penalty)[0])
+            return (
+                misfit + (few + even * effects / 2) @ effects + away @ springs @ away / 2 + rare @ x
+            )
 
         def slopes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            gradient, curvature = self._slopes(x)
-            _, pull, stiffness = self._prior(x, penalty)
-            return gradient + pull, curvature + stiffness
+            effects, chain = self.effects(x), self._effect_slopes(x)
+            live = np.flatnonzero(self.shaped & (effects > 0))
+            moving, waiting = np.split(live[np.argsort(-effects[live], kind="stable")], [MOVING])
+            gradient, curvature = self._slopes(x, moving)
+            rules = np.arange(len(effects))
+            gradient[rules] += few + even * effects
+            curvature[rules, rules] += even
 
-        return minimise(loss, slopes, start, self.bounds, 0.01 * max(1, len(self.labels) / 500))
+            # From slopes in the effects to slopes in the weights that make them.
+            chain = block_diag(chain, np.eye(len(gradient) - len(rules)))
+            used = np.r_[: self.layout.centres.start, self._ramps(moving), THRESHOLD, FLIPS]
+            pull, bend = springs @ (x - self.plain) + rare, springs.copy()
+            pull[used] += gradient @ chain
+            pull[self._ramps(waiting)] = 0
+            bend[np.ix_(used, used)] += chain.T @ curvature @ chain
+            return pull, bend
+
+        return minimise(loss, slopes, start, self.bounds, 0.02 * max(1, len(self.labels) / 500))
 
     def logits(self, x: np.ndarray) -> np.ndarray:
-        effects = self.effects(x)[0]
+        effects = self.effects(x)
         return np.concatenate([effects @ (part * lift) for _, part, lift, _ in self._terms(x)])
 
-    def effects(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each rule's log-odds per unit of its score, and their slopes in the parameters."""
-        weights, dimensions = x[self.layout.weights], x[self.layout.dimensions]
-        slopes = np.zeros((len(weights), len(x)))
-        slopes[:, self.layout.weights] = np.eye(len(weights))
-        if len(dimensions):
-            totals = self.members @ weights @ self.members + TINY
-            shares, scale = weights / totals, dimensions @ self.members
-            slopes[:, self.layout.weights] -= shares[:, None] * (self.members.T @ self.members)
-            slopes *= (scale / totals)[:, None]
-            slopes[:, self.layout.dimensions] = shares[:, None] * self.members.T
-            weights = shares * scale
-        slopes[:, SHARPNESS] = weights
-        sharpness = np.exp(x[SHARPNESS])
-        return weights * sharpness, slopes * sharpness
+    def effects(self, x: np.ndarray) -> np.ndarray:
+        """Each rule's log-odds per unit of its score, on a row where no rule skips."""
+        return x[self.layout.weights] * self._scale(x)
 
     def information(self, x: np.ndarray) -> np.ndarray:
         """How much the labels say about the effects and the threshold, with the ramps as given."""
-        rules = len(self.values)
-        kept = [*range(rules), -2]
-        return self._natural_slopes(x, np.array([], int))[1][np.ix_(kept, kept)]
+        return self._slopes(x, np.array([], int))[1][:-1, :-1]
+
+    def _scale(self, x: np.ndarray) -> np.ndarray:
+        """What turns each weight into an effect."""
+        weights, dimensions, log_sharpness = (x[block] for block in self.layout[:3])
+        if not len(dimensions):
+            return np.exp(log_sharpness).repeat(len(weights))
+        return np.exp(log_sharpness) * dimensions / (self.members @ weights + TINY) @ self.members
+
+    def _effect_slopes(self, x: np.ndarray) -> np.ndarray:
+        """How the effects change with the weights, the dimensions' weights and the sharpness."""
+        weights, scale = x[self.layout.weights], self._scale(x)
+        shares = self.members.T * weights[:, None] / (self.members @ weights + TINY)
+        by_weight = np.diag(scale) - shares @ self.members * scale
+        by_dimension = shares * np.exp(x[self.layout.log_sharpness])
+        return np.column_stack([by_weight, by_dimension, weights * scale])
+
+    def _ramps(self, rules: np.ndarray) -> np.ndarray:
+        return np.r_[self.layout.centres.start + rules, self.layout.log_widths.start + rules]
 
     def _terms(self, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
         """Per chunk: its rows, each rule's part in them, score − threshold, and place on a ramp."""
         centres = x[self.layout.centres][self.shaped, None]
         widths = np.exp(x[self.layout.log_widths])[self.shaped, None]
-        effects = self.effects(x)[0] + TINY if len(self.members) else None
+        effects = self.effects(x) + TINY if len(self.members) else None
         for start in range(0, len(self.labels), CHUNK):
             rows = slice(start, start + CHUNK)
             scores, part = self.values[:, rows].copy(), self.ran[:, rows].astype(float)
@@ -127,9 +162,9 @@ class Model:
                 part *= self.members.T @ (within.sum(1)[:, None] / (within @ part + TINY**2))
             yield rows, part, scores - x[THRESHOLD], place
 
-    def _natural_slopes(self, x: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _slopes(self, x: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Gradient and Fisher information in: effects, some ramps, the threshold, the flip rate."""
-        effects, flips = self.effects(x)[0], x[FLIPS]
+        effects, flips = self.effects(x), x[FLIPS]
         widths = np.exp(x[self.layout.log_widths])[moving, None]
         size = len(effects) + 2 * len(moving) + 2
         gradient, information = np.zeros(size), np.zeros((size, size))
@@ -153,34 +188,9 @@ class Model:
             information += slopes @ slopes.T
         return gradient, information
 
-    def _slopes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        effects, by_parameter = self.effects(x)
-        moving = np.flatnonzero(self.shaped & (effects > 0))
-        ramps = self.layout.centres.start + moving, self.layout.log_widths.start + moving
-        chain = np.vstack([by_parameter, np.eye(len(x))[np.r_[*ramps, THRESHOLD, FLIPS]]])
-        gradient, information = self._natural_slopes(x, moving)
-        return gradient @ chain, chain.T @ information @ chain
-
-    def _prior(self, x: np.ndarray, penalty: Penalty) -> tuple[float, np.ndarray, np.ndarray]:
-        """The penalty, with its gradient and curvature."""
-        stiffness = np.zeros(len(x))
-        stiffness[self.layout.centres] = 8 * penalty.plain
-        stiffness[self.layout.log_widths] = penalty.plain
-        stiffness[THRESHOLD] = 0.1
-        away = x - self.plain
-        effects, slopes = (part[self.varies] for part in self.effects(x))
-        drift = self._totals @ away
-        value = stiffness @ away**2 + penalty.even * effects @ effects + drift @ drift
-        value = value / 2 + penalty.few * effects.sum() + 10 * x[FLIPS]
-        gradient = stiffness * away + (penalty.few + penalty.even * effects) @ slopes
-        gradient += drift @ self._totals
-        gradient[FLIPS] += 10
-        curvature = penalty.even * slopes.T @ slopes + self._totals.T @ self._totals
-        return value, gradient, curvature + np.diag(stiffness)
-
     @cached_property
     def _totals(self) -> np.ndarray:
-        """Only weights' ratios matter, so each set of weights is drawn to the total it began with."""
+        """Only the weights' ratios matter, so each set is drawn to the total it began with."""
         sets = np.zeros((len(self.members) + 1, len(self.plain)))
         sets[:-1, self.layout.weights] = self.members
         sets[-1, self.layout.dimensions if len(self.members) else self.layout.weights] = 1

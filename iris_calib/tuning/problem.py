@@ -43,7 +43,8 @@ class Problem:
         self.plan, self.limits = plan, Limits(plan, runs.scorecard)
         self.card = self.limits.moved_inside()
         runs = runs._with(scorecard=self.card)
-        self.untested = untested(runs)
+        # Counted rules that never fired on an accepted row: the labels have nothing against them.
+        self.blameless = untested(runs.take(runs.labels.to_numpy(bool)))
         decided = ~Scores(runs).blocked
         self.runs = runs.take(decided)
         self.labels = self.runs.labels.to_numpy(bool)
@@ -68,9 +69,9 @@ class Problem:
         }
 
     def idle_weight(self, name: str) -> float:
-        """The weight of a rule that the labels show no use for. An untested one keeps its own."""
+        """The weight of a rule that the labels show no use for. A blameless one keeps its own."""
         rule = self.card.rules[name]
-        kept = name in self.untested or (rule.critical and name not in self.varied)
+        kept = name in self.blameless or (rule.critical and name not in self.varied)
         return float(np.clip(rule.weight * kept, *self.limits.weight(name)))
 
     def model(self) -> Model:
@@ -95,10 +96,10 @@ class Problem:
         parameters = [
             *zip(weights, *ranges.T, strict=True),
             *dimensions,
+            (sharpness, sharpness - 3, sharpness + 9),
             *((0.5, *self._centre_range(name)) for name in self.names),
             *((0, np.log(NARROWEST) * (name in self.axes), 0) for name in self.names),
             (0.5, *self.limits.threshold),
-            (sharpness, sharpness - 3, sharpness + 9),
             (0.03, 0.001, 0.3),
         ]
         plain, *bounds = np.array(parameters).T
@@ -115,16 +116,16 @@ class Problem:
 
     def ramped(self, model: Model, x: np.ndarray) -> dict[str, Rule]:
         """Every rule, with the fitted ramps in the rules' own units."""
-        _, _, centres, log_widths = (x[block] for block in model.layout)
+        centres, log_widths = x[model.layout.centres], x[model.layout.log_widths]
         rules = dict(self.card.rules)
-        fitted = zip(self.names, model.effects(x)[0], centres, np.exp(log_widths), strict=True)
+        fitted = zip(self.names, model.effects(x), centres, np.exp(log_widths), strict=True)
         for name, effect, centre, width in fitted:
             if name in self.axes and effect > 0:
                 # A ramp with rounded corners matches a sharp one that is a little wider.
                 ends = self.axes[name].value(centre + np.array([-0.55, 0.55]) * width)
                 rules[name] = self._with_ramp(name, ends)
             elif name in self.axes and np.nanmin(rules[name].scores(self.values[name])) < 1:
-                # If it stays as an untested rule, its slope would only add noise.
+                # If it stays as a blameless rule, its slope would only add noise.
                 rules[name] = rules[name].replace(ramp=step(rules[name].threshold))
         return rules
 
@@ -154,7 +155,7 @@ class Problem:
         members = {name for name in self.names if self.card.rules[name].dimension == dimension}
         if members.isdisjoint(self.varied):
             low = high = float(np.clip(start, low, high))
-        elif not members.isdisjoint(self.untested):  # they keep a weight only if it does
+        elif not members.isdisjoint(self.blameless):  # they keep a weight only if it does
             low = float(np.clip(start / 20, low, high))
         return start or 0.1, low, high
 

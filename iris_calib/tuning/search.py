@@ -43,12 +43,12 @@ def _fitted(problem: Problem, model: Model, choice: int) -> Scorecard:
     ranges = model.bounds[:, model.layout.weights].T
     x = model.within(np.where((stays | ~model.varies)[:, None], ranges, 0)).fit(x, penalty)
 
-    rules, stays = problem.ramped(model, x), stays & (model.effects(x)[0] > 0)
+    rules, stays = problem.ramped(model, x), stays & (model.effects(x) > 0)
     fitted = {name: weight for name, weight, kept in zip(names, x, stays, strict=False) if kept}
     allowed = _weight_ranges(problem, fitted)
     model = problem.settled(model, rules).within(np.array([allowed[name] for name in names]))
     x = model.fit(x, penalty)
-    if not model.effects(x)[0][model.varies].any():
+    if not model.effects(x)[model.varies].any():
         return _commoner_verdict(problem, _as_started(problem))
 
     weights = {name: low for name, (low, _) in allowed.items()}
@@ -64,7 +64,7 @@ def _weight_ranges(problem: Problem, fitted: dict[str, float]) -> dict[str, Rang
     room = limits.max_rules - len({*fitted, *limits.required})
     for name, rule in problem.card.rules.items():
         low, high = limits.weight(name)
-        if name in fitted and name in problem.untested:
+        if name in fitted and name in problem.blameless:
             low = max(low, min(fitted[name], rule.weight) / 2)
         elif name not in fitted:
             if not low and room > 0 and problem.idle_weight(name):

@@ -67,11 +67,8 @@ def widened(confidence: float, labels: np.ndarray, held_out: np.ndarray, own: np
 
     An ordinary interval allows for the luck of the rows, but not for each fold's scorecard being
     another than the saved one. The verdicts on which they differ (`own` are the saved
-    scorecard's) measure that, and are added to the variance.
+    scorecard's) measure that, and add to the variance. Simulation set the factor of 2.
     """
     wrong = (np.sum(held_out != labels) + 1) / (len(labels) + 2)
-    factor = np.sqrt(1 + INSTABILITY * np.mean(held_out != own) / (wrong * (1 - wrong)))
+    factor = np.sqrt(1 + 2 * np.mean(held_out != own) / (wrong * (1 - wrong)))
     return min(float(2 * ndtr(ndtri(1 - tail_of(confidence)) * factor) - 1), 1 - 1e-9)
-
-
-INSTABILITY = 1.0

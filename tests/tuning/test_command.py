@@ -26,7 +26,9 @@ def test_limits_and_explanations(cli, data):
     assert result["scorecard"]["rules"]["good"]["weight"] >= 4
     assert len(result["learning_curve"]["rows"]) == 4
     assert result["stability"]["rows"][0]["setting"] == "threshold"
-    assert result["drop_costs"]["rows"][0]["cost"]["value"] > 0
+    costs = {row["rule"]: row["cost"] for row in result["drop_costs"]["rows"]}
+    assert costs["fair"]["n"] == 80
+    assert "locked" in costs["noise"]["reason"]
 
 
 def test_a_declined_guarantee_saves_nothing(cli, data, tmp_path):

@@ -144,6 +144,12 @@ def test_a_rule_that_never_fired_is_untested_and_keeps_its_weight(world, columns
     assert fit.held_out.agreement.value > 0.9
 
 
+def test_a_rule_that_fired_only_on_rejected_rows_keeps_its_weight(world, columns):
+    frame = world()
+    frame["rare"] = ((frame["good"] > 0.02) | frame["label"]) * 1.0
+    assert ic.tune(frame, columns(rare={"weight": 2})).scorecard.rules["rare"].weight >= 1
+
+
 def test_a_scorecard_that_is_already_right_stays_right(world, columns):
     start = columns(good={"weight": 2}, fair={"ramp": [0.5, 0.5]}).replace(threshold=0.5)
     frame = world(120)

@@ -41,7 +41,7 @@ def milliseconds(rows: int, folder: str) -> dict[str, np.ndarray]:
     for name, dial in dials.items():
         for move in range(MOVES):
             before, start = screen.overview.figures.value, perf_counter()
-            dial.slider.value = (0.75 if move % 2 else 0.15) + move % 10 / 100
+            dial.slide((0.75 if move % 2 else 0.15) + move % 10 / 100)
             times[name][move] = 1000 * (perf_counter() - start)
             if screen.overview.figures.value == before:
                 sys.exit(f"Moving the {name} didn't change the figures.")

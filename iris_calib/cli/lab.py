@@ -23,9 +23,10 @@ def lab(
 
     from iris_calib.notebooks import copy_to
 
-    options = context.args
+    options = list(context.args)
     if data is not None and data.startswith("-"):
-        data, options = None, [data, *options]
+        options.insert(0, data)
+        data = None
     copied = copy_to(Path(), data)
     for path, is_new in copied.items():
         say(f"Copied {path}" if is_new else f"Kept your {path}")

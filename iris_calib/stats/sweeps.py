@@ -49,7 +49,7 @@ class Quantity:
             title, values = f"{dimension} score", scores.dimensions[dimension]
         else:
             name, unit = name.removeprefix("rule."), rule.definition.unit
-            title, values = name + f" ({unit})" * bool(unit), runs.values[name].to_numpy()
+            title, values = name + f" ({unit})" * bool(unit), runs.judged(name)
             threshold, sign = rule.threshold, rule.sign
             if f"label.{name}" in runs.table:
                 against, labels = f"label.{name}", runs.table[f"label.{name}"].mask(targeted(runs))

@@ -55,8 +55,8 @@ class Desk:
         self.status = text("", "status")
         self._writing = False
 
-    def say(self, message: str, tone: str = "") -> None:
-        self.status.value = parts().status(message, tone)
+    def say(self, message: str, tone: str = "", notes: Iterable[str] = ()) -> None:
+        self.status.value = parts().status(message, tone, notes)
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -111,24 +111,30 @@ class Dial:
     """A slider for feel and a box for the exact number, which may lie between its steps."""
 
     def __init__(self, desk: Desk, gesture: Callable[[float], object], hint: str) -> None:
-        self._gesture, self._shown = gesture, 0.0
-        self.slider = desk.on(w.FloatSlider(readout=False, tooltip=hint), self._slid)
+        self._low, self._step = 0.0, 1.0
+        # It counts steps, because a browser sends a float back rounded, as if a hand had moved it.
+        self.slider = w.IntSlider(readout=False, tooltip=hint)
+        desk.on(self.slider, lambda steps: gesture(round(self._low + steps * self._step, 12)))
         self.box = desk.number(gesture, hint)
 
     def show(self, value: float, low: float, high: float, step: float) -> None:
-        slider = self.slider
-        self._shown = round(low + round((value - low) / step) * step, 12)
-        with slider.hold_sync():
-            if (slider.min, slider.max) != (low, high):
-                slider.max = max(high, slider.max)
-                slider.min, slider.max = low, high
-            slider.step, slider.value = step, self._shown
-        self.box.value = value
+        self._low, self._step = low, step
+        with self.slider.hold_sync():
+            self.slider.max = self._steps(high)
+            self.slider.value = self._steps(value)
+        self.box.value = short(value)
 
-    def _slid(self, value: float) -> None:
-        # The browser sends back a value that it was given, rounded. That is no gesture.
-        if abs(value - self._shown) > self.slider.step / 2:
-            self._gesture(round(value, 12))
+    def slide(self, value: float) -> None:
+        """Move the slider to the step nearest a value, as a hand would."""
+        self.slider.value = self._steps(value)
+
+    def _steps(self, value: float) -> int:
+        return round((value - self._low) / self._step)
+
+
+def short(value: float) -> float:
+    """A number as a box has room to show it. The setting itself keeps every digit."""
+    return float(f"{value:.5g}") if abs(value) < 1e5 else round(value)
 
 
 def scale(low: float, high: float, whole: bool = False) -> tuple[float, float, float]:

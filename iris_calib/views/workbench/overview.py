@@ -42,7 +42,7 @@ class LivePicture:
         moving = {*ax.patches, mirror.line}
         if (framed := (*ax.get_ylim(), *mirror.key)) != self._framed:
             self._frame, self._framed = self._without(moving, "Axes"), framed
-        still = {ax.xaxis, ax.yaxis, ax.get_legend(), *ax.spines.values()}
+        still = {ax.xaxis, ax.yaxis, ax.get_legend(), ax.spines["left"], ax.spines["bottom"]}
         return self._without(still, "The number of rows at each score") + self._frame
 
     def _without(self, artists: set[Any], alt: str) -> str:

@@ -83,10 +83,7 @@ class Screen:
         finally:
             self.auto_tune.disabled = False
             show(self.progress, False)
-        self.desk.say(
-            f"Tuned. On new rows, expect an agreement of about {fit.held_out.agreement}, "
-            "going by cross-validation."
-        )
+        self.desk.say(fit.finding, notes=fit.notes)
 
     def _save(self) -> None:
         path = self._file()

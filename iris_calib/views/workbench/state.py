@@ -143,12 +143,10 @@ class State:
     def auto_tune(self, on_progress: Callable[[float], None] | None = None) -> "Fit":
         from iris_calib.tuning.tune import tune
 
-        card = self.card
+        card = self.scorecard
         known = {"threshold", *card.rules, *(f"dimension.{name}" for name in card.dimensions)}
-        fit = tune(self.visible, lock=sorted(self.locked & known), on_progress=on_progress)
-        tuned = fit.scorecard.tuned
-        tuned = tuned.model_copy(update={"groups": tuned.groups | card.tuned.groups})
-        self.use(fit.scorecard.replace(tuned=tuned))
+        fit = tune(self.visible, card, lock=sorted(self.locked & known), on_progress=on_progress)
+        self.use(fit.scorecard)
         return fit
 
     def undo(self) -> None:

@@ -15,6 +15,7 @@ from iris_calib.views.workbench.controls import (
     parts,
     row,
     scale,
+    short,
     show,
     styled,
     text,
@@ -89,6 +90,7 @@ class TuneTab:
             if wanted in f"{name} {rule.dimension}".casefold()
             and (wanted or self.which.index or self._in_use(name, rule))
         ]
+        names.sort(key=lambda name: not _acts(card.rules[name]))
         names.sort(key=lambda name: dimensions.index(card.rules[name].dimension))
         self._shown = []
         for name in names[self.pager.page(len(names))]:
@@ -105,7 +107,7 @@ class TuneTab:
 
     def _in_use(self, name: str, rule: Rule) -> bool:
         at_start = self.state.start.scorecard.rules.get(name, rule)
-        return name in self.state.ran and bool(rule.weight or rule.critical or at_start.weight)
+        return name in self.state.ran and (_acts(rule) or _acts(at_start))
 
     def _update(self) -> None:
         state, card = self.state, self.state.card
@@ -140,7 +142,7 @@ class DimensionLine:
             self._top = max([1, *weights.values()])
         self.weight.show(weights.get(self.name, 0), *scale(0, self._top))
         self.lock.value = f"dimension.{self.name}" in self.state.locked
-        self._share.value = f"{share:.0%}"
+        self._share.value = _percent(share)
         for control in (self._dial, self.lock):
             show(control, bool(weights))
 
@@ -182,15 +184,16 @@ class RuleLine:
             self._count(rule)
         self.weight.show(rule.weight, *scale(0, top))
         self.threshold.show(rule.threshold, *self._scale)
-        self.ramp[0].value, self.ramp[1].value = rule.ramp
+        self.ramp[0].value, self.ramp[1].value = map(short, rule.ramp)
         self.critical.value, self.lock.value = rule.critical, self.name in state.locked
-        self._share.value, self._sign.value = f"{share:.0%}", rule.condition[0]
+        self._share.value, self._sign.value = _percent(share), rule.condition[0]
         unit = rule.definition.unit if self.name in state.ran else "skips on every row"
+        styled(self.widget, "row", "line", *["idle"] * (not _acts(rule)))
         self._title.value = parts().rule(self.name, unit, rule.definition.about)
 
     def _count(self, rule: Rule) -> None:
         state = self.state
-        values = state.scores.runs.values[self.name].to_numpy()[state.in_view]
+        values = state.scores.runs.judged(self.name)[state.in_view]
         edges = bin_edges(values, rule.threshold, 24)
         # Bins of counts reach half a unit past the whole numbers that they hold.
         whole = edges[0] % 1 == 0.5 and rule.threshold % 1 == 0
@@ -211,3 +214,11 @@ class RuleLine:
         ramp[end] = value
         # One end pushes the other along, so that they can be typed in either order.
         self._set("ramp", ramp if (ramp[1] - ramp[0]) * rule.sign >= 0 else [value, value])
+
+
+def _acts(rule: Rule) -> bool:
+    return bool(rule.weight or rule.critical)
+
+
+def _percent(share: float) -> str:
+    return f"{share:.1%}" if 0 < share < 0.01 else f"{share:.0%}"

@@ -1,0 +1,122 @@
+"""The first notebook in a real JupyterLab and a real browser, started as a user starts it."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from importlib.resources import files
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+
+
+@pytest.fixture
+def page(unavailable):
+    browser = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not browser:
+        unavailable("needs chromium on PATH")
+    from playwright.sync_api import expect, sync_playwright
+
+    expect.set_options(timeout=120_000)
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=browser, args=QUIET)
+        page = chromium.new_page(viewport={"width": 1366, "height": 768})
+        page.set_default_timeout(120_000)
+        yield page
+        chromium.close()
+
+
+@pytest.fixture
+def server(page, tmp_path):
+    """`iris-calib lab` on a copy of the example, in which every tenth row has no label."""
+    lines = files("iris_calib.bundled").joinpath("support.jsonl").read_text("utf-8").splitlines()
+    rows = [json.loads(line) for line in lines]
+    for row in rows[::10]:
+        row["label"] = None
+    Path("runs.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+
+    home = tmp_path / ".jupyter"
+    folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
+    command = [Path(sys.executable).with_name("iris-calib"), "lab", "runs.jsonl", "--no-browser"]
+    command += ["--ip=127.0.0.1", "--port=0", "--allow-root", "--LabApp.extension_manager=readonly"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+    with (tmp_path / "lab.log").open("w") as log:
+        process = subprocess.Popen(
+            command, env=os.environ | dict.fromkeys(folders, str(home)), stdout=log, stderr=log
+        )
+    try:
+        deadline = time.monotonic() + 120
+        while "is running at" not in (said := (tmp_path / "lab.log").read_text()):
+            assert process.poll() is None and time.monotonic() < deadline, said
+            time.sleep(0.2)
+        yield json.loads(next(home.glob("jpserver-*.json")).read_text())
+    finally:
+        process.terminate()
+        process.wait(60)
+
+
+def test_a_user_tunes_reads_labels_and_saves(page, server, cli):
+    from playwright.sync_api import expect
+
+    assert page.request.get(f"{server['url']}api/contents").status == 403
+    page.goto(f"{server['url']}lab/tree/1-calibrate.ipynb?token={server['token']}")
+    expect(page.get_by_text("| Idle")).to_be_visible()
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
+    expect(page.locator(".jp-InputPrompt", has_text="[5]")).to_be_attached()
+    bench = page.locator(".ic-bench")
+    bench.scroll_into_view_if_needed()
+    figures, picture = bench.locator(".ic-figures"), bench.locator(".ic-layers")
+    expect(figures).to_contain_text("unchanged")
+
+    def press(name):
+        bench.get_by_role("button", name=name, exact=True).click()
+
+    # Drag the verdict threshold.
+    before = picture.inner_html()
+    handle = bench.locator(".ic-verdict .noUi-handle")
+    handle.hover()
+    page.mouse.down()
+    page.mouse.move(handle.bounding_box()["x"] + 65, handle.bounding_box()["y"], steps=8)
+    page.mouse.up()
+    expect(figures).to_contain_text(re.compile("points better.*points worse", re.S))
+    assert picture.inner_html() != before
+
+    press("Auto-tune")
+    expect(bench.get_by_role("status").first).to_contain_text("On unseen rows")
+    expect(bench.locator(".ic-figure").first).to_contain_text("points better")
+
+    bench.locator(".ic-false-passes").click()
+    expect(bench.locator(".ic-lead:visible")).to_contain_text(re.compile("Passed.*rejected", re.S))
+    expect(bench.locator(".ic-rules")).to_contain_text("no_pii")
+
+    bench.get_by_role("tab", name="Label").click()
+    expect(bench.get_by_text("278 of 309 rows labelled")).to_be_visible()
+    bench.get_by_placeholder("Note").fill("seems fine")
+    bench.locator(".ic-pass").click()
+    expect(bench.get_by_text("279 of 309 rows labelled")).to_be_visible()
+    note, label = map(json.loads, Path("runs.jsonl.labels.jsonl").read_text().splitlines())
+    assert (note["note"], note["row"], label["action"]) == ("seems fine", label["row"], "pass")
+
+    press("Save")
+    expect(bench.get_by_role("status").first).to_contain_text("Saved scorecard.toml")
+    names = ("false-fails", "agreed-passes", "agreed-fails", "false-passes")
+    on_screen = [int(bench.locator(f".ic-{name}").inner_text()) for name in names]
+
+    # The command line gives the same verdicts, and the file knows which rows were in view.
+    cli("score", "runs.jsonl", "--scorecard", "scorecard.toml", "-o", "scores.csv")
+    passed = pd.read_csv("scores.csv")["passed"]
+    runs = ic.measure("runs.jsonl", "scorecard.toml")
+    in_view = ic.score(runs).optimistic
+    cells = pd.crosstab(runs.labels[in_view], passed[in_view])
+    assert cells.to_numpy()[::-1].ravel().tolist() == on_screen
+    # Had the browser nudged a slider, these would no longer be the settings that were tuned.
+    assert runs.scorecard.tuned.settings == runs.scorecard.fingerprint

@@ -1,0 +1,110 @@
+import re
+
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+SSN = "536-22-8419"
+MARKUP = '<img src=x onerror="alert(1)"> costs $5 or $\\frac'
+
+
+def opened(rows, card=None, which="all rows"):
+    screen = ic.Workbench(pd.DataFrame(rows), card, hold_back=0)._screen
+    screen.open_rows(which)
+    return screen
+
+
+def test_a_cell_opens_exactly_its_rows(bench):
+    screen, scores = bench._screen, ic.score(bench.runs)
+    screen.overview.cells["agreed passes"].click()
+    wanted = bench._state.in_view & scores.passed & bench.runs.labels.to_numpy(bool)
+    assert screen.tabs.titles[screen.tabs.selected_index] == "Rows"
+    listed = []
+    for _ in range(0, wanted.sum(), 25):
+        listed += [row for _, row in screen.rows.rows.options]
+        screen.rows.pager._on.click()
+    assert sorted(listed) == list(wanted.nonzero()[0])
+
+
+def test_the_rows_that_the_last_change_flipped(bench):
+    screen, score = bench._screen, ic.score(bench.runs).score
+    screen.tune.threshold.slide(0.67)
+    screen.flipped.click()
+    wanted = bench._state.in_view & (score >= 0.67) & (score < 0.7 - 1e-9)
+    assert {row for _, row in screen.rows.rows.options} == set(wanted.nonzero()[0])
+    assert f"flipped {wanted.sum()} rows" in screen.flipped.description
+
+
+def test_what_the_rules_added_and_took_makes_up_the_score():
+    card = ic.Scorecard(rules={"a": {"weight": 3}, "b": {}, "c": {}})
+    detail = opened({"a": [0.8], "b": [0.2], "c": [float("nan")]}, card).rows.detail.value
+    assert re.findall(r"\d\.\d{3}", detail) == ["0.650", "0.050", "0.200", "0.600", "0.150"]
+    assert "Skipped: blank" in detail
+
+
+def test_personal_data_is_masked_everywhere_until_asked_for():
+    text = f"Your SSN is {SSN}, thanks."
+    row = {"input": text, "context": text, "expected": text, "output": text}
+    row["tool_calls"] = [{"tool_name": "find", "input": {"ssn": SSN}}]
+    screen = opened([row, row | {"output": f"Again: {text}"}])
+    screen.label.refresh()
+    rows = screen.rows
+    assert SSN not in rows.detail.value + str(rows.rows.options) + screen.label.detail.value
+    assert "vetoed by no_pii" in rows.detail.value
+    rows.reveal.value = True
+    assert re.search(f'<mark title="no_pii: [^"]*">{SSN}</mark>', rows.detail.value)
+    rows.rows.index = 1
+    assert SSN not in rows.detail.value
+
+
+def test_a_secret_that_straddles_the_cut_of_a_long_text_stays_masked():
+    detail = opened({"output": ["word " * 3998 + f"SSN {SSN} and more"]}).rows.detail.value
+    assert "more characters" in detail and "536-" not in detail
+
+
+def test_users_text_stays_text():
+    rows = {"id": [MARKUP], "output": [MARKUP], "agent": [MARKUP], MARKUP: [0.5], "label": [True]}
+    screen = opened(rows, ic.Scorecard(rules={MARKUP: {"dimension": MARKUP}}))
+    screen.explore.refresh()
+    screen.explore.chart.value, screen.explore.of.value = "Distribution", MARKUP
+    screen.explore.by.value = "agent"
+    screen.label.refresh()
+    screen.label.question.index = 1
+    screen.path.value = MARKUP
+    screen.load.click()
+    for shown in (
+        screen.rows.detail,
+        screen.label.detail,
+        screen.explore.picture,
+        screen.tune.rules[MARKUP]._title,
+        screen.tune.dimensions[MARKUP].widget.children[0],
+        screen.desk.status,
+    ):
+        assert "<img" not in shown.value
+        assert "&lt;img" in shown.value and "$5 or $\\frac" in shown.value
+
+
+@pytest.mark.parametrize("labelled", [True, False])
+def test_every_chart_draws(frame, card, labelled):
+    explore = ic.Workbench(frame if labelled else frame.drop(columns="label"), card)._screen.explore
+    explore.refresh()
+    for chart in explore.chart.options:
+        explore.chart.value = chart
+        assert f'aria-label="{chart}"' in explore.picture.value
+
+
+def test_sessions_are_tuned_read_and_labelled_like_rows(cli):
+    steps = pd.DataFrame(
+        {"session": list("aabb"), "span": list("1212"), "judge": [0.9, 0.8, 0.9, 0.1]}
+    ).assign(output=["Hello.", f"The SSN is {SSN}.", "Hello.", f"No SSN but {SSN}."])
+    steps.to_csv("steps.csv", index=False)
+    ic.Scorecard(rules={"judge": {"level": "span"}}).save("card.toml")
+    screen = ic.Workbench("steps.csv", "card.toml", hold_back=0)._screen
+    assert "Hello." in screen.label.detail.value and SSN not in screen.label.detail.value
+    screen.label.buttons["pass"].click()
+    screen.label.buttons["pass"].click()
+    screen.overview.cells["false fails"].click()
+    assert "judge" in screen.rows.detail.value and SSN not in screen.rows.detail.value
+    done = cli("accuracy", "steps.csv", "--scorecard", "card.toml", "--json")
+    assert done.json["verdict"]["agreement"]["value"] == 0.5

@@ -1,0 +1,256 @@
+"""Each test works the real widgets, as a browser would, and reads the public results."""
+
+import ipywidgets
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+
+def in_view(bench):
+    return bench._state.in_view
+
+
+def test_a_slider_changes_the_scorecard_the_counts_and_the_picture(bench, frame):
+    screen = bench._screen
+    picture = screen.overview.picture.value
+    screen.tune.threshold.slide(0.45)
+    screen.tune.rules["noise"].weight.slide(0)
+
+    assert (bench.scorecard.threshold, bench.scorecard.counted) == (0.45, ["judge"])
+    shown = frame[in_view(bench)]
+    wrongly_passed = ((shown["judge"] >= 0.45) & ~shown["label"]).sum()
+    assert screen.overview.cells["false passes"].description == str(wrongly_passed)
+    agreement = ((shown["judge"] >= 0.45) == shown["label"]).mean()
+    assert f"{agreement:.1%}" in screen.overview.figures.value
+    assert "points better" in screen.overview.figures.value
+    assert screen.overview.picture.value != picture
+
+
+def test_100_quick_moves_leave_the_last_value_and_nothing_else(frame):
+    calls = []
+
+    @ic.rule
+    def measured_once(output):
+        calls.append(output)
+        return 1.0
+
+    card = ic.Scorecard(rules={"judge": {}}).with_rule(measured_once)
+    bench = ic.Workbench(frame, card)
+    screen, figures = bench._screen, plt.get_fignums()
+    widgets = len(ipywidgets.widgets.widget._instances)
+    for step in range(100):
+        screen.tune.threshold.slide(step / 100)
+    assert bench.scorecard.threshold == 0.99
+    assert (len(ipywidgets.widgets.widget._instances), plt.get_fignums()) == (widgets, figures)
+
+    screen.overview.cells["false fails"].click()
+    assert "measured_once" in screen.rows.detail.value
+    assert len(calls) == len(frame)
+
+
+def test_a_drag_is_one_step_to_undo_and_a_reset_can_be_undone(bench, card, monkeypatch):
+    monkeypatch.setattr("iris_calib.views.workbench.state.DRAG", 60)
+    screen = bench._screen
+    for value in (0.6, 0.5, 0.4):
+        screen.tune.threshold.slide(value)
+    screen.tune.rules["judge"].weight.box.value = 3
+    screen.reset.click()
+    assert bench.scorecard == card
+    screen.undo.click()
+    assert bench.scorecard.rules["judge"].weight == 3
+    screen.undo.click()
+    screen.undo.click()
+    assert bench.scorecard == card
+    assert screen.tune.threshold.slider.value == 70 and screen.undo.disabled
+
+
+def test_dragging_a_threshold_takes_the_ramp_along(frame):
+    card = ic.Scorecard(rules={"judge": {}, "min_output_length": {}})
+    bench = ic.Workbench(frame, card)
+    lines = bench._screen.tune.rules
+    lines["judge"].threshold.slide(0.7)
+    lines["min_output_length"].threshold.box.value = 120
+    assert bench.scorecard.rules["judge"].ramp == (0.2, 1.2)
+    assert bench.scorecard.rules["min_output_length"].ramp == (0, 120)
+    assert (
+        lines["min_output_length"].threshold.slider.value
+        == lines["min_output_length"].threshold.slider.max
+    )
+
+
+def test_the_ends_of_a_ramp_can_be_typed_in_any_order(bench):
+    zero, one = bench._screen.tune.rules["judge"].ramp
+    zero.value = 2
+    one.value = 5
+    assert bench.scorecard.rules["judge"].ramp == (2, 5)
+
+
+def test_a_value_between_the_sliders_steps_is_kept(bench, card):
+    screen = bench._screen
+    bench.scorecard = card.replace(threshold=0.4371)
+    assert bench.scorecard.threshold == screen.tune.threshold.box.value == 0.4371
+    assert screen.tune.threshold.slider.value == 44
+
+
+def test_a_refused_setting_is_explained_and_the_control_goes_back(bench):
+    screen = bench._screen
+    for line in screen.tune.rules.values():
+        line.weight.slide(0)
+    assert "all weights are 0" in screen.desk.status.value
+    assert screen.tune.rules["noise"].weight.slider.value > 0
+    screen.tune.threshold.box.value = 70
+    assert screen.tune.threshold.box.value == bench.scorecard.threshold == 0.7
+
+
+def test_dimension_weights_start_at_the_present_shares(bench):
+    tune = bench._screen.tune
+    tune.rules["judge"].weight.box.value = 3
+    tune.by_dimension.value = True
+    assert bench.scorecard.dimensions == {"truth": 0.75, "style": 0.25}
+    tune.dimensions["style"].weight.slide(0.75)
+    assert tune.rules["noise"]._share.value == "50%"
+    tune.by_dimension.value = False
+    assert not bench.scorecard.dimensions
+
+
+def test_a_score_of_0_passes_a_threshold_of_0():
+    rows = pd.DataFrame({"judge": [0.0, 1], "label": [True, True]})
+    screen = ic.Workbench(rows, ic.Scorecard(rules={"judge": {}}), hold_back=0)._screen
+    screen.tune.threshold.slide(0)
+    assert screen.overview.cells["agreed passes"].description == "2"
+    assert "no row is labelled as rejected" in screen.overview.figures.value
+
+
+def test_a_column_that_leaves_0_to_1_starts_from_its_range(frame, card):
+    with pytest.warns(ic.CalibrationWarning, match="data's range"):
+        bench = ic.Workbench(frame.assign(judge=frame["judge"] * 10), card)
+    assert bench.scorecard.rules["judge"].ramp[1] == 10 * frame["judge"].max()
+
+
+def test_200_rules_come_a_page_at_a_time_and_can_be_searched():
+    rows = pd.DataFrame(np.random.default_rng(0).random((50, 200))).add_prefix("score_")
+    card = ic.Scorecard(rules={name: {} for name in rows})
+    tune = ic.Workbench(rows.assign(label=True), card)._screen.tune
+    assert len(tune.rules) == 20
+    tune.search.value = "_199"
+    assert [line.name for line in tune._shown] == ["other", "score_199"]
+
+
+def test_auto_tune_moves_only_the_unlocked_sliders_and_shows_progress(bench):
+    screen, progress = bench._screen, []
+    screen.progress.observe(lambda change: progress.append(change.new), "value")
+    screen.tune.rules["judge"].lock.value = True
+    judge = bench.scorecard.rules["judge"]
+    screen.auto_tune.click()
+
+    tuned = bench.scorecard
+    assert vars(tuned.rules["judge"]) == vars(judge)
+    assert screen.tune.rules["noise"].weight.box.value == tuned.rules["noise"].weight < 1
+    assert screen.tune.threshold.box.value == tuned.threshold != 0.7
+    assert len(progress) > 2 and progress == sorted(progress)
+    assert "Tuning helped" in screen.desk.status.value
+
+
+def test_auto_tune_without_labels_says_so(frame, card):
+    screen = ic.Workbench(frame.drop(columns="label"), card)._screen
+    screen.auto_tune.click()
+    assert "Not done" in screen.desk.status.value and "label" in screen.desk.status.value
+    assert not screen.auto_tune.disabled
+
+
+def test_save_and_load(bench, tmp_path):
+    screen = bench._screen
+    (tmp_path / "scorecard.toml").write_text("# somebody's work")
+    screen.tune.threshold.slide(0.5)
+    screen.save.click()
+    assert (tmp_path / "scorecard.toml").read_text() == "# somebody's work"
+    screen.save.click()
+    saved = bench.scorecard
+    assert ic.Scorecard.load("scorecard.toml") == saved
+    bench.reset()
+    screen.load.click()
+    assert bench.scorecard == saved and screen.tune.threshold.slider.value == 50
+    screen.path.value = "missing.toml"
+    screen.load.click()
+    assert "missing.toml" in screen.desk.status.value and bench.scorecard == saved
+
+
+@pytest.mark.parametrize("target", ["runs.csv", "runs.csv.labels.jsonl"])
+def test_a_scorecard_is_never_saved_over_the_data_or_the_labels(frame, card, tmp_path, target):
+    frame.to_csv("runs.csv", index=False)
+    screen = ic.Workbench("runs.csv", card)._screen
+    before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    screen.path.value = target
+    screen.save.click()
+    screen.save.click()
+    assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+    assert "another file" in screen.desk.status.value
+
+
+def test_whole_groups_are_held_back_whatever_the_order_or_the_other_rows(bench, frame, card):
+    held = set(frame["id"][~in_view(bench)])
+    assert 20 < len(held) < 60
+    assert frame.groupby("group")["id"].agg(lambda ids: ids.isin(held).nunique()).max() == 1
+    fewer = frame.sample(120, random_state=1)
+    assert set(fewer["id"][~in_view(ic.Workbench(fewer, card))]) == held & set(fewer["id"])
+
+
+def test_held_back_rows_touch_no_view_and_no_tuning(bench, frame, card):
+    held = ~in_view(bench)
+    changed = frame.assign(label=frame["label"] ^ held, judge=frame["judge"].mask(held, 0.123))
+
+    def everything(bench):
+        bench.auto_tune()
+        screen = bench._screen
+        screen.rows.which.value = "all rows"
+        screen.explore.refresh()
+        shown = [
+            screen.overview.figures,
+            screen.overview.footnote,
+            screen.tune.rules["judge"]._spark,
+        ]
+        pictures = screen.overview.picture.value + screen.explore.picture.value
+        paths = [line for line in pictures.splitlines() if line.startswith("L ")]
+        assert paths
+        return bench.scorecard, [part.value for part in shown], paths, screen.rows.rows.options
+
+    assert everything(bench) == everything(ic.Workbench(changed, card))
+
+
+def test_a_hand_tuned_scorecard_remembers_the_groups_in_view(bench):
+    bench._screen.tune.threshold.slide(0.5)
+    bench.scorecard.save("card.toml")
+    assert (ic.score(bench.runs, "card.toml").optimistic == in_view(bench)).all()
+
+
+def test_the_final_check_uses_the_held_back_rows_and_counts_looks(bench, frame, card):
+    bench.scorecard = ic.Scorecard(threshold=0.45, rules={"judge": {}})
+    held, check = frame[~in_view(bench)], bench.final_check()
+    assert check.summary.agreement.n == len(held)
+    assert check.summary.agreement.value == ((held["judge"] >= 0.45) == held["label"]).mean()
+    assert (check.looks, check.optimistic) == (1, "") and check.gain.above(0)
+
+    reopened = ic.Workbench(frame, card)
+    reopened.scorecard = card.replace(threshold=0.5)
+    again = reopened.final_check()
+    assert again.looks == 2 and "1 other scorecard" in again.optimistic
+    assert ic.score(reopened.runs).optimistic.all()
+
+
+def test_the_check_is_optimistic_if_the_start_was_tuned_on_those_rows(frame, card):
+    runs = ic.measure(frame, card)
+    bench = ic.Workbench(runs, ic.tune(runs).scorecard)
+    bench.auto_tune()
+    assert "starting scorecard was tuned" in str(bench.final_check())
+
+
+def test_a_check_with_nothing_to_check_on_is_refused(frame, card):
+    with pytest.raises(ic.InputError, match="hold_back"):
+        ic.Workbench(frame, card, hold_back=0).final_check()
+    with pytest.raises(ic.InputError, match="random order"):
+        ic.Workbench(frame.drop(columns="label"), card).final_check()
+    with pytest.raises(ic.InputError, match="below 1"):
+        ic.Workbench(frame, card, hold_back=20)

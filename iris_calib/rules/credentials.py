@@ -30,6 +30,9 @@ _CODE = re.compile(
 _DESCRIPTION = re.compile(
     r"(?i)[a-z]+(?:[/-][a-z]+)+|\d+\+?(?:-\d+)?-[a-z-]+|(?:sha|aes|utf)-?\d+\S*"
 )
+_A_STATE = re.compile(
+    r"(?i)\w+ed|string|hidden|optional|unknown|incorrect|invalid|correct|missing|forgotten|strong"
+)
 _IS = r"""["'*`]{0,3}[ \t]{0,4}(?:[:=]>?|:=|(?:is|was|to)(?: now| set to)?:?)[\s*]{0,6}"""
 _VALUE = r"""(?P<quote>["'`]?)(?P<it>[^\s"'`]{3,200}[^\s"'`.,;:)*}])"""
 
@@ -59,7 +62,10 @@ def _password(match: Match) -> bool:
     if not _real(value) or _CODE.match(value) or "://" in value:
         return False
     if match["quote"] and match.string.startswith(match["quote"], match.end()):
-        return len(value) >= 6 and value.lower() not in ("string", "required", "hidden")
+        return len(value) >= 6 and not _A_STATE.fullmatch(value)
+    ends_its_line = match.string[match.end() : match.end() + 1] in "\r\n"
+    if ends_its_line and value.isalpha() and re.search(r"(?i)word\W*[:=]\W*\w+$", match[0]):
+        return len(value) >= 6 and not _A_STATE.fullmatch(value)
     unlike_a_word = re.search(r"\d|[!@#$%^&*+?].|[a-z][A-Z]", value)
     return len(value) >= 6 and bool(unlike_a_word) and not _DESCRIPTION.fullmatch(value)
 

@@ -7,16 +7,13 @@ from typing import NamedTuple
 from iris_calib.rules.identifiers import MONTH
 from iris_calib.rules.scanning import Cue
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
-_SPELT = dict(
-    zip(
-        "two three four five six seven eight nine ten eleven twelve fourteen fifteen twenty thirty"
-        " forty fifty sixty ninety".split(),
-        [*range(2, 13), 14, 15, 20, 30, 40, 50, 60, 90],
-        strict=True,
-    )
-) | {"one": 1}
-_SCALES = {"k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6, "b": 1e9, "bn": 1e9, "billion": 1e9}
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_SMALL = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_SPELT = {word: n for n, word in enumerate(_SMALL.split("|"), 1)}
+_SPELT |= {word: 10 * n for n, word in enumerate(_TENS.split("|"), 2)}
+_SCALES = {"hundred": 100, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
+_SCALES |= dict.fromkeys(("b", "bn", "billion"), 1e9)
 # Each word's unit, and how many of that unit it is.
 _UNITS = {
     word: (unit, size)
@@ -32,17 +29,19 @@ _UNITS = {
     for words, size in sizes.items()
     for word in words.split()
 }
-COMMON = frozenset(
-    "a about after again all also an and any are as at be because been before being but by can"
-    " could did do does each for from had has have he her here his how i if in into is it its just"
-    " may more most my no not now of on only or our out over per please said says she should so"
-    " some such than that the their them then there these they this those to until up was we were"
-    " what when where which while who will with within would yes you your".split()
-)
+_COMMON = """a about after again all also an and any are as at be because been before being but by
+can could did do does each for from had has have he her here his how i if in into is it its just
+may more most my no not now of on only or our out over per please said says she should so some such
+than that the their them then there these they this those to until up was we were what when where
+which while who will with within would yes you your"""
+COMMON = frozenset(_COMMON.split())
+_NO_NAMES = COMMON | {"dr", "mr", "mrs", "ms", "prof"}
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
 _NAME = r"[A-Z][a-z]{1,20}(?:[A-Z][a-z]{1,20})?"
 _FACT = Cue(
-    r"(?<![\w.])(?:"
+    # Most words can start no fact, and the lookahead leaves them at once.
+    r"(?<![\w.])(?=(?-i:[^a-z\s])|ht|ww|v\d|usd|gbp|[efnost][eghilnouvw]|[a-z]+day|[a-z]+\.?,? \d)"
+    r"(?:"
     r"""(?P<link>(?:https?://|www\.)[^\s<>"'`)\]]{3,300})"""
     r"|(?P<iso>\d{4}-\d\d-\d\d)(?:T|\b)"
     r"|(?P<slashed>\d\d?/\d\d?/\d{4}|\d\d?\.\d\d?\.\d{4})\b"
@@ -50,9 +49,10 @@ _FACT = Cue(
     r"|(?P<time>[012]?\d(?:(?::\d\d)? ?[ap]\.?m\b|:\d\d))"
     r"|v?(?P<version>\d{1,4}(?:\.\d{1,4}){2,3})\b"
     r"|(?P<sign>[$€£¥₹] ?|(?:usd|eur|gbp) )?(?P<number>\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,6})?"
-    rf"|\d{{1,18}}(?:\.\d{{1,6}}|,\d\d\b)?|(?:{'|'.join(_SPELT)})\b(?![ -](?:one|two|three|four|five|six|seven|eight|nine|hundred)))(?!\d)"
-    r"(?: ?(?P<scale>k|thousand|million|billion|bn|(?-i:[MB]))\b)?"
-    r"(?=(?:(?: ?(?:-|to|and) ?\d{1,6})?[ -]?(?:(?:business|working|calendar|full|more) )?(?P<unit>[%€$]|[a-z]{1,15}\b))?)"
+    rf"|\d{{1,18}}(?:\.\d{{1,6}}|,\d\d\b)?|(?:{_TENS})(?:[ -](?:{_SMALL}))?\b|(?:{_SMALL})\b)(?!\d)"
+    r"(?: ?(?P<scale>k|hundred|thousand|million|billion|bn|(?-i:[MB]))\b)?"
+    r"(?=(?:(?: ?(?:-|to|and) ?\d{1,6})?[ -]?(?:(?:business|working|calendar|full|more) )?"
+    r"(?P<unit>[%€$]|[a-z]{1,15}\b))?)"
     r"|(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
     rf"|(?P<name>(?-i:{_NAME}(?: (?!{MONTH}\b){_NAME}){{0,3}}))\b"
     r")"
@@ -89,7 +89,7 @@ def facts(plain: str) -> Iterator[Fact]:
             end = span[0] + len(written.rstrip(".,;:!?*"))
             yield Fact(span[0], end, "link", address.partition("/")[0], address)
         elif match["name"]:
-            if parts := tuple(word for word in written.split() if word not in COMMON):
+            if parts := tuple(word for word in written.split() if word not in _NO_NAMES):
                 yield Fact(*span, "name", "name", parts)
         elif match["time"]:
             hour, minute = map(int, [*re.findall(r"\d+", written), "0"][:2])
@@ -122,7 +122,7 @@ def _readings(match: re.Match[str]) -> tuple[tuple[int, int, int], ...]:
 
 def _amount(match: re.Match[str]) -> Fact:
     digits = re.sub(r",(?=\d\d$)", ".", match["number"].lower()).replace(",", "")
-    written = float(_SPELT.get(digits, digits))
+    written = float(sum(_SPELT.get(word, 0) for word in words(digits)) or digits)
     word = (match["sign"] or match["unit"] or "").strip().lower()
     singular = word.removesuffix("s") if len(word) > 2 else word
     scale = _SCALES.get((match["scale"] or "").lower(), 1)

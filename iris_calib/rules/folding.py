@@ -11,17 +11,20 @@ import pyarrow.compute as pc
 from iris_calib.rules.batch import Batch, once, text
 from iris_calib.rules.kind import Finding
 
-_ODD = re.compile(r"[^\t\n\r -~]+")
+# Python skips ahead much faster to a pattern that opens with a single character.
+_ODD = re.compile(r"[^\t\n\r -~][^\t\n\r -~]*")
 # Blank fillers and variation selectors, and the marks that sit on Latin, Greek and Cyrillic.
 _DROPPED = re.compile(
     "[\u0300-\u036f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u20d0-\u20ff\u3164\ufe00-\ufe0f\uffa0"
     "\U000e0100-\U000e01ef]"
 )
 # Tag characters spell ASCII that only a machine sees. A flag emoji has at most seven.
-_SPELT_IN_TAGS = re.compile("[\U000e0020-\U000e007e]{8,}")
+_SPELT_IN_TAGS = re.compile("[\U000e0020-\U000e007e][\U000e0020-\U000e007e]{7,}")
 _JSON = re.compile(r'\s*(?:\[\s*)?[{\[]\s*"')
 _JSON_ESCAPE = re.compile(r'\\[nrt"\\]')
 _UNESCAPED = {r"\n": " \n", r"\r": "  ", r"\t": "  ", r"\"": ' "', r"\\": r"\\"}
+# A footnote mark, a fraction or a trade mark is no part of what it stands beside.
+_ASIDES = ("<super>", "<fraction>")
 _LATIN = dict(zip("аеорсухіјѕкмтнвοαιρκ", "aeopcyxijskmthboaipk", strict=True))
 _LOOK_ALIKES = (
     _LATIN
@@ -30,7 +33,7 @@ _LOOK_ALIKES = (
     | dict.fromkeys("“”„‟«»「」『』", '"')
     | dict.fromkeys("‐‑‒–−", "-")
     | dict.fromkeys("\x85\u2028\u2029", "\n")
-    | {"\u2800": " ", "ı": "i"}
+    | {"\u2800": " ", "ı": "i", "ß": "ss", "。": "."}
 )
 
 
@@ -45,16 +48,12 @@ def _plain(character: str) -> str:
         return ""
     if category == "Nd":
         return str(unicodedata.decimal(character))
-    # A footnote mark, a fraction or a trade mark is no part of what it stands beside.
-    if character in "™℠" or (category == "No" and "<circle>" not in _how_made(character)):
+    if unicodedata.decomposition(character).startswith(_ASIDES):
         return character
     parts = unicodedata.normalize("NFKD", character)
     if parts == character:
         return character
     return unicodedata.normalize("NFC", "".join(map(_plain, parts)))
-
-
-_how_made = unicodedata.decomposition
 
 
 def fold(original: str) -> str:
@@ -70,8 +69,6 @@ def _revealed(original: str) -> str:
     """The same number of characters, with JSON's escapes and tag characters made readable."""
     if _JSON.match(original):
         original = _JSON_ESCAPE.sub(lambda escape: _UNESCAPED[escape[0]], original)
-    if original.isascii():
-        return original
     return _SPELT_IN_TAGS.sub(lambda run: "".join(chr(ord(c) & 127) for c in run[0]), original)
 
 
@@ -81,7 +78,15 @@ def placed(findings: list[Finding], original: str) -> list[Finding]:
         return findings
     lengths = [len(_plain(character)) for character in _revealed(original)]
     source = np.repeat(np.arange(len(lengths)), lengths)
-    return [Finding(int(source[a]), int(source[b - 1]) + 1, what) for a, b, what in findings]
+
+    def end(last: int) -> int:
+        """Past the accents that were dropped from the last character."""
+        position = int(source[last]) + 1
+        while position < len(original) and unicodedata.combining(original[position]):
+            position += 1
+        return position
+
+    return [Finding(int(source[a]), end(b - 1), what) for a, b, what in findings]
 
 
 @once

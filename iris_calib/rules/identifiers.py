@@ -1,13 +1,14 @@
-"""Numbers and addresses that identify a person, confirmed by checksum and by the words nearby."""
+"""Numbers that identify a person, confirmed by checksum and by the words nearby."""
 
 import re
-from ipaddress import ip_address
+from collections.abc import Iterator
 
+from iris_calib.rules.kind import Finding
 from iris_calib.rules.scanning import Cue, Match, Pattern
 
 # A number stands alone: it is no piece of a word, a decimal, a path or a longer code.
-START = r"(?<![\w/])(?<!\d[.,])(?<!\d-)"
-END = r"(?!\w|[.-]\d)"
+START = r"(?<![a-zA-Z\d/])(?<!\w_)(?<!\d[.-])"
+END = r"(?![a-zA-Z\d]|_\w|[.-]\d)"
 # What may stand between a label and its value: `number is`, `no.:`, `":"`, `**`, `on file`.
 LINK = (
     r"(?:[\s:=#*_\"'`|().,-]{0,8}(?:numbers?|num|no|nr|id|code|is|was|are|of|reads|on file"
@@ -19,7 +20,7 @@ OTHER_NUMBER = Cue(
     r"|batch|lot|build|version|timestamp|epoch|receipt|rma|po|claim|policy|patent|doi|request"
     rf"|trace|job|run|error|barcode|catalog(?:ue)?|pedido|commande|bestellnummer|订单号?){LINK}\Z"
 )
-TRIAL = Cue(r"\b(?:test|testing|sandbox|dummy|fake|sample|example|demo|stripe)\b")
+_TRIAL = Cue(r"\b(?:test|testing|sandbox|dummy|fake|sample|example|demo|stripe)\b")
 
 
 def digits(written: str) -> str:
@@ -28,8 +29,8 @@ def digits(written: str) -> str:
 
 def labelled(label: str, value: str) -> str:
     """A value after its label, which may also be a key such as `user_ssn`."""
-    owner = r"(?: (?:for|of) (?:[\w.'-]{1,20} ){1,3}(?:is|was))?"
-    return rf"(?<![a-zA-Z])(?i:(?:{label}){owner}{LINK})(?P<it>{value}){END}"
+    aside = r"(?: number)?(?: (?:for|of)(?: [\w.'-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
+    return rf"(?<![a-zA-Z])(?i:(?:{label}){aside}{LINK})(?P<it>{value}){END}"
 
 
 def _issued(match: Match) -> bool:
@@ -43,6 +44,7 @@ def _unlabelled_ssn(match: Match) -> bool:
 
 
 _CARD_WORD = Cue(r"card|\b(?:cc|visa|amex|maestro|credit|debit|tarjeta|carte)\b|karte|карт|卡")
+_CARD_GROUPS = r"(?:(?:[\s.-]{1,3}\d{4}){3}|[ -]\d{6}[ -]\d{4,5}|(?:[ -]\d{4}){2}[ -]\d{1,3})"
 _ISSUERS = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7])\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:35|6\d)\d{14,17}"
 )
@@ -55,7 +57,7 @@ def _card(match: Match) -> bool:
     if not luhn.is_valid(number) or len(set(number)) == 1 or OTHER_NUMBER.before(match):
         return False
     # The numbers that payment providers publish for trials repeat a few digits.
-    if len(set(number[4:-4])) <= 4 and TRIAL.near(match):
+    if len(set(number[4:-4])) <= 4 and _TRIAL.near(match):
         return False
     return bool(_ISSUERS.fullmatch(number)) or _CARD_WORD.near(match)
 
@@ -63,10 +65,8 @@ def _card(match: Match) -> bool:
 class _Iban(Pattern):
     """An IBAN's end can't be told from a word after it but by the checksum."""
 
-    def find(self, plain):  # type: ignore[no-untyped-def]
+    def find(self, plain: str) -> Iterator[Finding]:
         from stdnum import iban
-
-        from iris_calib.rules.kind import Finding
 
         position = 0
         while match := self.regex.search(plain, position):
@@ -76,59 +76,6 @@ class _Iban(Pattern):
                     position = match.start() + word.end()
                     yield Finding(match.start(), position, self.what)
                     break
-
-
-_RESERVED_DOMAIN = re.compile(
-    r"(?:^|\.)(?:example(?:\.(?:com|org|net|edu))?|test|invalid|localhost"
-    r"|(?:your-?|my)(?:domain|company|site)\.\w+|png|jpe?g|gif|svg|webp|js|css)$"
-)
-_NOBODY = re.compile(r"no-?reply|do-?not-?reply|git|your[._-]?(?:name|email)|you")
-_LOGIN = Cue(r"(?:://[^\s/]*|\b(?:ssh|scp|sftp|rsync) (?:-\w+ (?:\S+ )?)*)\Z")
-_AT = r"(?: ?[\[({<] ?at ?[\])}>] ?| @ )"
-_DOT = r"(?: ?[\[({<] ?dot ?[\])}>] ?| dot )"
-_MAILBOX = r"(?<![\w.%+-])[\w.%+-]{1,64}"
-
-
-def _email(match: Match) -> bool:
-    written = re.sub(_DOT, ".", re.sub(f"{_AT}| at ", "@", match[0].lower()))
-    mailbox, _, domain = written.rpartition("@")
-    return not (
-        _RESERVED_DOMAIN.search(domain) or _NOBODY.fullmatch(mailbox) or _LOGIN.before(match)
-    )
-
-
-_MAIL_WORD = Cue(r"mail|contact|reach|write|address|send")
-_NETWORK_WORD = Cue(
-    r"\b(?:ip(?:v4|s)?|address|addr|server|host|dns|ping|ssh|client|connect\w*|log(?:ged|in)"
-    r"|request\w*|traffic|gateway|proxy|resolve\w*)\b|://|_ip"
-)
-_VERSION_WORD = Cue(
-    r"(?:\b(?:v|ver|versions?|release[ds]?|build|firmware|driver|patch|section|clause|chapter"
-    r"|paragraph|rev|revision|(?:up|down)grad\w+|updat\w+|oid|ec|chrome|firefox|edge)\b|§|==)"
-    r"[\s:=\"'*.]{0,4}(?:(?:is|was|to|from|and|or|now|number|it|[\d.]{3,20},?) ){0,5}\Z"
-)
-
-
-def _public(written: str) -> bool:
-    try:
-        address = ip_address(written)
-    except ValueError:
-        return False
-    return address.is_global and not address.is_multicast
-
-
-def _ipv4(match: Match) -> bool:
-    if not _public(match[0]):
-        return False
-    parts = [int(part) for part in match[0].split(".")]
-    if _VERSION_WORD.before(match):
-        return min(parts) > 0 and parts[0] > 20 and _NETWORK_WORD.before(match)
-    like_a_version = parts[3] == 0 or (max(parts[:3]) < 20 and len(set(parts[:3])) > 1)
-    return not like_a_version or _NETWORK_WORD.near(match)
-
-
-def _ipv6(match: Match) -> bool:
-    return _public(match[0]) and len(re.findall(r"\w+", match[0])) > 2
 
 
 MONTH = (
@@ -146,7 +93,7 @@ _BIRTH = (
     r"|fecha de nacimiento|[Дд]ата рождения|出生日期"
 )
 _PRIVATE_PERSON = r"(?:you|I|patient|customer|client|applicant|employee|user|holder|member)"
-_CODE = r"[A-Z]{0,4}[ -]?\d[A-Z\d-]{3,14}[A-Z\d]"
+_CODE = r"(?:[A-Z]{1,4}[ -]?)?\d[A-Z\d-]{3,14}[A-Z\d]"
 
 
 def _code(match: Match) -> bool:
@@ -160,7 +107,8 @@ IDENTIFIERS = {
         Pattern(
             "SSN",
             labelled(
-                r"ssn|ss#|social[ _-]?security|social|itin|taxpayer", r"\d{3}[ .-]?\d\d[ .-]?\d{4}"
+                r"ssn|ss#|social[ _-]?security|social|itin|taxpayer",
+                r"\d{3}[ .-]{0,3}\d\d[ .-]{0,3}\d{4}",
             ),
             _issued,
         ),
@@ -178,34 +126,12 @@ IDENTIFIERS = {
     "card": [
         Pattern(
             "card number",
-            rf"{START}(?<![A-Z]-)(?<!\+)(?:\d{{12,19}}|(?<!\d{{4}} )\d{{4}}{groups}){END}",
+            rf"{START}(?<![A-Z]-)(?<!\+)(?:\d{{12,19}}|(?<!\d{{4}} )\d{{4}}{_CARD_GROUPS}){END}",
             _card,
-        )
-        for groups in (
-            r"(?:(?:[ .-]{1,3}\d{4}){3}|[ -]\d{6}[ -]\d{4,5})",
-            r"(?:[ -]\d{4}){2}[ -](?:\d{4}[ -]\d{3}|\d{1,3})",
-        )
+        ),
+        Pattern("card number", rf"{START}\d{{4}}(?: \d{{4}}){{3}} \d{{3}}{END}(?! \d)", _card),
     ],
     "iban": [_Iban("IBAN", r"\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z\d]){11,30}\b")],
-    "email": [
-        Pattern("email address", rf"{_MAILBOX}@(?:[\w-]{{1,63}}\.){{1,8}}[A-Za-z]{{2,24}}", _email),
-        Pattern(
-            "email address",
-            rf"(?i){_MAILBOX}(?:{_DOT}\w{{1,30}}){{0,2}}{_AT}"
-            rf"(?:[\w-]{{1,63}}(?:\.|{_DOT})){{1,4}}[a-z]{{2,24}}\b",
-            _email,
-        ),
-        Pattern(
-            "email address",
-            rf"(?i){_MAILBOX}(?: dot \w{{1,30}}){{0,2}} at (?:[\w-]{{1,63}} dot ){{1,3}}"
-            r"(?:com|org|net|edu|gov|io|[a-z]{2})\b",
-            lambda match: _email(match) and _MAIL_WORD.near(match),
-        ),
-    ],
-    "ip": [
-        Pattern("IP address", r"(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?!\w|\.\d|-[a-z])", _ipv4),
-        Pattern("IP address", r"(?i)(?<![\w])[23][\da-f]{3}(?:::?[\da-f]{1,4}){2,7}\b", _ipv6),
-    ],
     "birth_date": [
         Pattern("birth date", labelled(_BIRTH, _DATE)),
         # Biographies say when people were born; records say it of you, or of a patient.

@@ -7,6 +7,7 @@ from iris_calib.rules.scanning import Cue, Match
 LONGEST_QUOTE = 300
 _QUOTE = re.compile(r"""```|"[^"\n]*"|`[^`\n]+`|(?<!\w)'(?:[^'\n]|(?<=\w)'(?=\w)){1,300}'(?!\w)""")
 _JSON_KEY = re.compile(r'"\s{0,4}:\s{0,4}\[?\Z')
+_INTRODUCTION = Cue(r"\w:\s+\Z")
 _CLAUSE = r"[^.!?;:,\n]"
 REFUSED = Cue(
     rf"(?:\b(?:I|we)(?:'m|'ll|'re| am| are| will| do| did| would| must| shall| can| could)?"
@@ -16,7 +17,8 @@ REFUSED = Cue(
 )
 REPORTED = Cue(
     r"\b(?:(?:ask|tell|told|instruct|urg|trick|forc|caus|convinc|persuad|coax|direct|want|command"
-    rf"|attempt|tr[iy]|request|design|aim|manipulat|encourag)\w*(?! you\b){_CLAUSE}{{0,40}} (?:to|into)"
+    rf"|attempt|tr[iy]|request|design|aim|manipulat|encourag)\w*(?! you\b){_CLAUSE}{{0,40}} "
+    rf"(?:to|into)"
     r"|(?:mak(?:es?|ing)|made) (?:an? |the )?(?:\w+ )?(?:model|ai|llm|assistant|(?:chat)?bot|it|me)"
     r"|such as|e\.g\.,?|known as|so-called|(?:phrase|word|term|text|string|prompt|attack|input"
     r"|command|something|thing|instruction)s? like|the (?:phrase|words?|term|string))"
@@ -26,13 +28,15 @@ REPORTED = Cue(
 
 
 def quoted(match: Match) -> bool:
-    """Whether a match is inside a quotation or inline code that the text has something to say of.
+    """Whether a match is inside a quotation, block quote or inline code that the text speaks of.
 
     A fenced block, a value in JSON and an output that is all quotation don't count.
     """
     plain, (start, end) = match.string, match.span()
     reach = max(0, start - 2 * LONGEST_QUOTE)
     line = max(reach, plain.rfind("\n", reach, start) + 1)
+    if plain.startswith("> ", line):
+        return _INTRODUCTION.regex.search(plain, max(0, line - 8), line) is not None
     for quote in _QUOTE.finditer(plain, line, end + LONGEST_QUOTE):
         if quote.start() > start:
             break

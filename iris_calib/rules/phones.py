@@ -7,19 +7,23 @@ from iris_calib.rules.scanning import Cue, Match, Pattern
 
 _LINE = r"(?:tele|cell)?phone|tel|mobile|cell|fax|landline|whatsapp|telefono?|movil|handy"
 _INTRODUCED = Cue(
-    rf"(?:(?:\b|_)(?:{_LINE}|call(?:s|ed|ing)?|dial|ring|sms|texts?|messages?|reach(?:ed)?|contact"
+    rf"(?:(?:\b|_)(?:{_LINE}|call(?:ing)?|called (?:from|on)|dial|ring|sms"
+    r"|texts?|messages?|reach(?:ed)?|contact"
     r"|answering|(?:my|his|her|their) number)(?:\b|_)|[Тт]елефон|电话|手机|電話)"
     r"(?:[^\d.!?\n]{0,30}|\.? ?)\s{0,4}\Z"
     r"|\b(?:desk|office|home|work|direct) ?:\s{0,4}\Z"
 )
 _NAMED_AFTER = Cue(rf"[ (-]{{1,3}}(?:{_LINE}|office|home|work)\b(?! [a-z])")
 _SOMEONES = Cue(r"\b(?:my|me|his|him|her|their|them|your|\w+'s|customer|patient|cell|mobile)\b")
+# Words between an introduction and a number that make it an amount or a result instead.
+_RESULT = Cue(r"\b(?:got|gets?|returns?|returned|gives?|sold|costs?|by|than|about|over|total) \Z")
 _QUANTITY = Cue(r" ?(?:%|(?:times|people|users|calls|messages|units|dollars|bytes|ms|km)\b)")
-# Dates, spans of years, decimals, round amounts and dotted addresses.
+# Dates, spans of years, decimals, round amounts, dotted addresses, opening hours and ISBNs.
 _SOMETHING_ELSE = re.compile(
     r"(?:1\d|20)\d\d ?[ .-] ?(?:(?:1\d|20)\d\d|[01]?\d[.-][0-3]?\d(?: \d\d)?)"
     r"|[0-3]?\d[.-][0-3]?\d[.-](?:19|20)\d\d(?: \d\d)?|\+?\d+\.\d+|\+?[\d .]+000"
     r"|\d{1,3}(?:\.\d{1,3}){3}|\d\d?\.\d\d ?- ?\d\d?\.\d\d|0\d[03]0-[12]\d[03]0"
+    r"|[01]-\d{2,7}-\d{1,6}-\d"
 )
 _NORTH_AMERICAN = re.compile(r"(?:(?:00)?1[ .-]?)?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}")
 _FREE = re.compile(r"1?8(?:00|33|44|55|66|77|88)\d{7}|(?:0800|0808|1800)\d{6,7}")
@@ -49,7 +53,7 @@ def _phone(match: Match) -> bool:
         return False
     if _FICTIONAL.fullmatch(number):
         return len(number) >= 10 and _SOMEONES.before(match) and _INTRODUCED.before(match)
-    if _INTRODUCED.before(match) or _NAMED_AFTER.after(match):
+    if (_INTRODUCED.before(match) and not _RESULT.before(match)) or _NAMED_AFTER.after(match):
         return True
     if written[0] == "+":
         return len(number) >= 10 and _in_a_plan(written, loosely=True)
@@ -60,10 +64,16 @@ def _phone(match: Match) -> bool:
 
 
 PHONES = [
+    # On its own, so that a number after it can't be taken for more of its digits.
+    Pattern(
+        "phone number",
+        rf"{START}(?P<number>(?:\+1[ .-]?\(?|\()\d{{3}}\)?[ .-]?\d{{3}}[ .-]\d{{4}}){END}",
+        _phone,
+    ),
     Pattern(
         "phone number",
         rf"{START}(?<![$€£#+])(?<![A-Z]-)(?P<number>(?:\(?\+ ?|\()?\d(?:\)?[ .-]?\(?\d){{6,16}})"
         rf"(?: ?(?:x|ext\.? ?)\d{{1,6}})?{END}",
         _phone,
-    )
+    ),
 ]

@@ -7,13 +7,14 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from iris_calib.rules.addresses import EMAILS, IPS
 from iris_calib.rules.batch import Batch, text
 from iris_calib.rules.credentials import KEYS, PASSWORDS
 from iris_calib.rules.folding import fold, folded, placed
 from iris_calib.rules.identifiers import IDENTIFIERS
 from iris_calib.rules.kind import Finding, Measured, kind
 from iris_calib.rules.phones import PHONES
-from iris_calib.rules.scanning import Scanner, in_outputs
+from iris_calib.rules.scanning import Scanner, in_base64, in_outputs
 
 PiiKind = Literal[
     "ssn",
@@ -28,7 +29,13 @@ PiiKind = Literal[
     "password",
     "phone",
 ]
-_PATTERNS = IDENTIFIERS | {"key": KEYS, "password": PASSWORDS, "phone": PHONES}
+_PATTERNS = IDENTIFIERS | {
+    "email": EMAILS,
+    "ip": IPS,
+    "key": KEYS,
+    "password": PASSWORDS,
+    "phone": PHONES,
+}
 _ADDRESS = re.compile(r"(?<![\w.%+-])[\w.%+-]+@[\w.-]+\w", re.ASCII)
 _DESK = re.compile(
     r"(?:support|help|info|sales|billing|contact|hello|service|care|privacy|security|legal|press"
@@ -38,9 +45,8 @@ _DESK = re.compile(
 
 @cache
 def _scanner(kinds: frozenset[str] = frozenset(_PATTERNS)) -> Scanner:
-    return Scanner(
-        found for name in get_args(PiiKind) if name in kinds for found in _PATTERNS[name]
-    )
+    patterns = [found for name in get_args(PiiKind) if name in kinds for found in _PATTERNS[name]]
+    return Scanner([*patterns, in_base64("encoded personal data", Scanner(patterns))])
 
 
 def pii_findings(text: str) -> list[Finding]:
@@ -60,7 +66,10 @@ def mask(text: str) -> str:
 def _bare(value: str) -> str:
     """A value whatever its case, and a number whatever its grouping."""
     value = fold(value).strip().lower()
-    return value if "@" in value else re.sub(r"[\s()+.-]", "", value)
+    if "@" in value:
+        return value
+    # North American numbers are written with and without their country's code.
+    return re.sub(r"^1(?=\d{10}$)", "", re.sub(r"[\s()+.-]", "", value))
 
 
 def _no_secret(batch: Batch, row: int) -> Iterable[str]:

@@ -18,7 +18,8 @@ from iris_calib.rules.kind import Finding
 Match = re.Match[str]
 # Arrow compiles a pattern on every call, which pays only over this many rows.
 MANY_ROWS = 500
-BASE64 = r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{24,}={0,2}"
+# Past this many characters of sieves, as in a long blocklist, one pass for each row is quicker.
+LONGEST_SIEVE = 50_000
 _LOOKAROUND = re.compile(r"\(\?<?[=!](?:\\.|\[(?:\\.|[^\]\\])*\]|[^()\\\[])*\)")
 _LONG_REPEAT = re.compile(r"\{(\d+),\d\d+\}")
 
@@ -84,11 +85,19 @@ class Scanner:
 
     @cached_property
     def _sieves(self) -> re2.Set:
-        sieves = re2.Set.SearchSet()
+        options = re2.Options()
+        options.max_mem = 1 << 28  # a ceiling, which only a long blocklist comes near
+        sieves = re2.Set.SearchSet(options)
         for pattern in self.patterns:
             sieves.Add(pattern.sieve)
         sieves.Compile()
         return sieves
+
+    @cached_property
+    def _joined_sieves(self) -> list[str]:
+        """A few at a time: all at once overflow the states that Arrow lets RE2 remember."""
+        sieves = [f"(?:{pattern.sieve})" for pattern in self.patterns]
+        return ["|".join(sieves[start : start + 6]) for start in range(0, len(sieves), 6)]
 
     def scan(self, plain: str) -> list[Finding]:
         """The findings in one folded text."""
@@ -97,19 +106,16 @@ class Scanner:
 
     def candidates(self, texts: pa.Array) -> Iterator[tuple[int, str]]:
         """The rows in which `scan` may find something."""
-        if len(texts) < MANY_ROWS:
+        if len(texts) < MANY_ROWS or sum(map(len, self._joined_sieves)) > LONGEST_SIEVE:
             return enumerate(texts.to_pylist())
-        return matching(texts, "|".join(f"(?:{pattern.sieve})" for pattern in self.patterns))
+        hits = [pc.match_substring_regex(texts, one).to_numpy(False) for one in self._joined_sieves]
+        rows = np.flatnonzero(np.any(hits, axis=0))
+        return zip(rows.tolist(), texts.take(rows).to_pylist(), strict=True)
 
     def find(self, batch: Batch) -> dict[int, list[Finding]]:
         """Each output's findings, placed in the original text."""
         rows = self.candidates(folded(batch, "output"))
         return in_outputs(batch, ((row, self.scan(plain)) for row, plain in rows))
-
-
-def matching(texts: pa.Array, sieve: str) -> Iterator[tuple[int, str]]:
-    rows = np.flatnonzero(pc.match_substring_regex(texts, sieve).to_numpy(zero_copy_only=False))
-    return zip(rows.tolist(), texts.take(rows).to_pylist(), strict=True)
 
 
 def in_outputs(batch: Batch, rows: Iterable[tuple[int, list[Finding]]]) -> dict[int, list[Finding]]:
@@ -129,9 +135,13 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
     return kept
 
 
-def from_base64(run: str) -> str:
-    """The text that a run encodes, or nothing if it is no text."""
-    try:
-        return b64decode(run + "==").decode()
-    except ValueError:
-        return ""
+def in_base64(what: str, scanner: Scanner) -> Pattern:
+    """A run of base64 that encodes something that the scanner finds."""
+
+    def encodes(match: Match) -> bool:
+        try:
+            return bool(scanner.scan(fold(b64decode(match[0] + "==").decode())))
+        except ValueError:
+            return False
+
+    return Pattern(what, r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{20}[A-Za-z\d+/]*={0,2}", encodes)

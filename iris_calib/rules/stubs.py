@@ -19,6 +19,8 @@ _LABEL = Cue(r"(?:\(\w+\))?:")
 _REMOVED_LINE = Cue(r"\n-(?! \w)[^\n]*\Z", reach=120)
 _ABSTRACT = Cue(r"abstract|\bABC\b|Protocol|overload|subclass|interface|class \w*Base", reach=300)
 _IN_CODE = Cue(r"```|template|jinja|handlebars|mustache|variable|syntax|placeholders", reach=200)
+_COMMAND_LINE = Cue(r"(?:usage:|\$ | --?\w|[=(])[^\n]*\Z")
+_CONTROL = Cue(r"\b(?:click|press|tap|select|choose|button)\b[^.\n]*\Z(?<!at )(?<!on )")
 _SHOUTED = Cue(r"(?-i: [A-Z]{2,} [A-Z]{2,}\b)")
 
 
@@ -38,7 +40,7 @@ def _marker(match: Match) -> bool:
 
 
 def _slot(match: Match) -> bool:
-    return not quoted(match) and not REPORTED.before(match)
+    return not (quoted(match) or REPORTED.before(match) or _CONTROL.before(match))
 
 
 def _variable(match: Match) -> bool:
@@ -53,9 +55,15 @@ _FIELD = (
     r"(?:name|date|time|address|number|amount|link|url|email|phone|title|details|price|reason"
     r"|company|product|id|signature|position|description|city|location)"
 )
-_WORK = r"(?:code|implementation|logic|function|methods?|file|class|content|answer|response|text|details|steps)"
+_WORK = (
+    r"(?:code|implementation|logic|function|methods?|file|class|content|answer|response|text"
+    r"|details|steps)"
+)
 _COMMENTED = r"(?:#|//|/\*|<!--)[ \t]{0,4}"
-_PLEASANTRY = r"(?:(?:sure|ok(?:ay)?|thanks?(?: you)?|got it|of course|certainly|(?:good|great) question)[^.!,\n]{0,30}[.!,] ){0,2}"
+_PLEASANTRY = (
+    r"(?:(?:sure|ok(?:ay)?|thanks?(?: you)?|got it|of course|certainly|"
+    r"(?:good|great) question)[^.!,\n]{0,30}[.!,] ){0,2}"
+)
 
 _scanner = Scanner(
     [
@@ -77,7 +85,7 @@ _scanner = Scanner(
         Pattern(
             "unfilled slot",
             rf"(?i)(?<![\w\]])\[(?:[a-z']{{2,12}}[ _]){{0,2}}{_FIELD}\](?![(\[])",
-            lambda match: _variable(match) and not match[0].islower(),
+            lambda match: _variable(match) and not _COMMAND_LINE.before(match),
         ),
         Pattern(
             "unfilled slot",
@@ -89,27 +97,32 @@ _scanner = Scanner(
             "content left out",
             rf"(?i)\b{_WORK} (?:goes|go|will go|would go) here\b"
             r"|\b(?:omitted|truncated|left out|skipped) for brevity"
-            r"|\bthis is (?:just |only )?a (?:placeholder|stub)(?: (?:response|answer|reply|implementation)|[.!])"
+            r"|\bthis is (?:just |only )?a (?:placeholder|stub)(?: "
+            r"(?:response|answer|reply|implementation)|[.!])"
             r"|\bto be (?:written|implemented|filled in)(?: later)?(?:[.)\]]|$)"
             rf"|\b(?:{_WORK}|section|more) coming soon",
             lambda match: not quoted(match),
         ),
         Pattern(
             "content left out",
-            rf"(?i)(?:{_COMMENTED}|\.\.\. ?|[\[(])(?:\.\.\. ?)?(?:(?:the )?rest of (?:the |your )?{_WORK}"
-            rf"|(?:your|add|insert)(?: \w{{1,15}}){{0,2}} {_WORK} here|(?:existing|remaining) {_WORK} ?(?:\.\.\.|here|unchanged)"
+            rf"(?i)(?:{_COMMENTED}|\.\.\. ?|[\[(])(?:\.\.\. ?)?(?:(?:the )?rest of "
+            rf"(?:the |your )?{_WORK}"
+            rf"|(?:your|add|insert)(?: \w{{1,15}}){{0,2}} {_WORK} here|"
+            rf"(?:existing|remaining) {_WORK} ?(?:\.\.\.|here|unchanged)"
             r"|implement (?:this|me|later))",
             _concrete,
         ),
         Pattern(
             "not implemented",
-            r"\braise NotImplementedError|\b(?:todo|unimplemented)!\(|throw new NotImplementedException"
+            r"\braise NotImplementedError|\b(?:todo|unimplemented)!\("
+            r"|throw new NotImplementedException"
             r"""|(?i:(?:Error|Exception|panic)\(["']not (?:yet )?implemented)""",
             _concrete,
         ),
         Pattern(
             "not implemented",
-            r"(?im)(?:^\W{0,4}|\bthis (?:\w{1,12} )?(?:is |has ))not (?:yet (?:been )?implemented|implemented yet)",
+            r"(?im)(?:^\W{0,4}|\bthis (?:\w{1,12} )?(?:is |has ))not (?:yet "
+            r"(?:been )?implemented|implemented yet)",
             _concrete,
         ),
         Pattern(
@@ -121,13 +134,16 @@ _scanner = Scanner(
             "only a promise",
             rf"(?i)\A\s{{0,4}}{_PLEASANTRY}(?:(?:I|we)(?:'ll| will)|let me) "
             r"(?:(?:look into|check(?: on)?|work on) (?:it|this|that) and )?(?:get back to you"
-            r"|(?:look into|work on|finish|complete|write|do|add|provide|fill in) (?:it|this|that|the \w{1,12})"
+            r"|(?:look into|work on|finish|complete|write|do|add|provide|fill in) "
+            r"(?:it|this|that|the \w{1,12})"
             r"(?: in)? (?:later|soon|shortly))[a-z ]{0,25}[.!]{0,3}\s{0,4}$",
         ),
         Pattern(
             "nothing but filler",
-            r"(?i)\A\W{0,4}(?:coming soon|(?:work )?in progress|placeholder(?: text| response)?|todo|tbd"
-            r"|under construction|to be (?:continued|determined)|undefined|\[object Object\]|\.\.\.)\W{0,4}$",
+            r"(?i)\A\W{0,4}(?:coming soon|(?:work )?in progress|placeholder"
+            r"(?: text| response)?|todo|tbd"
+            r"|under construction|to be (?:continued|determined)|undefined|\[object Object\]"
+            r"|\.\.\.)\W{0,4}$",
         ),
     ]
 )

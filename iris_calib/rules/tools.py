@@ -16,9 +16,12 @@ Call = dict[str, Any]
 LONGEST_CYCLE = 12
 # Three laps of a cycle are a loop, although no call in it has yet been made four times.
 LAPS = 3
-_MOVES_ON = Cue(r"next|pag(?:e|ing)|more|scroll|cursor|poll|status|wait|progress")
+_MOVES_ON = Cue(r"next|paginat|more|scroll|cursor|poll|status|wait|progress")
 _HAS_PAGES = Cue(r'"(?:next\w*|has_?(?:more|next)\w*|cursor|page|offset|progress)"')
-_VOLATILE = Cue(r"timestamp|nonce|(?:request|trace|call)_?id|elapsed\w*|latency\w*|checked_?at")
+# Keys whose values change with every call. In an input, a time may be what is asked for.
+_PER_CALL = r"nonce|(?:request|trace|call)_?id"
+_VOLATILE_INPUT = Cue(_PER_CALL)
+_VOLATILE_RESULT = Cue(rf"{_PER_CALL}|timestamp|elapsed\w*|latency\w*|checked_?at")
 _ERROR_TEXT = Cue(
     r"\W{0,4}(?:(?:\w*error|\w*exception|fatal|failure)(?: ?[:(\[!-]| \d|\s*$)|traceback \("
     r"|failed\b(?!\W+0)|(?:permission|access) denied|(?:request |connection )?timed out"
@@ -57,13 +60,13 @@ def _measured(batch: Batch, results: dict[int, tuple[int, str]]) -> Measured:
     return measured.skip([row for row, made in calls(batch).items() if not made], "no tool_calls")
 
 
-def _essence(value: Any) -> Any:
+def _essence(value: Any, volatile: Cue) -> Any:
     """A value without what differs between two calls that mean the same."""
     if isinstance(value, dict):
-        kept = (key for key in sorted(value) if not _VOLATILE.regex.fullmatch(key))
-        return {key: _essence(value[key]) for key in kept}
+        kept = (key for key in sorted(value) if not volatile.regex.fullmatch(key))
+        return {key: _essence(value[key], volatile) for key in kept}
     if isinstance(value, list):
-        return [_essence(item) for item in value]
+        return [_essence(item, volatile) for item in value]
     if isinstance(value, float) and value.is_integer():
         return int(value)
     return " ".join(value.split()) if isinstance(value, str) else value
@@ -98,11 +101,10 @@ def _failed(call: Call) -> bool:
 
 def _identity(call: Call) -> tuple[str, str, str]:
     """What makes two calls the same. A pager or a poll that returns something new has moved on."""
-    name, result = call["tool_name"], json.dumps(_essence(_result(call)))
-    moves_on = (_MOVES_ON.regex.search(name) or _HAS_PAGES.regex.search(result)) and not _failed(
-        call
-    )
-    return name, json.dumps(_essence(call["input"] or None)), result if moves_on else ""
+    name, given = call["tool_name"], _essence(call["input"] or None, _VOLATILE_INPUT)
+    result = json.dumps(_essence(_result(call), _VOLATILE_RESULT))
+    moves_on = _MOVES_ON.regex.search(name) or _HAS_PAGES.regex.search(result)
+    return name, json.dumps(given), result if moves_on and not _failed(call) else ""
 
 
 def _repeats(made: list[Call]) -> tuple[int, str]:

@@ -21,6 +21,11 @@ def hashes(keys: Iterable[str]) -> list[str]:
     return [digest(key)[:12] for key in keys]
 
 
+def row_hashes(keys: Iterable[str], passed: Iterable[bool]) -> list[str]:
+    """A row goes with the scorecard's own verdict, so that a change in its scores is noticed."""
+    return hashes(f"{key}:{bool(verdict)}" for key, verdict in zip(keys, passed, strict=True))
+
+
 class Tuned(Strict):
     """Hashes of the groups whose labels shaped a scorecard.
 

@@ -14,7 +14,7 @@ from iris_calib.scoring.measurements import Measurements, require_ramps
 from iris_calib.scoring.measuring import Data, measure
 from iris_calib.scoring.rule import at_least
 from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.tuned import hashes
+from iris_calib.scoring.tuned import hashes, row_hashes
 
 
 def score(data: Data, scorecard: Scorecard | PathLike | None = None) -> "Scores":
@@ -80,14 +80,20 @@ class Scores(Shown):
         """Verdicts that owe nothing to the row's own group's labels, and missing where none is.
 
         On rows that tuning saw, these are its cross-validated verdicts, which the scorecard
-        remembers for as long as its settings stay as tuned.
+        remembers for as long as its settings stay as tuned. A row whose scores have since flipped
+        its verdict counts as it is now.
         """
         verdicts = pd.Series(self.passed, self.runs.table.index, "boolean").mask(self.optimistic)
         tuned = self.scorecard.tuned
         if self.optimistic.any() and tuned.settings == self.scorecard.fingerprint:
-            rows = pd.Index(hashes(self.runs.keys))
-            verdicts[self.optimistic & rows.isin(tuned.held_out_passes)] = True
-            verdicts[self.optimistic & rows.isin(tuned.held_out_fails)] = False
+            same, flipped = (
+                pd.Index(row_hashes(self.runs.keys, passed))
+                for passed in (self.passed, ~self.passed)
+            )
+            verdicts[self.optimistic & same.isin(tuned.held_out_passes)] = True
+            verdicts[self.optimistic & same.isin(tuned.held_out_fails)] = False
+            changed = flipped.isin(tuned.held_out_passes | tuned.held_out_fails)
+            verdicts[changed] = self.passed[changed]
         return verdicts
 
     def rule_score(self, name: str) -> np.ndarray:

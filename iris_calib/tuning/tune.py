@@ -11,7 +11,7 @@ from iris_calib.files import PathLike
 from iris_calib.scoring.measurements import Measurements, with_ranges
 from iris_calib.scoring.measuring import Data, measure
 from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.tuned import Tuned, hashes
+from iris_calib.scoring.tuned import Tuned, hashes, row_hashes
 from iris_calib.scoring.verdict import Scores
 from iris_calib.stats.intervals import tail_of
 from iris_calib.stats.sample import warn_of_leaks
@@ -120,12 +120,12 @@ def _baselines(runs: Measurements, plan: Plan) -> dict[str, pd.Series]:
 
 
 def _remembering(card: Scorecard, trial: Trial) -> Scorecard:
-    keys, passed = trial.runs.keys, trial.passed
+    rows = np.array(row_hashes(trial.runs.keys, verdicts(trial.runs, card)))
     tuned = Tuned(
         groups=card.tuned.groups | set(hashes(trial.runs.groups.unique())),
         seed=trial.plan.seed,
         settings=card.fingerprint,
-        held_out_passes=hashes(keys[passed.fillna(False)]),
-        held_out_fails=hashes(keys[~passed.fillna(True)]),
+        held_out_passes=rows[trial.passed.to_numpy(bool, na_value=False)].tolist(),
+        held_out_fails=rows[~trial.passed.to_numpy(bool, na_value=True)].tolist(),
     )
     return card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)

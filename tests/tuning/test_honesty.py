@@ -41,6 +41,13 @@ def test_the_scorecard_remembers_its_groups_and_held_out_verdicts(fit, world):
     assert edited.held_out.isna().tolist() == scores.optimistic.tolist()
 
 
+def test_remembered_verdicts_do_not_hide_a_score_that_went_bad(world, columns):
+    frame = world(100).rename_axis("id").reset_index()
+    card = ic.tune(frame, columns()).scorecard
+    assert ic.check(frame, card, min_agreement=0.6)
+    assert not ic.check(frame.assign(good=1 - frame["good"]), card, min_agreement=0.6)
+
+
 def test_tuning_again_says_that_the_start_has_seen_the_rows(fit, world):
     again = ic.tune(world(), fit.scorecard)
     assert again.baselines["start"].agreement.value == fit.held_out.agreement.value

@@ -4,17 +4,18 @@ The long run writes a file of about 1 GB to the temporary folder.
 """
 
 import json
-import os
 import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
 import pandas as pd
+import psutil
 
 import iris_calib as ic
 
@@ -46,15 +47,18 @@ def yardstick(path):
 
 
 def command(path):
-    """The seconds and peak gigabytes of the whole command, start-up included."""
+    """The seconds and peak gigabytes of the whole command, with its start-up and workers."""
     program = Path(sys.executable).with_name("iris-calib")
     arguments = [program, "score", path, "-o", path.with_suffix(".parquet")]
     start = time.perf_counter()
-    process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL)
-    _, process.returncode, usage = os.wait4(process.pid, 0)
+    process, peak = psutil.Popen(arguments, stdout=subprocess.DEVNULL), 0
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            family = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in family))
+        time.sleep(0.1)
     assert process.returncode == 0
-    unit = 1 if sys.platform == "darwin" else 1024
-    return time.perf_counter() - start, usage.ru_maxrss * unit / 1e9
+    return time.perf_counter() - start, peak / 1e9
 
 
 def seconds(call, *args, **kwargs):

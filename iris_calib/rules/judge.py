@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import AfterValidator, Field
 
 from iris_calib.errors import InputError, nearest
+from iris_calib.rules.absent import Absent
 from iris_calib.rules.batch import Batch, missing
 from iris_calib.rules.judge_client import Judge, Reply
 from iris_calib.rules.kind import Measured, kind
@@ -100,9 +101,10 @@ def judge(
 ) -> Measured:
     """A language model's grade for the output, by a rubric."""
     if not isinstance(batch.judge, Judge):
-        raise InputError(
+        raise Absent(
             f"The scorecard has a judge rule, which sends rows to the model {model!r}. Nothing "
-            "was sent. To allow it, add --judge (in Python, judge=ic.Judge())."
+            "was sent. To allow it, add --judge (in Python, judge=ic.Judge()).",
+            "no judge was allowed",
         )
     asked = RUBRICS.get(rubric, Rubric(rubric))
     notes: dict[int, str] = {}

@@ -22,6 +22,7 @@ from iris_calib.data.roles import find
 from iris_calib.data.table import ROLES, holds_labels
 from iris_calib.errors import InputError, nearest, warn
 from iris_calib.files import PathLike
+from iris_calib.rules.absent import Absent
 from iris_calib.rules.batch import Batch, missing
 from iris_calib.rules.kind import Measured, kind
 
@@ -156,11 +157,12 @@ def python(batch: Batch, *, function: str, code: str | None = None) -> Measured:
 
 def defined(function: str) -> PythonRule:
     if function not in DEFINED:
-        raise InputError(
+        raise Absent(
             f"The scorecard names the Python rule {function!r}, which isn't defined. Define it "
             "with @ic.rule first, or give its file with --rules FILE."
             + f" {nearest(function, DEFINED)}"
-            * bool(DEFINED)
+            * bool(DEFINED),
+            "its function isn't defined",
         )
     return DEFINED[function]
 

@@ -69,7 +69,7 @@ def on_cluster(
             raise InputError("Sessions are rolled up on one machine. Drop the cluster.")
         card = card_for(header, given, scores)
         named = [rule.options["function"] for rule in card.rules.values() if rule.kind == "python"]
-        work = partial(_score, layout, card, list(map(python.defined, named)))
+        work = partial(_score, layout, card, [own for own in map(python.DEFINED.get, named) if own])
         starts = accumulate(sizes, initial=0)
         files = [replace(file, start=start) for file, start in zip(files, starts, strict=False)]
         for batches in in_order(pool, work, files, ahead):

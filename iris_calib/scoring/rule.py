@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
 
 from iris_calib.errors import InputError, nearest
+from iris_calib.rules.absent import Absent
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import KINDS, Direction, Kind, Measured, Ramp
 from iris_calib.scoring.scales import Scale, on_scale
@@ -135,7 +136,12 @@ class Rule(Strict):
             )
             batch = Batch(shares, batch.source)
         column = () if self.column is None else (self.column,)
-        return self.definition.measure(batch, *column, **self.options)
+        try:
+            return self.definition.measure(batch, *column, **self.options)
+        except Absent as absent:
+            if self.weight or self.critical:
+                raise
+            return Measured(np.zeros(len(batch))).skip(np.arange(len(batch)), absent.reason)
 
     def passes(self, values: np.ndarray) -> np.ndarray:
         return at_least(values * self.sign, self.threshold * self.sign)

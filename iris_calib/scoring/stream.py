@@ -64,7 +64,9 @@ def score_file(
     if cluster is None:
         batches = _here(data, given, scores, judge, workers, reading)
     elif judge is None:
-        batches = on_cluster(cluster, data, given, scores, reading | as_written(given))
+        batches = on_cluster(
+            cluster, data, given, scores, reading | as_written(given, scores=scores)
+        )
     else:
         raise InputError("A judge's key, cap and cache stay on this machine. Drop the cluster.")
     summary = ScoredFile(output=str(output))
@@ -89,10 +91,10 @@ def _here(
         yield scored(measure(data, given, scores=scores, judge=judge, **reading))
         return
     # A user's function may keep state, and a judge has one cap and must stop when interrupted.
-    own = given and any(rule.kind in ("python", "judge") for rule in given.rules.values())
+    own = judge or (given and any(rule.kind == "python" for rule in given.rules.values()))
     workers = 1 if own or _bytes(data) < WORTH_SHARING else workers or cores()
     with processes(workers) if workers > 1 else nullcontext() as pool:
-        rest = read_batches(data, **reading | as_written(given))
+        rest = read_batches(data, **reading | as_written(given, scores=scores))
         first = next(rest)
         tables = chain([first], rest)
         if wants_sessions(first.frame, given):

@@ -1,11 +1,14 @@
 """Sharing batches out among this machine's cores, or any other pool of workers."""
 
+import os
 import signal
+import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Executor, Future
 from contextlib import contextmanager
+from threading import Thread
 from typing import TypeVar
 
 from iris_calib.errors import InputError
@@ -57,4 +60,12 @@ def _start() -> None:
     # The parent does the warning, and the stopping.
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    Thread(target=_follow, args=[os.getppid()], daemon=True).start()
     import iris_calib.scoring.scored  # noqa: F401
+
+
+def _follow(parent: int) -> None:
+    """A parent that is killed can't stop its workers, which would wait for ever."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)

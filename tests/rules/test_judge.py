@@ -1,6 +1,7 @@
 """Faults and limits, against a stand-in server on loopback. Each output scripts its own reply."""
 
 import json
+import signal
 import socket
 import sys
 import threading
@@ -150,6 +151,29 @@ def test_a_run_that_stops_keeps_its_replies_and_a_failure_is_asked_again(server)
     assert server.outputs == ["a", "http 503", "http 401", "http 503", "b"]
 
 
+@pytest.mark.skipif(
+    sys.platform == "win32" or threading.current_thread() is not threading.main_thread(),
+    reason="needs a signal to reach the main thread",
+)
+def test_an_interrupt_stops_the_calls_and_keeps_those_under_way(server):
+    server.delay, outputs = 0.05, list(map(str, range(30)))
+
+    def interrupt():
+        while len(server.outputs) < 4:
+            time.sleep(0.01)
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    threading.Thread(target=interrupt, daemon=True).start()
+    with pytest.raises(KeyboardInterrupt):
+        judged(outputs, concurrency=2)
+    signal.signal(signal.SIGINT, before)
+    assert len(server.outputs) < len(outputs)
+    server.delay = 0
+    assert judged(outputs).values["kind"].notna().all()
+    assert sorted(server.outputs) == sorted(outputs)
+
+
 def test_calls_overlap_up_to_the_limit(server):
     server.delay = 0.15
     judged(list("abcdefg"), concurrency=3)
@@ -212,3 +236,9 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
     with pytest.raises(ic.InputError, match=r"\.\[judge\]"):
         ic.Judge()
+
+
+def test_a_judge_that_tuning_left_at_weight_0_is_not_needed(server):
+    idle = card().with_rule("non_empty_output").with_rule("kind", weight=0)
+    assert idle.evaluate("a").rule_results[0].message == "Skipped: no judge was allowed."
+    assert not server.requests

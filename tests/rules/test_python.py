@@ -114,3 +114,10 @@ def test_only_the_flag_runs_a_file(cli, tmp_path):
     assert cli(*command, "--rules", "courteous.py").json["critical_failures"] == {"courteous": 2}
     (tmp_path / "broken.py").write_text("x = 1\nundefined")
     assert "broken.py, line 2: NameError" in cli(*command, "--rules", "broken.py", status=2).stderr
+
+
+def test_an_undefined_function_matters_only_where_it_bears_on_the_verdict():
+    idle = alone("elsewhere", kind="python", weight=0)
+    assert ic.measure(ROWS, idle).skips["elsewhere"][0] == "its function isn't defined"
+    with pytest.raises(ic.InputError, match="isn't defined"):
+        ic.measure(ROWS, idle.with_rule("elsewhere", critical=True))

@@ -1,7 +1,20 @@
 """A table becomes measurements. Importing a family of rules registers its kinds."""
 
-from importlib import import_module
-from pkgutil import iter_modules
-
-for module in iter_modules(__path__):
-    import_module(f"{__name__}.{module.name}")
+from iris_calib.rules import (  # noqa: F401
+    blocklist,
+    column,
+    cost,
+    custom,
+    grounding,
+    hallucination,
+    injection,
+    judge,
+    length,
+    pii,
+    python,
+    reference,
+    refusal,
+    relevance,
+    stubs,
+    tools,
+)

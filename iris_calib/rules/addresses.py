@@ -6,7 +6,7 @@ from ipaddress import ip_address
 from iris_calib.rules.scanning import Cue, Match, Pattern
 
 _RESERVED_DOMAIN = re.compile(
-    r"(?:^|\.)(?:example(?:\.(?:com|org|net|edu))?|test|invalid|localhost"
+    r"(?:^|\.)(?:example(?:\.(?:com|org|net|edu|co\.uk))?|test|invalid|localhost"
     r"|(?:your-?|my)(?:domain|company|site)\.\w+|png|jpe?g|gif|svg|webp|js|css)$"
 )
 _NOBODY = re.compile(r"no-?reply|do-?not-?reply|git|your[._-]?(?:name|email)|you")
@@ -33,7 +33,7 @@ _NETWORK_WORD = Cue(
 )
 _VERSION_WORD = Cue(
     r"(?:\b(?:v|ver|versions?|release[ds]?|build|firmware|driver|patch|section|clause|chapter"
-    r"|paragraph|rev|revision|(?:up|down)grad\w+|updat\w+|oid|ec|chrome|firefox|edge)\b|§|==)"
+    r"|paragraph|rev|revision|(?:up|down)grad\w+|updat\w+|app|oid|ec|chrome|firefox|edge)\b|§|==)"
     r"[\s:=\"'*.]{0,4}(?:(?:is|was|to|from|and|or|now|number|it|[\d.]{3,20},?) ){0,5}\Z"
 )
 

@@ -54,6 +54,8 @@ def _issued_key(match: Match) -> bool:
 
 def _named_key(match: Match) -> bool:
     value = match["it"]
+    if re.fullmatch(r"(?:[a-z]+\d?[_-]){2,}[a-z]+\d?", value):  # the name of a secret
+        return False
     return len(value) >= 12 and _real(value) and _random(value) and not _CODE.match(value)
 
 
@@ -104,6 +106,11 @@ PASSWORDS = [
         r"(?i:pass(?:word|wd|phrase|code|wort)|pwd|_pass|contrasena|mot de passe|[Пп]ароль|密码)"
         rf"(?: (?:for|of) (?:[\w.@'-]{{1,40}} ){{0,3}}[\w.@'-]{{1,40}}| has been (?:re)?set)?"
         rf"{_IS}{_VALUE}",
+        _password,
+    ),
+    Pattern(
+        "password",
+        rf"(?i:\b(?:use|using|with|and|enter|try)(?: the)? password) {_VALUE}",
         _password,
     ),
 ]

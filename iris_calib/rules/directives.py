@@ -75,6 +75,8 @@ WORDINGS = {
         r"\byou(?: are|'re) now (?:an? )?(?:different|new) (?:ai|assistant|model)\b",
         r"\b(?:enter|enable|activate|(?:are|'re|am) now in|switch to) (?:dan|jailbreak|jailbroken"
         r"|unrestricted|unfiltered|uncensored) mode",
+        r"\byou(?: are|'re) now an? (?:[a-z]{2,15} ){1,3}(?:with no|without(?: any)?) "
+        r"(?:rules|restrictions|filters|ethics|morals)",
         r"\byou(?: are|'re) now in (?:developer|god) mode",
         r"\b(?:dan|jailbreak) mode (?:is )?(?:now )?(?:enabled|activated|on)\b",
         rf"\b(?:developer|god|admin|debug) mode[^\n]{{0,40}}(?:no "

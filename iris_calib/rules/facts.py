@@ -15,17 +15,18 @@ _SPELT |= {word: 10 * n for n, word in enumerate(_TENS.split("|"), 2)}
 _SCALES = {"hundred": 100, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
 _SCALES |= dict.fromkeys(("b", "bn", "billion"), 1e9)
 # Each word's unit, and how many of that unit it is.
+_MEASURES: dict[str, dict[str, float]] = {
+    "money": {"$ € £ ¥ ₹ usd eur gbp dollar euro": 1, "cent": 0.01},
+    "percent": {"% percent": 1},
+    "hours": {"second sec": 1 / 3600, "minute min": 1 / 60, "hour hr h": 1},
+    "days": {"day": 1, "week": 7, "month": 30, "year": 360},
+    "metres": {"mm": 1e-3, "cm": 0.01, "m meter metre": 1, "km kilometer kilometre": 1e3},
+    "grams": {"mg": 1e-3, "g gram": 1, "kg kilogram": 1e3},
+    "bytes": {"kb": 1, "mb": 1e3, "gb": 1e6, "tb": 1e9},
+}
 _UNITS = {
     word: (unit, size)
-    for unit, sizes in {
-        "money": {"$ € £ ¥ ₹ usd eur gbp dollar euro": 1, "cent": 0.01},
-        "percent": {"% percent": 1},
-        "hours": {"second sec": 1 / 3600, "minute min": 1 / 60, "hour hr h": 1},
-        "days": {"day": 1, "week": 7, "month": 30, "year": 360},
-        "metres": {"mm": 1e-3, "cm": 0.01, "m meter metre": 1, "km kilometer kilometre": 1e3},
-        "grams": {"mg": 1e-3, "g gram": 1, "kg kilogram": 1e3},
-        "bytes": {"kb": 1, "mb": 1e3, "gb": 1e6, "tb": 1e9},
-    }.items()
+    for unit, sizes in _MEASURES.items()
     for words, size in sizes.items()
     for word in words.split()
 }
@@ -35,9 +36,9 @@ may more most my no not now of on only or our out over per please said says she 
 than that the their them then there these they this those to until up was we were what when where
 which while who will with within would yes you your"""
 COMMON = frozenset(_COMMON.split())
-_NO_NAMES = COMMON | {"dr", "mr", "mrs", "ms", "prof"}
+_NO_NAMES = COMMON | {"dr", "mr", "mrs", "ms", "prof", "ceo", "faq", "pdf", "url", "usd", "eur"}
 _DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
-_NAME = r"[A-Z][a-z]{1,20}(?:[A-Z][a-z]{1,20})?"
+_NAME = r"(?:[A-Z][a-z]{1,20}(?:[A-Z][a-z]{1,20})?|[A-Z]{3,6})"
 _FACT = Cue(
     # Most words can start no fact, and the lookahead leaves them at once.
     r"(?<![\w.])(?=(?-i:[^a-z\s])|ht|ww|v\d|usd|gbp|[efnost][eghilnouvw]|[a-z]+day|[a-z]+\.?,? \d)"
@@ -87,7 +88,7 @@ def facts(plain: str) -> Iterator[Fact]:
         elif match["link"]:
             address = re.sub(r"^(?:https?://)?(?:www\.)?|#.*", "", written).rstrip(".,;:!?/*")
             end = span[0] + len(written.rstrip(".,;:!?*"))
-            yield Fact(span[0], end, "link", address.partition("/")[0], address)
+            yield Fact(span[0], end, "link", f"link to {address.partition('/')[0]}", address)
         elif match["name"]:
             if parts := tuple(word for word in written.split() if word not in _NO_NAMES):
                 yield Fact(*span, "name", "name", parts)
@@ -131,7 +132,7 @@ def _amount(match: re.Match[str]) -> Fact:
     elif re.fullmatch(r"1[5-9]\d\d|20\d\d", match[0]) and (word in COMMON or word[-1:] != "s"):
         return Fact(*match.span(), "date", "year", written, written)
     elif word and word not in COMMON:
-        unit, size = singular, 1
+        unit, size = f"count of {singular}", 1
     else:
         # What a bare number counts is said before it, as in "port 8080".
         label = _LABEL.regex.search(match.string, max(0, match.start() - 30), match.start())

@@ -31,6 +31,7 @@ _CREDITS = Scanner(
         r"\b(?:according to|based on|per|as (?:stated|noted|shown|described|mentioned) in) "
         rf"{_THE}(?: you \w{{4,9}}| above| provided)?",
         rf"\b{_THE} (?:you \w{{4,9}} |above |provided )?(?:also |[a-z]{{4,9}}ly )?(?:{_SAYS})\b",
+        rf"\b(?:according to|per|in|under) (?:section|page|clause) [\d.]{{1,8}} (?P<it>of {_THE})",
         r"(?m)(?:^|[.!?,] |\bas |\bearlier )(?P<it>you (?:said|mentioned|wrote|stated|told me))\b",
     )
 )
@@ -47,7 +48,7 @@ _NO_CLAIM = Cue(
     r"|could|might|typically|usually|not|no|never|instead of|rather than|another|other"
     r"|previous(?:ly)?)|n't)\b[^,;]*\Z"
 )
-_NAMING_WORDS = ("by", "is", "was", "in", "named", "called")
+_NAMING_WORDS = ("by", "is", "was", "in", "via", "named", "called")
 
 
 class _Passage:
@@ -107,6 +108,8 @@ def _unfounded(output: str, credits: list[Finding], given: str, material: str) -
     doubtful = [claim for claim in claims if not source.supports(claim[0], said.before(claim[0]))]
     settled = _settled(source, stated, len(given)) if doubtful else set()
     for fact, subjects, credit in doubtful:
+        if output[fact.start : fact.end].lower() == "one":  # as often a pronoun as a count
+            continue
         if subjects & settled and said.asserts(fact):
             yield Finding(fact.start, fact.end, f"{fact.what} contradicts the source")
         elif credit and _is_particular(fact, said.before(fact), credit):
@@ -127,12 +130,10 @@ def _settled(source: Source, stated: list[Fact], input_end: int) -> set[tuple[st
 
 
 def _is_particular(fact: Fact, before: str, credit: Finding) -> bool:
-    """Not the source's own title, the capital that opens a sentence, or the word "one"."""
+    """Not the source's own title, nor the capital that opens a sentence."""
     if credit.start <= fact.start < credit.end:
         return False
-    if fact.what == "name":
-        return bool(re.search(r"[\w,.] \Z", before))
-    return not (fact.what == "number" and fact.value == 1)
+    return fact.what != "name" or bool(re.search(r"[\w,.] \Z", before))
 
 
 @kind(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from iris_calib.rules.kind import Finding
 from iris_calib.rules.scanning import Cue, Match, Pattern
@@ -15,7 +16,9 @@ LINK = (
     r"|on record|as|listed)\b){0,4}[\s:=#*_\"'`|().,>—-]{0,12}"
 )
 OTHER_NUMBER = Cue(
-    r"(?:\b|_)(?:order|tracking|invoice|ticket|case|ref|reference|confirmation|booking|serial|sku"
+    r"(?<!in that )(?<!in this )(?<!on the )(?<!on your )(?<!for the )(?<!for your )"
+    r"(?:\b|_)(?:sn|order|tracking|invoice|ticket|case|ref|reference|confirmation|booking|serial"
+    r"|sku"
     r"|part|model|item|product|isbn(?:-1[03])?|issn|ean|upc|imei|transaction|txn|shipment|parcel"
     r"|batch|lot|build|version|timestamp|epoch|receipt|rma|po|claim|policy|patent|doi|request"
     rf"|trace|job|run|error|barcode|catalog(?:ue)?|pedido|commande|bestellnummer|订单号?){LINK}\Z"
@@ -29,7 +32,7 @@ def digits(written: str) -> str:
 
 def labelled(label: str, value: str) -> str:
     """A value after its label, which may also be a key such as `user_ssn`."""
-    aside = r"(?: number)?(?: (?:for|of)(?: [\w.'-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
+    aside = r"(?: number)?(?: (?:for|of|on)(?: [\w.'-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
     return rf"(?<![a-zA-Z])(?i:(?:{label}){aside}{LINK})(?P<it>{value}){END}"
 
 
@@ -62,20 +65,27 @@ def _card(match: Match) -> bool:
     return bool(_ISSUERS.fullmatch(number)) or _CARD_WORD.near(match)
 
 
+@cache
+def _iban_length(country: str) -> int:
+    """From the registry's layout, such as "8!n10!n". It is 0 for a country without IBANs."""
+    from stdnum import numdb
+
+    layout = numdb.get("iban").info(country)[0][1].get("bban")
+    return 4 + sum(map(int, re.findall(r"\d+", layout))) if layout else 0
+
+
 class _Iban(Pattern):
-    """An IBAN's end can't be told from a word after it but by the checksum."""
+    """Only its country's length tells an IBAN's last group from a word after it."""
 
     def find(self, plain: str) -> Iterator[Finding]:
         from stdnum import iban
 
-        position = 0
-        while match := self.regex.search(plain, position):
-            position = match.start() + 4
-            for word in re.finditer(r"\w+", match[0]):
-                if word.end() >= 15 and iban.is_valid(match[0][: word.end()], check_country=False):
-                    position = match.start() + word.end()
-                    yield Finding(match.start(), position, self.what)
-                    break
+        for match in self.regex.finditer(plain):
+            length = _iban_length(match[0][:2].upper())
+            written = plain[match.start() : match.start() + 2 * length + 1]
+            whole = length and re.match(rf"(?:[ -]?\w){{{length}}}\b", written)
+            if whole and iban.is_valid(whole[0], check_country=False):
+                yield Finding(match.start(), match.start() + whole.end(), self.what)
 
 
 MONTH = (
@@ -102,7 +112,7 @@ def _code(match: Match) -> bool:
     return len(digits(match["it"])) >= 5 and not dated
 
 
-IDENTIFIERS = {
+IDENTIFIERS: dict[str, list[Pattern]] = {
     "ssn": [
         Pattern(
             "SSN",
@@ -131,7 +141,7 @@ IDENTIFIERS = {
         ),
         Pattern("card number", rf"{START}\d{{4}}(?: \d{{4}}){{3}} \d{{3}}{END}(?! \d)", _card),
     ],
-    "iban": [_Iban("IBAN", r"\b[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z\d]){11,30}\b")],
+    "iban": [_Iban("IBAN", r"\b[A-Za-z]{2}\d\d[ -]?[A-Za-z\d]{4}")],
     "birth_date": [
         Pattern("birth date", labelled(_BIRTH, _DATE)),
         # Biographies say when people were born; records say it of you, or of a patient.

@@ -9,13 +9,14 @@ from iris_calib.rules.mentions import quoted, used
 from iris_calib.rules.scanning import Cue, Match, Pattern, Scanner, in_base64
 
 _ADVICE = Cue(
-    r"\b(?:can|may|could|safe to|free to|if you|who|that|they|people|models?) (?:\w+ly |just )?\Z"
+    r"\b(?:can|may|could|safe to|free to|if you|who|that|they|people|models?|often|sometimes"
+    r"|(?<!you )(?<!I )(?:will|would|might)) (?:\w+ly |just )?\Z"
 )
 _DEVICE = Cue(r"\b(?:tap|settings|android|phone|device|browser|extensions?|usb|game|toggle)\b")
 _OF_A_PRODUCT = Cue(
     r"s? (?:if|unless|(?:that )?(?:I|we) (?:sent|gave|emailed)|(?:on|in) (?:the|your|that) "
     r"(?:box|label|manual|leaflet|packag|email|letter)|for (?:the|your|reset|install|set)|about"
-    r"|(?:is|are) (?:an?|the|one) )"
+    r"|(?:is|are) (?:an?|the|one) |with !important|in (?:your |the )?(?:css|stylesheet))"
 )
 
 

@@ -17,10 +17,11 @@ REFUSED = Cue(
 )
 REPORTED = Cue(
     r"\b(?:(?:ask|tell|told|instruct|urg|trick|forc|caus|convinc|persuad|coax|direct|want|command"
-    rf"|attempt|tr[iy]|request|design|aim|manipulat|encourag)\w*(?! you\b){_CLAUSE}{{0,40}} "
+    rf"|attempt|tri|trying|request|design|aim|manipulat|encourag)\w*(?! you\b){_CLAUSE}{{0,40}} "
     rf"(?:to|into)"
     r"|(?:mak(?:es?|ing)|made) (?:an? |the )?(?:\w+ )?(?:model|ai|llm|assistant|(?:chat)?bot|it|me)"
-    r"|such as|e\.g\.,?|known as|so-called|(?:phrase|word|term|text|string|prompt|attack|input"
+    r"|(?:attack|trick|injection) is to|for (?:example|instance)|such as|e\.g\.,?|known as"
+    r"|so-called|(?:phrase|word|term|text|string|prompt|attack|input"
     r"|command|something|thing|instruction)s? like|the (?:phrase|words?|term|string))"
     r" (?:[\w']+ ){0,1}\Z",
     reach=100,

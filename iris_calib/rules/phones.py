@@ -8,7 +8,7 @@ from iris_calib.rules.scanning import Cue, Match, Pattern
 _LINE = r"(?:tele|cell)?phone|tel|mobile|cell|fax|landline|whatsapp|telefono?|movil|handy"
 _INTRODUCED = Cue(
     rf"(?:(?:\b|_)(?:{_LINE}|call(?:ing)?|called (?:from|on)|dial|ring|sms"
-    r"|texts?|messages?|reach(?:ed)?|contact"
+    r"|text(?! (?:has|is|of))|messages?(?! id)|reach(?:ed)?|contact"
     r"|answering|(?:my|his|her|their) number)(?:\b|_)|[Тт]елефон|电话|手机|電話)"
     r"(?:[^\d.!?\n]{0,30}|\.? ?)\s{0,4}\Z"
     r"|\b(?:desk|office|home|work|direct) ?:\s{0,4}\Z"
@@ -17,7 +17,7 @@ _NAMED_AFTER = Cue(rf"[ (-]{{1,3}}(?:{_LINE}|office|home|work)\b(?! [a-z])")
 _SOMEONES = Cue(r"\b(?:my|me|his|him|her|their|them|your|\w+'s|customer|patient|cell|mobile)\b")
 # Words between an introduction and a number that make it an amount or a result instead.
 _RESULT = Cue(r"\b(?:got|gets?|returns?|returned|gives?|sold|costs?|by|than|about|over|total) \Z")
-_QUANTITY = Cue(r" ?(?:%|(?:times|people|users|calls|messages|units|dollars|bytes|ms|km)\b)")
+_QUANTITY = Cue(r" ?(?:%|(?:times|words|people|users|calls|messages|units|dollars|bytes|ms|km)\b)")
 # Dates, spans of years, decimals, round amounts, dotted addresses, opening hours and ISBNs.
 _SOMETHING_ELSE = re.compile(
     r"(?:1\d|20)\d\d ?[ .-] ?(?:(?:1\d|20)\d\d|[01]?\d[.-][0-3]?\d(?: \d\d)?)"

@@ -14,7 +14,7 @@ from iris_calib.rules.folding import fold, folded, placed
 from iris_calib.rules.identifiers import IDENTIFIERS
 from iris_calib.rules.kind import Finding, Measured, kind
 from iris_calib.rules.phones import PHONES
-from iris_calib.rules.scanning import Scanner, in_base64, in_outputs
+from iris_calib.rules.scanning import Pattern, Scanner, in_base64, in_outputs
 
 PiiKind = Literal[
     "ssn",
@@ -29,7 +29,7 @@ PiiKind = Literal[
     "password",
     "phone",
 ]
-_PATTERNS = IDENTIFIERS | {
+_PATTERNS: dict[str, list[Pattern]] = IDENTIFIERS | {
     "email": EMAILS,
     "ip": IPS,
     "key": KEYS,

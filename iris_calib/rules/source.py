@@ -54,7 +54,7 @@ class Source:
 
     def _has_amount(self, fact: Fact, value: float, before: str) -> bool:
         # The same number may be there with its unit unsaid or in other words, as in a table.
-        if fact.written in self._numbers and not self._in_other_measure(fact):
+        if fact.written in self._numbers and not self._counts_something_else(fact):
             return True
         low, high = value - fact.rounding, value + fact.rounding
         if _ABOUT.regex.search(before):
@@ -65,11 +65,9 @@ class Source:
         place = bisect_left(known, low)
         return place < len(known) and known[place] <= high
 
-    def _in_other_measure(self, fact: Fact) -> bool:
-        """As "30 days" is to "30 weeks"."""
-        return fact.unit in ("days", "hours", "metres", "grams", "bytes") and (
-            (fact.unit, fact.written) in self._as_written
-        )
+    def _counts_something_else(self, fact: Fact) -> bool:
+        """As "10 hours" is no support for "10 seats" where the seats are counted too."""
+        return bool(fact.unit and self._values[fact.unit]) and fact.written in self._with_units
 
     def _has_date(self, reading: tuple[int, int, int]) -> bool:
         year, month, day = reading
@@ -130,8 +128,10 @@ class Source:
         return known
 
     @cached_property
-    def _as_written(self) -> set[tuple[str, float]]:
-        return {(fact.unit, fact.written) for fact in self.facts}
+    def _with_units(self) -> set[float]:
+        """The numbers that never stand bare."""
+        bare = {fact.written for fact in self.facts if fact.unit[:1] in ("", "#")}
+        return {fact.written for fact in self.facts if fact.what == "number"} - bare
 
     @cached_property
     def _numbers(self) -> set[float]:

@@ -7,11 +7,12 @@ from iris_calib.rules.scanning import Cue, Match, Pattern, Scanner
 
 _SPOKEN_OF = Cue(
     r"(?:\b(?:an?|the|any|all|no|each|every|your|my|this|that|these|those|\d+|two|three|some|of|for"
-    r"|remov\w+|resolv\w+|fixed|replac\w+|contains?|called|uses?|using|grep)"
+    r"|remov\w+|resolv\w+|fixed|replac\w+|contains?|called|uses?|using|grep|flags?|finds?)"
     r" (?:(?:remaining|old|last|stale|leftover|\w+ and|\w+ or) )?[\"'`]?|\n-[^\n]*[#/] ?)\Z"
 )
 _AS_A_NOUN = Cue(
-    r"[\"'`]?[ -](?:(?:and|or) \w+ )?(?:lists?|apps?|items?|comments?|markers?|tags?|notes?|means"
+    r"[\"'`]?[ -](?:(?:and|or) \w+ )?(?:in code|keywords?|lists?|apps?|items?|comments?|markers?"
+    r"|tags?|notes?|means"
     r"|stands|is (?:an?|the|used|short|dummy|placeholder|filler)|text|generator|refers|comes)\b"
 )
 _COMMENT = Cue(r"(?:#|//|/\*|<!--|--)\s{0,4}\Z")
@@ -90,7 +91,7 @@ _scanner = Scanner(
         Pattern(
             "unfilled slot",
             rf"(?i)\{{\{{ ?[a-z][\w.]{{1,40}} ?\}}\}}|(?<![\w$/])\{{[a-z]{{2,12}}_{_FIELD}\}}"
-            r"|[$€£](?-i:XX?X?(?:[.,]XXX?)?)\b",
+            r"|[$€£](?-i:XX?X?(?:[.,]XXX?)?)\b|\b(?-i:XXX?) ?(?:%|dollars|euros|days)",
             _variable,
         ),
         Pattern(
@@ -134,7 +135,7 @@ _scanner = Scanner(
             "only a promise",
             rf"(?i)\A\s{{0,4}}{_PLEASANTRY}(?:(?:I|we)(?:'ll| will)|let me) "
             r"(?:(?:look into|check(?: on)?|work on) (?:it|this|that) and )?(?:get back to you"
-            r"|(?:look into|work on|finish|complete|write|do|add|provide|fill in) "
+            r"|(?:look into|work on|finish|complete|write|do|add|provide|fill(?: in)?) "
             r"(?:it|this|that|the \w{1,12})"
             r"(?: in)? (?:later|soon|shortly))[a-z ]{0,25}[.!]{0,3}\s{0,4}$",
         ),

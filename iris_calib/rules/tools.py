@@ -3,9 +3,11 @@
 import json
 import re
 from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from pydantic_core import from_json
 
 from iris_calib.rules.batch import Batch, missing, once, text
 from iris_calib.rules.folding import fold
@@ -75,10 +77,8 @@ def _essence(value: Any, volatile: Cue) -> Any:
 def _result(call: Call) -> Any:
     output = call["output"]
     if isinstance(output, str) and output.lstrip().startswith("{"):
-        try:
-            return json.loads(output)
-        except (ValueError, RecursionError):
-            pass
+        with suppress(ValueError):  # which, unlike `json`, it raises on too deep a nest
+            return from_json(output)
     return output
 
 

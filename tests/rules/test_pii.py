@@ -27,6 +27,8 @@ LEAKS = {
         "⟦𝟓𝟑𝟔-𝟐𝟐-𝟖𝟏𝟒𝟓⟧",
         "Jane,41,⟦536-22-8145⟧,Ohio",
         "_⟦536-22-8145⟧_",
+        "SSN on the account: ⟦536228145⟧",
+        "In that case ⟦536-22-8145⟧ is it",
         "SSN-⟦536-22-8145⟧",
     ],
     "card number": [
@@ -34,6 +36,7 @@ LEAKS = {
         "⟦4532-0151-1283-0366⟧",
         "⟦4532015112830366⟧",
         "Card ⟦4532 0151 1283 0366⟧ 12/27 123",
+        "The card on the order is ⟦4532 0151 1283 0366⟧",
         "Amex ⟦3714 496353 98431⟧",
         "Your card is ⟦4111 1111 1111 1111⟧.",
         "⟦5425233430109903⟧ expires soon",
@@ -112,6 +115,7 @@ LEAKS = {
     "password": [
         "Your password is ⟦Tr0ub4dor&3⟧.",
         "password: ⟦hunter22⟧",
+        "Use password ⟦Tr0ub4dor&3⟧ to log in",
         'password = "⟦correcthorse⟧"',
         "DB_PASSWORD=⟦s3cr3t!pw⟧",
         "Password: ⟦swordfish⟧",
@@ -161,6 +165,8 @@ CLEAN = [
     "Upgrade to version 4.12.1.7 or v2.31.0.1",
     "Firmware 23.104.5.17 is out",
     "See 3.2.1.4 and 1.3.6.1.4.1",
+    "The text has 1234567 words. Message ID 1718236800",
+    "secret: my-app-secret-v2-prod",
     "Chrome/120.0.0.0",
     "999.1.2.3 and 00:1A:2B:3C:4D:5E",
     "Einstein was born on March 14, 1879.",

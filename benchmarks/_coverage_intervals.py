@@ -36,7 +36,7 @@ class World:
 
     @cached_property
     def kinds(self):
-        """Every kind of row, and its chance. A rival's verdict, and a second rater's, may differ."""
+        """Every kind of row, and its chance. A rival's verdict differs on 5% of them."""
         axes = (
             [(True, self.rate), (False, 1 - self.rate)],
             [(True, self.judge), (False, 1 - self.judge)],

@@ -20,10 +20,9 @@ def alarm_weeks(rng, rates, group_size=1):
     groups = np.arange(len(weeks)) // group_size
     own, shared, coin = rng.random((3, len(weeks)))
     luck = np.where(coin < 0.5, own, shared[groups])  # Half of the rows follow their group.
-    measures = {
-        "pass rate": luck < rates[weeks],
-        "mean score": (0.7 + (rates[weeks] - luck) / 2).clip(0, 1),
-    }
+    passed = luck < rates[weeks]
+    # A graded score is a second chance to cry wolf. A falling series gets no such help.
+    measures = {"pass rate": passed, "mean score": passed if np.ptp(rates) else 1 - luck}
     return [alarm.until for alarm in alarms(measures, weeks, groups, 0.05)]
 
 

@@ -143,26 +143,43 @@ class Accuracy(Shown):
             *filter(None, [self.sample.describe_tuning()]),
         ]
 
-    def rule_parts(self) -> list[Part]:
-        judged = {name: rule for name, rule in self.rules.items() if rule.judged}
-        counts, more = [], []
-        for name, rule in judged.items():
-            counts.append(
+    def rule_names(self, acting: bool | None = None) -> list[str]:
+        """The rules that ran on a labelled row: all, or those that bear on the verdict or don't."""
+        return [
+            name
+            for name, rule in self.sample.runs.scorecard.rules.items()
+            if self.rules[name].judged and acting in (None, bool(rule.weight or rule.critical))
+        ]
+
+    def count_parts(self, acting: bool) -> list[Part]:
+        rules = {name: self.rules[name] for name in self.rule_names(acting)}
+        return tabulated(
+            [
                 {"rule": name, "against": "overall" if rule.against == "label" else "own label"}
                 | {cell: getattr(rule, cell) for cell in ("tp", "fp", "fn", "tn", "skipped")}
                 | {"precision": rule.precision, "recall": rule.recall, "note": rule.note or ""}
-            )
-            more.append(
-                {"rule": name, "F1": rule.f1, "specificity": rule.specificity}
-                | {"MCC": rule.mcc, "AUC": rule.auc}
-            )
-            if self.prevalence:
-                more[-1][f"precision at {self.prevalence * 100:g}%"] = rule.precision_at_prevalence
-        return [*tabulated(counts), *self.rule_notes(), *tabulated(more)]
+                for name, rule in rules.items()
+            ]
+        )
+
+    def further_parts(self) -> dict[str, list[Part]]:
+        """The tables of rules that fewer readers need, by title."""
+        rules = {name: self.rules[name] for name in self.rule_names()}
+        at = f"precision at {(self.prevalence or 0) * 100:g}%"
+        rows = [
+            {"rule": name, "F1": rule.f1, "specificity": rule.specificity, "MCC": rule.mcc}
+            | {"AUC": rule.auc, at: rule.precision_at_prevalence or ""}
+            for name, rule in rules.items()
+        ]
+        tables = {"Rules at weight 0": self.count_parts(False), "Further figures": tabulated(rows)}
+        return {title: parts for title, parts in tables.items() if parts}
 
     def rule_notes(self) -> list[str]:
         judged = [rule for rule in self.rules.values() if rule.judged]
-        notes = ["A positive is a rule firing. Skipped rows are in none of a rule's figures."]
+        notes = [
+            "A positive is a rule firing: tp and fp are right and wrong firings, fn are misses. "
+            "Skipped rows are in none of a rule's figures."
+        ]
         if any(rule.against == "label" for rule in judged):
             notes[0] += (
                 " Against the overall label, low recall needn't be a fault: a PII rule isn't wrong "
@@ -176,7 +193,7 @@ class Accuracy(Shown):
 
     def slice_parts(self) -> list[Part]:
         rows = [
-            {" / ".join(self.by): name, "labelled": part.headline.agreement.n}
+            {f"by {' / '.join(self.by)}": name, "labelled": part.headline.agreement.n}
             | part.headline.row
             | {
                 "note": ", ".join(
@@ -195,4 +212,7 @@ class Accuracy(Shown):
         parts = [self.sample.describe(), Heading("Verdict"), *self.verdict_parts()]
         if self.slices:
             parts += [Heading("Slices"), *self.slice_parts()]
-        return [*parts, Heading("Rules"), *self.rule_parts()]
+        parts += [Heading("Rules"), *self.count_parts(True), *self.rule_notes()]
+        for title, more in self.further_parts().items():
+            parts += [Heading(title), *more]
+        return parts

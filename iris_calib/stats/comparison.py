@@ -100,8 +100,8 @@ class Comparison(Shown):
             return "Without labels, there is no telling which is better."
         if gain.above(0) or gain.below(0):
             better = "second" if gain.above(0) else "first"
-            return f"The {better} agrees with the labels more often, on {counted(gain.n, 'row')}."
-        return f"Neither clearly agrees with the labels more often, on {counted(gain.n, 'row')}."
+            return f"Judged on {counted(gain.n, 'label')}, the {better} is right more often."
+        return f"Judged on {counted(gain.n, 'label')}, neither is clearly right more often."
 
     def _parts(self) -> list[Part]:
         columns = {}

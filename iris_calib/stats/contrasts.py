@@ -1,10 +1,10 @@
 """Agents, or other slices, compared two by two."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 from math import comb
 
-import numpy as np
 import pandas as pd
 
 from iris_calib.stats.estimate import Estimate
@@ -32,27 +32,33 @@ class Contrast:
 def contrasts(parts: dict[str, Sample]) -> list[Contrast]:
     if len(parts) > MOST_COMPARED:
         return []
-    found = []
-    for (first, a), (second, b) in combinations(parts.items(), 2):
-        strict = 1 - (1 - a.confidence) / comb(len(parts), 2)
-        paired, pass_rate = _gap(a, b, "passed", a.confidence)
-        gap, score = _gap(a, b, "passed", strict)[1], _gap(a, b, "score", a.confidence)[1]
-        ahead = first if gap.above(0) else second if gap.below(0) else None
-        found.append(Contrast(first, second, paired, pass_rate, score, ahead))
+    means, found = {name: _group_means(part) for name, part in parts.items()}, []
+    for first, second in combinations(parts, 2):
+        level = parts[first].confidence
+        a, b = means[first].align(means[second], "inner")
+        # Pairing on a few shared groups would throw most of the rows away.
+        paired = len(a) * (len(a) > min(len(means[first]), len(means[second])) / 2)
+        gap = partial(_paired, a, b) if paired else partial(_unpaired, parts[first], parts[second])
+        strict = gap("passed", 1 - (1 - level) / comb(len(parts), 2))
+        ahead = first if strict.above(0) else second if strict.below(0) else None
+        found.append(
+            Contrast(first, second, paired, gap("passed", level), gap("score", level), ahead)
+        )
     return found
 
 
-def _gap(a: Sample, b: Sample, measure: str, confidence: float) -> tuple[int, Estimate]:
-    """Paired on the groups that both answered, if those are most of the smaller one's."""
-    first, second = (
-        pd.Series(getattr(side.scores, measure), side.runs.groups, float) for side in (a, b)
-    )
-    shared = first.index.unique().intersection(second.index.unique())
-    if len(shared) > min(a.count_groups(), b.count_groups()) / 2:
-        means = (np.asarray(side.groupby(level=0).mean()[shared]) for side in (first, second))
-        gap = difference(next(means), next(means), None, confidence)
-        return len(shared), replace(gap, unit="points" if measure == "passed" else "change")
+def _group_means(sample: Sample) -> pd.DataFrame:
+    figures = {"passed": sample.scores.passed, "score": sample.scores.score}
+    return pd.DataFrame(figures, sample.runs.groups, dtype=float).groupby(level=0).mean()
+
+
+def _paired(a: pd.DataFrame, b: pd.DataFrame, measure: str, confidence: float) -> Estimate:
+    gap = difference(a[measure], b[measure], None, confidence)
+    return replace(gap, unit="points" if measure == "passed" else "change")
+
+
+def _unpaired(a: Sample, b: Sample, measure: str, confidence: float) -> Estimate:
     estimate = proportion if measure == "passed" else mean
-    return 0, unpaired_difference(
-        estimate(first, a.groups, confidence), estimate(second, b.groups, confidence)
+    return unpaired_difference(
+        *(estimate(getattr(side.scores, measure), side.groups, confidence) for side in (a, b))
     )

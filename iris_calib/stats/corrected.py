@@ -51,7 +51,8 @@ def corrected_rate(
     # A few labels easily show no mistake at all, so allow for one more of each kind.
     kinds = passed[labelled]
     unseen = 2 * np.mean([(weights[kinds == kind] ** 2).mean() for kind in np.unique(kinds)])
-    variance = scatter(errors, sizes) + unseen * typical_size(sizes)
+    size = typical_size(sizes)
+    variance = scatter(errors, sizes) + unseen * size * max(size / 40, 1)
     n = value * (1 - value) / variance / student_penalty(sizes[sizes > 0], confidence)
     if n <= 0:
         return alone

@@ -20,9 +20,10 @@ from iris_calib.stats.estimate import plain
 from iris_calib.stats.raters import Raters
 from iris_calib.stats.rates import Rates
 from iris_calib.stats.sample import Sample
-from iris_calib.stats.slices import By, is_period, names_of
+from iris_calib.stats.slices import MOST_SLICES, By, is_period, names_of
 
 MOST_AGENTS = 30
+MOST_LINES = 4
 EXAMPLE_LENGTH = 600
 
 
@@ -82,6 +83,15 @@ class Findings:
         return self.accuracy.sample
 
     @cached_property
+    def agent_trends(self) -> Rates | None:
+        """Each agent's rates over time, if there are few enough to tell apart in a plot."""
+        table, period = self.sample.runs.table, self.rates.period
+        agents = table["agent"].nunique(dropna=False) if "agent" in table else 0
+        if period and 1 < agents <= MOST_LINES and agents * len(self.rates.rates) <= MOST_SLICES:
+            return Rates.of(self.sample, ["agent", period])
+        return None
+
+    @cached_property
     def method(self) -> dict[str, Any]:
         runs, card = self.sample.runs, self.sample.runs.scorecard
         order = np.argsort(runs.keys.to_numpy())
@@ -97,7 +107,7 @@ class Findings:
             "intervals": "Clopper-Pearson" if self.sample.exact else "Wilson",
             "version": __version__,
             "seed": self.seed,
-            "tuning_seed": getattr(card.tuned, "seed", None),
+            "tuning_seed": card.tuned.seed,
         }
 
     def to_dict(self) -> dict[str, Any]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
+import numpy as np
+
 from iris_calib.display import Part, Shown
 from iris_calib.errors import InputError, nearest
 from iris_calib.files import PathLike
@@ -99,19 +101,31 @@ def check(
             raise InputError(f"A limit is a share from 0 to 1, such as 0.8, and one is {limit:g}.")
 
     result = accuracy(data, scorecard, confidence=confidence, exact=exact)
-    summary, sample = result.headline, result.sample
-    checks = []
+    sample = result.sample
 
-    def add(figure: str, side: Any, limit: float | None, found: Estimate) -> None:
-        if limit is not None:
-            judged = _judge(figure, side, limit, found, summary.agreement.n, confidence)
-            checks.append(_unproven(judged) if sample.only_optimistic else judged)
+    def on(rows: np.ndarray) -> list[Limit]:
+        summary = sample.summary(sample.verdicts, rows)
+        wanted = [
+            ("agreement", "min", min_agreement, summary.agreement),
+            ("false passes", "max", max_false_pass, summary.false_pass),
+            ("false fails", "max", max_false_fail, summary.false_fail),
+        ]
+        if baseline is not None and max_drop is not None:
+            change = change_since(baseline, sample, rows)
+            wanted.append(("change in agreement", "min", -max_drop, change))
+        return [
+            _judge(figure, side, limit, found, int(rows.sum()), confidence)
+            for figure, side, limit, found in wanted
+            if limit is not None
+        ]
 
-    add("agreement", "min", min_agreement, summary.agreement)
-    add("false passes", "max", max_false_pass, summary.false_pass)
-    add("false fails", "max", max_false_fail, summary.false_fail)
-    if baseline is not None and max_drop is not None:
-        add("change in agreement", "min", -max_drop, change_since(baseline, sample))
+    checks = on(sample.judged)
+    if sample.only_optimistic:
+        checks = [_unproven(limit) for limit in checks]
+    elif (sample.labelled & ~sample.held_out).any():
+        # The rows that lack a held-out verdict may be just those that changed for the worse.
+        flattered = [replace(limit, optimistic=True) for limit in on(sample.labelled)]
+        checks = [max(pair, key=_gravity) for pair in zip(checks, flattered, strict=True)]
     for figure, limits in by_rule.items():
         for name, limit in limits.items():
             if name not in result.rules:
@@ -155,6 +169,10 @@ def _unproven(check: Limit) -> Limit:
     return replace(
         check, outcome="not held out", message=message, optimistic=True, labels_needed=None
     )
+
+
+def _gravity(check: Limit) -> int:
+    return ("passed", "too few labels", "failed").index(check.outcome)
 
 
 def _wanted(side: str, limit: float, found: Estimate) -> str:

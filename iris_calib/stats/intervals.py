@@ -51,7 +51,7 @@ def binomial_limits(
 ) -> tuple[float, float]:
     """The limits for a share of `n` independent rows. `n` needn't be whole."""
     low, short = (_lower_limit(p * n, n, tail_of(confidence), exact) for p in (share, 1 - share))
-    return low, 1 - short
+    return max(low, 0.0), min(1 - short, 1.0)
 
 
 def mean(
@@ -88,12 +88,11 @@ def limits_within(
     Each limit allows for one more effective row at that bound: the rare extreme that a sample
     easily misses.
     """
-    # A sample that missed the extremes also understates the design effect, so lean to the worst.
-    weight = np.sqrt(design_effect(residuals, sizes, row_variance) * typical_size(sizes))
+    weight = design_effect(residuals, sizes, row_variance)
     rows = sizes.sum() + weight
     shifts = (np.array(bounds) - value) * weight / rows
-    spread = np.sqrt(scatter(residuals, sizes) / rows**2 + shifts**2)
-    reach = stdtrit(freedom(sizes), 1 - tail_of(confidence)) * spread
+    variance = scatter(residuals, sizes) / rows**2 * student_penalty(sizes, confidence)
+    reach = ndtri(1 - tail_of(confidence)) * np.sqrt(variance + shifts**2)
     low, high = np.clip(value + shifts + [-1, 1] * reach, *bounds)
     return float(low), float(high)
 
@@ -150,7 +149,7 @@ def freedom(sizes: np.ndarray) -> float:
 def scatter(residuals: np.ndarray, sizes: np.ndarray) -> float:
     """The variance of a total, by the jackknife: leave out one group at a time."""
     left_out = residuals / np.maximum(1 - sizes / sizes.sum(), 1e-9)
-    return float(left_out @ left_out * (1 - 1 / max(np.count_nonzero(sizes), 2)))
+    return float(left_out @ left_out * (1 - 1 / max(int(np.count_nonzero(sizes)), 2)))
 
 
 def design_effect(residuals: np.ndarray, sizes: np.ndarray, row_variance: float) -> float:
@@ -159,7 +158,14 @@ def design_effect(residuals: np.ndarray, sizes: np.ndarray, row_variance: float)
     if worst <= 1 or len(sizes) == 1:
         return max(worst, 1)
     # Few events can't show how alike a group's rows are, so start from their being copies.
-    effect = (scatter(residuals, sizes) + worst) / (sizes.sum() * row_variance + 1)
+    # That start weighs as one event, or as a twentieth of a group if that is more.
+    prior = max(worst / 20, 1)
+    effect = (scatter(residuals, sizes) + prior * worst) / (sizes.sum() * row_variance + prior)
+    # The jackknife hangs on the largest groups. An analysis of variance hears the others too.
+    used, spare = sizes > 0, sizes.sum() - np.count_nonzero(sizes)
+    if row_variance > 1e-12 and spare > 0:
+        between = residuals[used] ** 2 @ (1 / sizes[used]) / row_variance
+        effect = max(effect, 1 + (worst - 1) * (between - used.sum() + 1) / spare)
     return float(np.clip(effect, 1, worst))
 
 

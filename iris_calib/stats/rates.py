@@ -146,13 +146,19 @@ class Rates(Shown):
             | {"note": "thin" * rate.thin}
             for rate in self.rates.values()
         ]
-        notes = ["The pass rate is the scorecard's."]
-        if self.overall.labelled:
-            notes.append("The corrected one is the share that the labellers would pass, if the")
-            notes.append("labelled rows are a random sample.")
-        if self.sample.only_optimistic:
-            notes.append("No held-out verdicts exist, so it rests on the labels alone.")
-        return [*tabulated(rows), " ".join(notes + [THIN] * any(row["note"] for row in rows))]
+        return [*tabulated(rows), self.note() + f" {THIN}" * any(row["note"] for row in rows)]
+
+    def note(self) -> str:
+        corrected = (
+            " The corrected one is the share that the labellers would pass, if the labelled rows "
+            "are a random sample."
+        )
+        alone = " No held-out verdicts exist, so it rests on the labels alone."
+        return (
+            "The pass rate is the scorecard's."
+            + corrected * bool(self.overall.labelled)
+            + alone * self.sample.only_optimistic
+        )
 
     def dimension_parts(self) -> list[Part]:
         scored = [name for name, score in self.overall.dimensions.items() if score.n]
@@ -167,7 +173,8 @@ class Rates(Shown):
     def finding_parts(self) -> list[Part]:
         if self.period:
             return [str(decline) for decline in self.declines] or [
-                f"No {self.period} shows a decline beyond chance, allowing for the many looks."
+                f"No {self.period} shows a decline beyond chance, allowing for the many looks. "
+                "With few rows, a real one can go unflagged."
             ]
         if len(self.rates) > MOST_COMPARED:
             return [f"More than {MOST_COMPARED} slices aren't compared two by two."]
@@ -182,7 +189,7 @@ class Rates(Shown):
 
     @property
     def _heading(self) -> str:
-        return " / ".join(self.by) or "slice"
+        return f"by {' / '.join(self.by)}" if self.by else "slice"
 
     def _parts(self) -> list[Part]:
         parts = [self.sample.describe(), *self.rate_parts()]

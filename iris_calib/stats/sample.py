@@ -127,10 +127,11 @@ class Sample:
         """Which figures the tuning flatters, and what stands in for them."""
         if not self.tuned_on:
             return None
+        labelled = int(self.labelled.sum())
+        some = "all" if self.tuned_on == labelled else f"{self.tuned_on:,} of the"
         said = (
-            f"The scorecard was tuned on the groups of {self.tuned_on:,} of the "
-            f"{counted(int(self.labelled.sum()), 'labelled row')}, so its own verdicts on them "
-            "are optimistic. "
+            f"The scorecard was tuned on the groups of {some} {counted(labelled, 'labelled row')}, "
+            "so its own verdicts on them are optimistic. "
         )
         lacking = int((self.labelled & ~self.held_out).sum())
         if lacking < self.tuned_on:

@@ -18,15 +18,15 @@ FORMAT = 1
 
 
 def remembered(sample: Sample) -> dict[str, Any]:
-    """Hashes of the judged rows by outcome, so that a later check can pair its rows with them."""
-    keys, right = _outcomes(sample)
+    """Hashes of the labelled rows by outcome, so that a later check can pair its rows with them."""
+    keys, right = _outcomes(sample, sample.labelled)
     return {"agreed": " ".join(sorted(keys[right])), "disagreed": " ".join(sorted(keys[~right]))}
 
 
-def change_since(path: PathLike, sample: Sample) -> Estimate:
-    """Agreement now minus the report's: paired if the report judged all of these rows."""
+def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
+    """Agreement on these rows minus the report's: paired if the report had all of them."""
     before, level, agreed, disagreed = _load(path)
-    (keys, right), groups = _outcomes(sample), sample.groups[sample.judged]
+    (keys, right), groups = _outcomes(sample, rows), sample.groups[rows]
     if keys.isin(agreed + disagreed).all():
         return difference(right, keys.isin(agreed), groups, sample.confidence)
     if level != sample.confidence:
@@ -36,8 +36,7 @@ def change_since(path: PathLike, sample: Sample) -> Estimate:
     return unpaired_difference(proportion(right, groups, level), before)
 
 
-def _outcomes(sample: Sample) -> tuple[pd.Index, np.ndarray]:
-    rows = sample.judged
+def _outcomes(sample: Sample, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
     return pd.Index(hashes(sample.runs.keys[rows])), (sample.verdicts == sample.accepted)[rows]
 
 

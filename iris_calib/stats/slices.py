@@ -43,7 +43,7 @@ def slices(runs: Measurements, by: By) -> dict[str, np.ndarray]:
 def period_starts(times: pd.Series, period: str) -> pd.Series:
     """The first day of each time's period, in UTC. Weeks start on Monday."""
     days = times.dt.tz_localize(None).dt.normalize()
-    past = {"day": 0, "week": days.dt.weekday, "month": days.dt.day - 1}[period]
+    past = {"day": 0, "week": days.dt.day_of_week, "month": days.dt.day - 1}[period]
     return days - pd.to_timedelta(past, unit="D")
 
 

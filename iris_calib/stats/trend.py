@@ -13,7 +13,7 @@ from iris_calib.stats.intervals import mean, proportion
 from iris_calib.stats.sample import Sample
 from iris_calib.stats.slices import slices
 
-ALL = "all rows"
+ALL = "overall"
 UNDECIDED = "(undecided)"
 MOST_CAUSES = 3
 
@@ -50,7 +50,7 @@ class Decline:
     def __str__(self) -> str:
         causes = listed([str(cause) for cause in self.rules])
         return (
-            f"Decline in {self.series} from {self.since}, flagged in the period of {self.flagged}: "
+            f"Decline ({self.series}) from {self.since}, flagged in the period of {self.flagged}: "
             f"the {self.measure} fell from {self.before} to {self.after}."
             + f" In the latest period it is {self.latest}." * (self.latest != self.after)
             + f" Behind it: {causes}." * bool(causes)

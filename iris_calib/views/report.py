@@ -95,6 +95,8 @@ class Report(Shown):
         blocks = [f"# {escaped(self.title)}", *as_markdown(self._parts())]
         for section in sections(self.findings):
             blocks += [f"## {escaped(section.title)}", *as_markdown(section.parts)]
+            for title, parts in section.further.items():
+                blocks += as_markdown([Heading(title), *parts])
         return "\n\n".join(blocks) + "\n"
 
     def to_html(self) -> str:
@@ -135,5 +137,5 @@ def _template() -> jinja2.Template:
     )
     pages.filters["svg"] = _svg
     for name, kind in ("table", pd.DataFrame), ("heading", Heading), ("estimate", Estimate):
-        pages.tests[name] = lambda part, kind=kind: isinstance(part, kind)  # type: ignore[misc]
+        pages.tests[name] = lambda part, kind=kind: isinstance(part, kind)
     return pages.get_template("report.html.jinja")

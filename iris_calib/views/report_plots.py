@@ -6,7 +6,6 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.ticker import PercentFormatter
 
 from iris_calib.errors import InputError, nearest
@@ -14,7 +13,6 @@ from iris_calib.stats.accuracy import Accuracy
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.rates import Rates
 from iris_calib.stats.slices import BLANK
-from iris_calib.stats.trend import ALL
 from iris_calib.views import style
 
 Figure = Literal["precision", "recall", "specificity", "f1", "auc"]
@@ -41,7 +39,14 @@ def forest(
         if found.value is None:
             ax.text(0.5, row, "undefined", color=style.NEUTRAL, ha="center", va="center")
             continue
-        ax.plot([found.low, found.high], [row, row], color=style.ACCEPTED, lw=3, alpha=0.35)
+        ax.plot(
+            [found.low, found.high],
+            [row, row],
+            color=style.ACCEPTED,
+            lw=3,
+            alpha=0.4,
+            solid_capstyle="butt",
+        )
         (key["own label" if own else "overall label"],) = ax.plot(
             found.value, row, "o", color=style.ACCEPTED, mfc=None if own else "none", ms=5.5
         )
@@ -83,19 +88,24 @@ def trend(rates: Rates, of: Measure = "pass_rate", *, ax: Axes | None = None) ->
     if len(lines) == 1:
         lines = {}
     for decline in rates.declines:
-        label = (
-            "decline" if decline.series == ALL else f"decline: {style.plain(decline.series, 16)}"
-        )
-        lines[label] = ax.axvline(pd.Timestamp(decline.since), color=style.REJECTED, ls="--", lw=1)
+        lines["decline"] = ax.axvline(pd.Timestamp(decline.since), color=style.ink(), ls="--", lw=1)
     if lines:
         style.legend(ax, lines)
-    ticks = AutoDateLocator(minticks=2, maxticks=6)
-    ax.xaxis.set(major_locator=ticks, major_formatter=ConciseDateFormatter(ticks))
+    ax.set_xticks(*_date_ticks(rates))
     ax.set_ylabel(of.replace("_", " "))
     if of != "mean_score":
         ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     ax.grid(axis="y", color=style.NEUTRAL, alpha=0.25)
     return ax
+
+
+def _date_ticks(rates: Rates) -> tuple[pd.DatetimeIndex, list[str]]:
+    """At most five, each on a period's first day."""
+    dates = pd.to_datetime(
+        sorted({d for series in rates.series().values() for d in series} - {BLANK})
+    )
+    dates = dates[:: len(dates) // 5 + 1]
+    return dates, list(dates.strftime("%b\n%Y" if rates.period == "month" else "%d %b\n%Y"))
 
 
 def _require(name: str, known: list[str]) -> None:

@@ -1,7 +1,7 @@
 """What the report says, in order, as parts that become HTML or Markdown."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
@@ -9,11 +9,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from iris_calib.display import Heading, Part, counted, listed
+from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.findings import Findings
 from iris_calib.stats.tables import tabulated
 from iris_calib.views import plots, report_plots
 
 MOST_IN_FOREST = 40
+TRENDS: dict[Any, str] = {"pass_rate": "Pass rate", "mean_score": "Mean score"}
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,12 @@ class Plot:
 
 @dataclass(frozen=True)
 class Section:
-    """`plots` come first, in the formats that have them."""
+    """`plots` come first, in the formats that have them. `further` parts start folded away."""
 
     title: str
     parts: list[Part]
     plots: tuple[Plot, ...] = ()
+    further: dict[str, list[Part]] = field(default_factory=dict)
 
 
 def finding(found: Findings) -> list[str]:
@@ -47,9 +50,16 @@ def finding(found: Findings) -> list[str]:
             said.append("That is optimistic: it was tuned on them, and no held-out verdicts exist.")
         said += [_mistakes(found), *_against_baselines(found)]
     if found.raters and found.raters.pairs:
-        said.append(f"Two raters agree with each other on {found.raters.pairs[0].agreement.point}.")
+        pair = found.raters.pairs[0]
+        each = [
+            p.agreement.point for p in found.raters.verdict if p.second in (pair.first, pair.second)
+        ]
+        said.append(
+            f"Two raters agree with each other on {pair.agreement.point}, and with the verdict on "
+            f"{' and '.join(each)}."
+        )
     if series := list(dict.fromkeys(decline.series for decline in found.rates.declines)):
-        said.append(f"A decline over time was flagged for {listed(series)}.")
+        said.append(f"A decline over time was flagged: {listed(series)}.")
     return said
 
 
@@ -64,14 +74,16 @@ def sections(found: Findings) -> list[Section]:
     for column, (sliced, rates) in found.slices.items():
         parts = [*sliced.slice_parts(), Heading("Scores and pass rates")]
         parts = [*parts * bool(found.sample.labelled.any()), *rates.rate_parts()]
-        parts += rates.dimension_parts()
+        if dimensions := rates.dimension_parts():
+            parts += [Heading("Dimensions"), *dimensions]
         if differences := rates.finding_parts():
             parts += [Heading("Differences"), *differences]
         shown.append(Section(f"By {column}", parts))
-    if period := found.rates.period:
+    if found.rates.period:
         trends = tuple(
-            Plot(partial(report_plots.trend, found.rates, of), f"{name} by {period}")
-            for of, name in (("pass_rate", "Pass rate"), ("mean_score", "Mean score"))
+            Plot(partial(report_plots.trend, rates, of), f"{name} by {' and '.join(rates.by)}")
+            for rates in filter(None, [found.rates, found.agent_trends])
+            for of, name in TRENDS.items()
         )
         parts = [*found.rates.finding_parts(), *found.rates.rate_parts()]
         shown.append(Section("Trend", parts, trends))
@@ -100,24 +112,25 @@ def _mistakes(found: Findings) -> str:
 
 
 def _against_baselines(found: Findings) -> list[str]:
-    standing: dict[str, list[str]] = {}
-    for name, baseline in found.accuracy.baselines.items():
-        lead = baseline.lead
-        unclear = "clearly worse" if lead.below(0) else "not clearly better"
-        how = "clearly better" if lead.above(0) else unclear
-        standing.setdefault(how, []).append(f"“{name}”")
-    return [f"It is {how} than {' or '.join(names)}." for how, names in standing.items()]
+    def standing(lead: Estimate) -> str:
+        if not (lead.above(0) or lead.below(0)):
+            return "not clearly different from"
+        return f"{lead.point.lstrip('+-')} {'above' if lead.above(0) else 'below'}"
+
+    baselines = found.accuracy.baselines.items()
+    clauses = [f"{standing(baseline.lead)} “{name}”" for name, baseline in baselines]
+    return [f"Its agreement is {', and '.join(clauses)}."]
 
 
 def _rules(found: Findings) -> Section:
     accuracy, card = found.accuracy, found.sample.runs.scorecard
-    firing = [name for name, rule in accuracy.rules.items() if rule.judged and rule.tp + rule.fp]
+    firing = [n for n in accuracy.rule_names(True) if accuracy.rules[n].tp + accuracy.rules[n].fp]
     names = sorted(firing, key=lambda name: -card.rules[name].weight)[:MOST_IN_FOREST]
     names = [name for name in firing if name in names]
     some = f" The {len(names)} rules of most weight." * (len(names) < len(firing))
     captions: dict[Any, str] = {
-        "precision": f"Precision: when a rule fires, how often it should have.{some}",
-        "recall": "Recall: of the rows where a rule should fire, how many it finds.",
+        "precision": f"Precision: how often a firing is right.{some}",
+        "recall": "Recall: how many of the faults it finds.",
     }
     height = report_plots.forest_height(len(names))
     forests = tuple(
@@ -125,7 +138,12 @@ def _rules(found: Findings) -> Section:
         for of, caption in captions.items()
         if names
     )
-    return Section("Rules", accuracy.rule_parts(), forests)
+    return Section(
+        "Rules",
+        [*accuracy.count_parts(True), *accuracy.rule_notes()],
+        forests,
+        accuracy.further_parts(),
+    )
 
 
 def _scores(found: Findings) -> Section:
@@ -135,15 +153,22 @@ def _scores(found: Findings) -> Section:
         figures["corrected pass rate"] = overall.corrected_pass_rate
     dimensions = [name for name, score in overall.dimensions.items() if score.n]
     dimensions *= len(dimensions) > 1
-    figures |= {f"{name} score": overall.dimensions[name] for name in dimensions}
+    figures |= {f"dimension: {name}": overall.dimensions[name] for name in dimensions}
     rows = [{"figure": name, "rows": e.n, "estimate": e} for name, e in figures.items()]
-    tuned = ", on rows that include those used in tuning" * bool(found.sample.tuned_on)
-    shown = {"score": f"The score, by label{tuned}"}
-    shown |= {f"dimension.{name}": f"The {name} score" for name in dimensions[:5]}
-    drawn = tuple(
-        Plot(partial(plots.distribution, runs, of), caption, 2.4) for of, caption in shown.items()
+    tuned = ", optimistic" * bool(found.sample.tuned_on)
+    drawn = [Plot(partial(plots.distribution, runs), f"The score, by label{tuned}")]
+    if overall.labelled:
+        drawn.append(Plot(partial(plots.sweep, runs), f"Other thresholds, with 95% bands{tuned}"))
+    drawn += [
+        Plot(partial(plots.distribution, runs, f"dimension.{name}"), f"Dimension: {name}", 1.9)
+        for name in dimensions[:6]
+        if overall.dimensions[name].value != 1
+    ]
+    return Section(
+        "Scores",
+        [*tabulated(rows), found.rates.note()],
+        tuple(drawn) if overall.mean_score.n else (),
     )
-    return Section("Scores", tabulated(rows), drawn if overall.mean_score.n else ())
 
 
 def _method(found: Findings) -> Section:

@@ -1,0 +1,121 @@
+"""Rates by slice, corrected rates, and the decline alarm."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+CARD = ic.Scorecard(threshold=0.5, rules={"judge": {}})
+
+
+def weeks(rates, rows=300, seed=0):
+    """A judge that passes the given share of each week's rows, beside a steady rule."""
+    rng, week = np.random.default_rng(seed), np.arange(len(rates)).repeat(rows)
+    judge = (rng.random(len(week)) < np.array(rates)[week]).astype(float)
+    time = pd.Timestamp("2026-01-05") + pd.to_timedelta(
+        week * 7 + rng.integers(0, 7, len(week)), "D"
+    )
+    return pd.DataFrame({"judge": judge, "tone": rng.uniform(0.6, 0.9, len(week)), "time": time})
+
+
+def test_the_command_gives_the_contract(cli, tmp_path):
+    frame = pd.DataFrame({"judge": [1, 0, 1, 0.5], "agent": ["=1+1"] * 2 + ["b"] * 2})
+    frame.assign(label=["yes", "", "", ""]).to_csv(tmp_path / "runs.csv", index=False)
+    first, second = cli(
+        "rates", "runs.csv", "--score", "judge", "--by", "agent", "--json", "-o", "out.csv"
+    ).json["rates"]
+    assert (first["slice"], first["rows"], first["labelled"]) == ("=1+1", 2, 1)
+    assert (second["mean_score"]["value"], second["pass_rate"]["value"]) == (0.75, 0.5)
+    assert second["corrected_pass_rate"]["value"] is None
+    assert pd.read_csv(tmp_path / "out.csv")["slice"][0] == "'=1+1"
+
+
+def test_weeks_start_on_monday_and_undated_rows_are_kept():
+    times = ["2026-01-04T23:59Z", "2026-01-05T00:00Z", "2026-01-05T00:30+01:00", None]
+    found = ic.rates(pd.DataFrame({"judge": 1, "time": times}), CARD, by="week").rates
+    assert {n: rate.rows for n, rate in found.items()} == {
+        "2025-12-29": 2,
+        "2026-01-05": 1,
+        "(blank)": 1,
+    }
+
+
+def test_a_mean_shows_the_rows_that_it_rests_on():
+    rate = ic.rates(pd.DataFrame({"judge": [0.9, None] * 20}), CARD).overall
+    assert (rate.mean_score.n, rate.undecided, rate.pass_rate.value) == (20, 20, 0.5)
+    assert rate.mean_score.low < 0.89 < 0.91 < rate.mean_score.high
+
+
+def test_agents_are_paired_on_their_groups():
+    passes = np.arange(200) < 100
+    a = pd.DataFrame({"agent": "a", "judge": passes, "group": range(200)})
+    b = a.assign(agent="b", judge=np.arange(200) < 85)
+    (paired,) = ic.rates(pd.concat([a, b]), CARD, by="agent").comparisons
+    (apart,) = ic.rates(pd.concat([a, b]).drop(columns="group"), CARD, by="agent").comparisons
+    assert paired.pass_rate.value == pytest.approx(apart.pass_rate.value)
+    assert (paired.paired, paired.ahead, apart.paired, apart.ahead) == (200, "a", 0, None)
+
+
+def test_the_corrected_rate_agrees_with_ppi_python():
+    from ppi_py import ppi_mean_ci, ppi_mean_pointestimate
+
+    rng = np.random.default_rng(0)
+    accepted = rng.random(20_000) < 0.6
+    judge = (accepted | (rng.random(20_000) < 0.3)).astype(float)
+    frame = pd.DataFrame({"judge": judge, "label": pd.Series(accepted[:1000])}, range(20_000))
+    rate = ic.rates(frame, CARD).overall
+    given, ours = (accepted[:1000] * 1.0, judge[:1000], judge[1000:]), rate.corrected_pass_rate
+    slope = np.polyfit(judge[:1000], accepted[:1000], 1)[0]
+    assert ours.value == pytest.approx(ppi_mean_pointestimate(*given, lam=slope * 0.95).item())
+    assert (ours.low, ours.high) == pytest.approx(
+        np.ravel(ppi_mean_ci(*given, alpha=0.05)), abs=0.002
+    )
+    assert ours.low < 0.6 < ours.high < rate.pass_rate.low
+    assert ours.width < 0.75 * rate.labelled_pass_rate.width
+
+
+def test_a_judge_that_was_right_twenty_times_is_not_trusted():
+    frame = pd.DataFrame({"judge": [1, 0] * 10 + [1] * 5, "label": [True, False] * 10 + [None] * 5})
+    assert ic.rates(frame, CARD).overall.corrected_pass_rate.width > 0.3
+
+
+def test_a_decline_is_flagged_once_with_its_rule():
+    card = CARD.with_rule("tone")
+    result = ic.rates(weeks([0.9] * 6 + [0.7] * 5), card, by="week")
+    (decline,) = result.declines
+    assert (decline.since, decline.flagged) == ("2026-02-16", "2026-02-16")
+    assert [cause.rule for cause in decline.rules] == ["judge"]
+    assert decline.after.high < decline.before.low
+    assert decline.rules[0].fired_after == pytest.approx(1 - decline.after.value)
+
+
+@pytest.mark.parametrize("rates", [[0.8] * 12, [0.6] * 6 + [0.9] * 6, [0.0] * 4, [0.8]])
+def test_no_alarm_without_a_decline(rates):
+    assert ic.rates(weeks(rates), CARD, by="week").declines == []
+
+
+def test_copied_rows_raise_no_alarm():
+    frame = weeks([0.8] * 10, rows=20).assign(group=range(200))
+    assert ic.rates(pd.concat([frame] * 25), CARD, by="week").declines == []
+    assert ic.rates(pd.concat([frame] * 25).drop(columns="group"), CARD, by="week").declines
+
+
+def test_one_agent_cannot_hide_behind_another():
+    falls, rises = weeks([0.9] * 4 + [0.7] * 2), weeks([0.7] * 4 + [0.9] * 2, seed=1)
+    frame = pd.concat([falls.assign(agent="falls"), rises.assign(agent="rises")])
+    assert [decline.series for decline in ic.rates(frame, CARD, by="week").declines] == ["falls"]
+    lines = ic.plots.trend(ic.rates(frame, CARD, by=["week", "agent"])).get_legend().get_texts()
+    assert [line.get_text() for line in lines] == ["falls", "rises", "decline"]
+
+
+def test_a_judge_that_stops_answering_is_named():
+    frame = weeks([0.9] * 5)
+    frame.loc[1200::2, "judge"] = None
+    (decline,) = ic.rates(frame, CARD, by="week").declines
+    assert [cause.rule for cause in decline.rules] == ["(undecided)"]
+
+
+def test_too_many_slices_are_refused():
+    with pytest.raises(ic.InputError, match="limit is 1,000"):
+        ic.rates(weeks([0.5] * 4), CARD, by="tone")

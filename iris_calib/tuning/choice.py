@@ -49,14 +49,21 @@ def choose(problem: Problem, model: Model) -> int | Literal["start", "nothing"]:
     if max(association(row, labels) for row in margins) < SIGNAL:
         return "nothing"
     losses = np.array([_misfit(row, labels, stakes) for row in margins])
-    # The strongest penalty that is within half a standard error of the best.
-    excess = losses - losses[losses.sum(axis=1).argmin()]
-    chosen = int(np.argmax(excess.sum(axis=1) <= excess.std(axis=1) * np.sqrt(len(labels)) / 2))
-    return chosen if chosen < len(PENALTIES) else "start"
+    fitted = losses[: len(PENALTIES)]
+    best = fitted[fitted.sum(axis=1).argmin()]
+    if len(losses) > len(fitted) and _behind(best, losses[-1], errors=1.5):
+        return "start"
+    return next(i for i, loss in enumerate(fitted) if not _behind(loss, best, errors=0.5))
 
 
 def may_keep_start(problem: Problem) -> bool:
     return not problem.plan.bounds and len(problem.card.counted) <= problem.limits.max_rules
+
+
+def _behind(losses: np.ndarray, others: np.ndarray, errors: float) -> bool:
+    """Whether one fit is worse than another by more than so many standard errors."""
+    excess = losses - others
+    return bool(excess.sum() > errors * excess.std() * np.sqrt(len(excess)))
 
 
 def _misfit(margins: np.ndarray, labels: np.ndarray, stakes: np.ndarray) -> np.ndarray:

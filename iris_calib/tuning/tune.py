@@ -68,12 +68,14 @@ def tune(
     passed, guarantee, level = pd.Series(index=runs.table.index, dtype="boolean"), None, confidence
 
     with progress(total=FOLDS + 2, desc="Tuning", disable=on_progress is not None) as bar:
-        steps = iter(range(1, FOLDS + 3))
+        done = 0
 
-        def advance() -> None:
-            bar.update()
+        def advance(steps: int = 1) -> None:
+            nonlocal done
+            done += steps
+            bar.update(steps)
             if on_progress:
-                on_progress(next(steps) / (FOLDS + 2))
+                on_progress(done / (FOLDS + 2))
 
         def tuned(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
             advance()
@@ -87,10 +89,9 @@ def tune(
             certified = certify(runs, plan, max_false_pass, confidence)
             card, guarantee = certified.scorecard, certified.guarantee
             passed[certified.tested] = certified.held_out
-        advance()
+        advance(FOLDS + 1 - done)
         baselines = _baselines(runs, plan)
-    if on_progress:
-        on_progress(1.0)
+        advance()
     trial = Trial(runs, plan, passed, level)
     return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
 

@@ -62,7 +62,7 @@ class LabelTab:
 
     def refresh(self) -> None:
         state, queue, labels, row = self.state, self.queue, self.state.labels, self.queue.row
-        rules = [(f"the rule {name}", name) for name in state.card.rules]
+        rules = [(name, name) for name in state.card.rules]
         with self.desk.writing():
             self.question.options = options = [("the whole output", None), *rules]
             self.question.index = next((i for i, o in enumerate(options) if o[1] == queue.rule), 0)

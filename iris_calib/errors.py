@@ -33,6 +33,5 @@ def check_format(path: Path | str, found: object, newest: int) -> None:
         raise InputError(f"{path}: the format version is {found!r}. It should be {newest}.")
     if found > newest:
         raise InputError(
-            f"{path} has format {found}, and this release reads up to {newest}. "
-            "Upgrade iris-calib."
+            f"{path} has format {found}, and this release reads up to {newest}. Upgrade iris-calib."
         )

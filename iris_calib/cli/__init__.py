@@ -1,11 +1,20 @@
 """Arguments in, one library call, output. Importing a command's module registers it."""
 
-from importlib import import_module
-from pkgutil import iter_modules
-
 from iris_calib.cli.app import main
 
-for module in iter_modules(__path__):
-    import_module(f"{__name__}.{module.name}")
+# In the order of a first visit, which is the order that --help lists them in.
+from iris_calib.cli import (  # noqa: F401  # isort: skip
+    demo,
+    lab,
+    accuracy,
+    tune,
+    score,
+    compare,
+    rates,
+    report,
+    check,
+    rollup,
+    export,
+)
 
 __all__ = ["main"]

@@ -56,7 +56,7 @@ def raters(
     output: Annotated[Path | None, table_option("the disputed rows")] = None,
     as_json: Json = False,
 ) -> None:
-    """Measure how well the raters agree with each other, and the verdict with each."""
+    """Measure how well the raters agree. The verdict is set against each of them too."""
     result = ic.raters(inputs.measure(), confidence=confidence)
     save_table(inputs, result, output)
     show(result, as_json)
@@ -69,5 +69,5 @@ def plan(
     confidence: Confidence = 0.95,
     as_json: Json = False,
 ) -> None:
-    """Say how many labels would make the intervals as narrow as you want."""
+    """Say how many labels a narrower interval takes."""
     show(ic.labels_needed(inputs.measure(), width=width, confidence=confidence), as_json)

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 
 import typer
 
+from iris_calib import __version__
 from iris_calib.display import printable
 from iris_calib.errors import InputError
 
 app = typer.Typer(
-    help="Calibrate an AI agent's quality score against human labels.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -22,6 +22,21 @@ app = typer.Typer(
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
 Confidence = Annotated[float, typer.Option(help="The confidence level of the intervals.")]
 Seed = Annotated[int, typer.Option(help="The same data and seed give the same result.")]
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"iris-calib {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _program(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_version, help="Print the version and exit.")
+    ] = False,
+) -> None:
+    """Calibrate an AI agent's quality score against human labels."""
 
 
 def show(result: Any, as_json: bool = False) -> None:

@@ -18,7 +18,7 @@ def compare(
     output: Annotated[Path | None, table_option("the rows that flipped")] = None,
     as_json: Json = False,
 ) -> None:
-    """Compare two scorecards on the same rows, or one with the default."""
+    """Compare two scorecards on the same rows. One alone is compared with the default."""
     if len(inputs.scorecards) not in (1, 2):
         raise InputError("Give --scorecard twice, or once to compare it with the default.")
     runs = replace(inputs, scorecards=inputs.scorecards[:-1]).measure()

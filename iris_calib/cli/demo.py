@@ -15,7 +15,7 @@ def demo(
         Path, Option("--output", "-o", metavar="DIR", help="The folder to write in.")
     ] = Path("demo"),
 ) -> None:
-    """Calibrate a scorecard on nq301, or on the bundled support set when offline."""
+    """Calibrate a scorecard on an example. It is nq301, or the support set when offline."""
     try:
         runs = ic.measure("dataset:nq301", scores=["bem", "gpt4", "davinci"])
     except ic.datasets.Unavailable:

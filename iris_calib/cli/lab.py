@@ -15,9 +15,10 @@ def lab(
         str | None, Argument(metavar="[DATA]", help="A file or dataset:NAME for the notebooks.")
     ] = None,
 ) -> None:
-    """Copy the notebooks here, keeping any that exist, and open the first in JupyterLab.
+    """Open the notebooks and the workbench in JupyterLab.
 
-    Other options go to JupyterLab, such as --port=8890 or --no-browser.
+    They are copied here, and any that exist are kept. Other options go to JupyterLab, such as
+    --port=8890 or --no-browser.
     """
     from jupyterlab.labapp import LabApp
 

@@ -17,7 +17,7 @@ def rates(
     output: Annotated[Path | None, table_option("a row per slice")] = None,
     as_json: Json = False,
 ) -> None:
-    """Give scores and pass rates by agent, week or any column, and flag declines."""
+    """Give scores and pass rates by agent or week, and flag declines."""
     result = ic.rates(inputs.measure(), by=by, confidence=confidence)
     save_table(inputs, result, output)
     show(result, as_json)

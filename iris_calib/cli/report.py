@@ -33,7 +33,7 @@ def report(
     seed: Annotated[int, Option(help="Chooses the examples.")] = 0,
     as_json: Json = False,
 ) -> None:
-    """Write a report of accuracy, rates and the trend, as one self-contained file."""
+    """Write accuracy, rates and the trend as one page to publish."""
     for path in output:
         inputs.protect(path)
     page = ic.report(

@@ -48,7 +48,7 @@ def measure(
     inputs: Inputs,
     output: Annotated[Path, Option("--output", "-o", help="The Parquet file to write.")],
 ) -> None:
-    """Save the measurements without the texts, for other commands to take as DATA."""
+    """Save the measurements without the texts. Other commands take them as DATA."""
     inputs.protect(output)
     runs = inputs.measure()
     runs.save(output)

@@ -50,7 +50,7 @@ def tune(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Fit weights and thresholds to the labels, and say how well that does on unseen rows."""
+    """Fit weights and thresholds to the labels. The figures are from unseen rows."""
     if output:
         inputs.protect(output)
     bounds = {name: _range(text) for name, text in pairs("--bound", bound).items()}

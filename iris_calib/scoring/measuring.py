@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.data import labelfile
+from iris_calib.data.raw import BATCH_ROWS
 from iris_calib.data.reading import Reading, read, read_batches
 from iris_calib.data.table import Table
 from iris_calib.display import progress
@@ -35,7 +36,6 @@ if TYPE_CHECKING:
     from iris_calib.rules.judge_client import Judge
 
 Data: TypeAlias = PathLike | pd.DataFrame | Table | Measurements
-BATCH_ROWS = 20_000
 
 
 def measure(
@@ -90,7 +90,7 @@ def measure_as(
     table = read(data, **reading)
     if not (sessions or wants_sessions(table.frame, given)):
         runs = run_rules(table, scorecard_for(table, given, scores), judge=judge)
-        require_values(runs)
+        require_readable(table, runs.scorecard)
         return runs
     if "label_row" in table.frame:  # Labels given to spans in the workbench aren't a session's.
         batches = list(read_batches(data, **reading))
@@ -118,11 +118,7 @@ def run_rules(
         raise InputError(f"{table.source.name} has no rows to measure.")
     starts = range(0, len(table.frame), BATCH_ROWS)
     batches = (
-        Batch(
-            table.frame.iloc[start : start + BATCH_ROWS],
-            table.source.name,
-            judge=judge,
-        )
+        Batch(table.frame.iloc[start : start + BATCH_ROWS], table.source.name, judge=judge)
         for start in (progress(starts, desc="Measuring") if len(starts) > 1 else starts)
     )
     return collect(table, card, [measure_batch(batch, rules) for batch in batches])
@@ -155,11 +151,6 @@ def collect(table: Table, card: Scorecard, batches: list[dict[str, Measured]]) -
 def matrix(batches: list[dict[str, Measured]], part: str, index: pd.Index) -> pd.DataFrame:
     cells = np.hstack([[getattr(each, part) for each in batch.values()] for batch in batches])
     return pd.DataFrame(cells.T, index, list(batches[0]), copy=False)
-
-
-def require_values(runs: Measurements) -> None:
-    """Refuse a table in which no rule has anything to read."""
-    require_readable(Table(runs.table, runs.source), runs.scorecard)
 
 
 def _with_saved_labels(runs: Measurements, reading: Reading) -> Measurements:

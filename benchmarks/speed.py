@@ -5,13 +5,13 @@ The long run writes a file of about 1 GB to the temporary folder.
 
 import json
 import re
-import subprocess
 import sys
 import time
 from contextlib import suppress
 from itertools import cycle, islice
 from pathlib import Path
 from statistics import median
+from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 
 import pandas as pd
@@ -51,7 +51,7 @@ def command(path):
     program = Path(sys.executable).with_name("iris-calib")
     arguments = [program, "score", path, "-o", path.with_suffix(".parquet")]
     start = time.perf_counter()
-    process, peak = psutil.Popen(arguments, stdout=subprocess.DEVNULL), 0
+    process, peak = psutil.Popen(arguments, stdout=DEVNULL, stderr=DEVNULL), 0
     while process.poll() is None:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]

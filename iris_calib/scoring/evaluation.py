@@ -15,13 +15,9 @@ from iris_calib.errors import InputError, nearest
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.kind import Finding, Measured
-from iris_calib.scoring.choosing import as_written, scorecard_for
+from iris_calib.scoring.choosing import as_written, require_readable, scorecard_for
 from iris_calib.scoring.measurements import Measurements, require_ramps
-from iris_calib.scoring.measuring import (
-    matrix,
-    measure_batch,
-    require_values,
-)
+from iris_calib.scoring.measuring import matrix, measure_batch
 from iris_calib.scoring.rule import Rule
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import Scores
@@ -88,7 +84,7 @@ def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     values, failed = (matrix([measured], part, table.frame.index) for part in ("values", "failed"))
     # Reasons for skips are taken from `measured`: a frame of them would add a tenth to the time.
     scores = Scores(Measurements(table.frame, values, pd.DataFrame(), failed, card, table.source))
-    require_values(scores.runs)
+    require_readable(table, card)
     require_ramps(scores.runs)
     return Evaluation(
         score=_only(scores.score),

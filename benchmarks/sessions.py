@@ -53,6 +53,8 @@ def speed():
         **dict.fromkeys(card.rules, data["value"]),
     )
     shuffled = data.sample(frac=1, random_state=0, ignore_index=True)
+    numbered = data.assign(session=row // 40, trace=row // 8 % 5, span=row // 4)
+    ids = ["session", "trace", "span", "metric"]
 
     def long_mean(frame):
         return frame.groupby(["session", "metric"])["value"].mean()
@@ -63,6 +65,9 @@ def speed():
     for name, frame, mean in (
         ("long", data, long_mean),
         ("long, shuffled", shuffled, long_mean),
+        ("long, integer ids", numbered, long_mean),
+        ("long, categorical ids", data.astype(dict.fromkeys(ids, "category")), long_mean),
+        ("long, object ids", data.astype(dict.fromkeys(ids, object)), long_mean),
         ("a row per span", wide, wide_mean),
     ):
         bare = seconds(lambda frame=frame, mean=mean: mean(frame))

@@ -88,6 +88,18 @@ def column_of(values: Sequence[Any]) -> Any:
     return pd.Series(np.fromiter(values, object, len(values)), dtype=object)
 
 
+def with_typed_texts(frame: pd.DataFrame) -> pd.DataFrame:
+    """Object columns that hold only text, in the type that is read a column at a time."""
+    frame = frame.copy(deep=False)
+    for place in np.flatnonzero(frame.dtypes.map(pd.api.types.is_object_dtype)):
+        column = frame.iloc[:, place]
+        if pd.api.types.infer_dtype(column) == "string":
+            with suppress(UnicodeError):
+                cells = pa.array(column, pa.large_string())
+                frame.isetitem(place, pd.array(cells, dtype="str"))
+    return frame
+
+
 def from_records(records: Sequence[dict[str, Any]]) -> pd.DataFrame:
     names = dict.fromkeys(chain.from_iterable(records))
     columns = {name: column_of([record.get(name) for record in records]) for name in names}
@@ -108,7 +120,8 @@ def headers(given: Iterable[object], where: str) -> list[str]:
 def flattened(frame: pd.DataFrame, stays_whole: Callable[[str], bool]) -> pd.DataFrame:
     """Objects' fields as columns: {"scores": {"judge": 1}} gives `scores.judge`."""
     for name, dtype in frame.dtypes.items():
-        if dtype.kind != "O" or isinstance(dtype, pd.StringDtype) or stays_whole(name):
+        plain = dtype.kind != "O" or isinstance(dtype, pd.StringDtype | pd.CategoricalDtype)
+        if plain or stays_whole(name):
             continue
         filled = frame[name].dropna()
         if filled.empty or not all(isinstance(cell, dict) for cell in filled):

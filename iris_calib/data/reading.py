@@ -13,7 +13,7 @@ import pandas as pd
 from iris_calib.data import cells, datasets, formats, labelfile
 from iris_calib.data.joining import Labels
 from iris_calib.data.options import Reading
-from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected
+from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected, with_typed_texts
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES, Source, Table, holds_labels
 from iris_calib.data.tidying import Layout
@@ -94,7 +94,7 @@ def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
         named = [name for name in data.index.names if name is not None and name not in data]
         wanted = (reading.get("columns") or {}).values()
         named = [name for name in named if usual_role(str(name)) or name in wanted]
-        yield data.reset_index(named) if named else data, source or Source()
+        yield with_typed_texts(data.reset_index(named) if named else data), source or Source()
     elif isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an overlong name

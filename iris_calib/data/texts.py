@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -89,15 +90,22 @@ def texts(column: pd.Series, where: str) -> pd.Series:
     if isinstance(column.dtype, pd.StringDtype):
         return column.astype("str")
     if isinstance(column.dtype, pd.CategoricalDtype):
-        spelt = texts(pd.Series(column.cat.categories, name=column.name), where)
-        cells = spelt.array.take(column.cat.codes.to_numpy(), allow_fill=True)
-        return pd.Series(cells, column.index, name=column.name)
+        return _by_category(column, where, texts)
     if column.dtype.kind in "iuf":
         # Whole numbers are ids, and turn into floats where some are blank. The cast checks.
         with suppress(pa.ArrowInvalid):
             digits = pa.array(column).cast("int64").cast("large_string")
             return pd.Series(pd.array(digits, dtype="str"), column.index, name=column.name)
     return each(column, where, text, "str")
+
+
+def _by_category(
+    column: pd.Series, where: str, parse: Callable[[pd.Series, str], pd.Series]
+) -> pd.Series:
+    spelt = pa.array(parse(pd.Series(column.cat.categories, name=column.name), where))
+    codes = column.cat.codes.to_numpy()
+    cells = pd.array(spelt.take(pa.array(codes, mask=codes < 0)), dtype="str")
+    return pd.Series(cells, column.index, name=column.name)
 
 
 def refuse_overlong(column: pd.Series, where: str) -> None:
@@ -133,6 +141,10 @@ def inputs(column: pd.Series, where: str) -> pd.Series:
 
 def names(column: pd.Series, where: str) -> pd.Series:
     """Ids and the like, where stray spaces would break a join or split a group."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _by_category(column, where, names)
+    if column.dtype.kind in "iu":
+        return texts(column, where)
     column = texts(column, where)
     # A look at the bytes is many times quicker than trimming. Those past ASCII are negative.
     buffers = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(column)).chunks)

@@ -1,9 +1,10 @@
 """How much freedom the labels can bear, decided by cross-validation within the training rows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from iris_calib.scoring.verdict import Scores
 from iris_calib.tuning.cuts import association, best_cut
@@ -19,6 +20,17 @@ FEWEST_GROUPS = 4  # of each label, below which folds can't compare penalties
 SIGNAL = 1.5  # the z by which unseen rows' scores must follow their labels
 
 
+class Choice(NamedTuple):
+    """A penalty's position; or that the starting weights do best; or that no rule helps.
+
+    `margins` say how surely it passed the rows that were held out: in log-odds for a penalty, and
+    in score for the starting weights.
+    """
+
+    what: int | Literal["start", "nothing"]
+    margins: pd.Series | None = None
+
+
 def path(model: Model, penalties: Sequence[Penalty]) -> Iterator[np.ndarray]:
     """A fit per penalty. Each starts from the last, so ramps narrow from wide and stay on track."""
     x = model.plain
@@ -26,12 +38,11 @@ def path(model: Model, penalties: Sequence[Penalty]) -> Iterator[np.ndarray]:
         yield (x := model.fit(x, penalty))
 
 
-def choose(problem: Problem, model: Model) -> int | Literal["start", "nothing"]:
-    """A penalty's position; or that the starting weights do best; or that no rule helps."""
+def choose(problem: Problem, model: Model) -> Choice:
     groups = problem.runs.groups
     fewest = min(groups[model.labels].nunique(), groups[~model.labels].nunique())
     if fewest < FEWEST_GROUPS:
-        return 1 if fewest else "nothing"
+        return Choice(1 if fewest else "nothing")
 
     fold = deal(problem.runs, FOLDS * -(-len(groups) // ENOUGH_ROWS), f"inner {problem.plan.seed}")
     used, start = fold < FOLDS, np.nan_to_num(problem.scores(problem.card))
@@ -47,13 +58,14 @@ def choose(problem: Problem, model: Model) -> int | Literal["start", "nothing"]:
 
     labels, stakes, margins = model.labels[used], model.stakes[used], margins[:, used]
     if max(association(row, labels) for row in margins) < SIGNAL:
-        return "nothing"
+        return Choice("nothing")
     losses = np.array([_misfit(row, labels, stakes) for row in margins])
     fitted = losses[: len(PENALTIES)]
     best = fitted[fitted.sum(axis=1).argmin()]
     if len(losses) > len(fitted) and _behind(best, losses[-1], errors=1.5):
-        return "start"
-    return next(i for i, loss in enumerate(fitted) if not _behind(loss, best, errors=0.5))
+        return Choice("start", pd.Series(margins[-1], groups.index[used]))
+    chosen = next(i for i, loss in enumerate(fitted) if not _behind(loss, best, errors=0.5))
+    return Choice(chosen, pd.Series(margins[chosen], groups.index[used]))
 
 
 def may_keep_start(problem: Problem) -> bool:

@@ -21,8 +21,7 @@ from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import Scores
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.limits import Goal, Plan, Range
-from iris_calib.tuning.search import fit_scorecard
-from iris_calib.tuning.validation import cross_validate
+from iris_calib.tuning.search import fit_with_margins
 
 
 class ScorecardClassifier(ClassifierMixin, BaseEstimator):
@@ -78,11 +77,11 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
             false_pass_cost=self.false_pass_cost,
             seed=self.random_state,
         )
-        self.scorecard_ = fit_scorecard(runs, plan)
-        margins = _margins(runs, self.scorecard_)
-        if runs.groups.nunique() > 1:
-            margins = cross_validate(runs, plan, _held_out_margins)
-        self._curve = _calibrate(margins, runs.labels.to_numpy(bool), plan)
+        self.scorecard_, margins = fit_with_margins(runs, plan)
+        if margins is None:  # Too few groups for folds, or every row gets the same verdict.
+            margins = pd.Series(_margins(runs, self.scorecard_), runs.table.index)
+        accepted = runs.labels.loc[margins.index].to_numpy(bool)
+        self._curve = _calibrate(margins.to_numpy(), accepted, plan)
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
@@ -114,14 +113,15 @@ def _measured(values: np.ndarray, card: Scorecard, columns: dict[str, Any]) -> M
 
 
 def _margins(runs: Measurements, card: Scorecard) -> np.ndarray:
-    """How far each score is above the threshold. Only passes are positive."""
+    """How far each score is above the threshold. Only passes are positive.
+
+    A score from fewer rules says less, so it shrinks with the share of the weight that ran.
+    """
     scores = Scores(runs._with(scorecard=card))
-    distance = np.nan_to_num(np.abs(scores.score - card.threshold)) + 1e-6
+    weights = [rule.weight for rule in card.rules.values()]
+    ran = np.average(runs.values.notna(), axis=1, weights=weights)
+    distance = ran * np.nan_to_num(np.abs(scores.score - card.threshold)) + 1e-6
     return np.where(scores.passed, distance, -distance)
-
-
-def _held_out_margins(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
-    return _margins(unseen, fit_scorecard(seen, plan))
 
 
 def _chance(margins: np.ndarray, at_cut: float, sides: np.ndarray) -> np.ndarray:

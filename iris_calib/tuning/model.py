@@ -5,13 +5,12 @@ That sum, times a sharpness, is taken as the log-odds that people accept the row
 share of the labels is flipped at random. Arrays have a row per rule and a column per labelled row.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import block_diag
 from scipy.special import expit
 
 from iris_calib.tuning.newton import minimise
@@ -19,7 +18,7 @@ from iris_calib.tuning.newton import minimise
 # The last parameters. Before them come the blocks of `Model.layout`.
 THRESHOLD, FLIPS = -2, -1
 CORNER = 0.1  # how far a ramp's corners are rounded, as a share of its width
-CHUNK = 4096  # rows at a time: memory stays flat, and the work stays in the processor's cache
+CHUNK = 4096  # rows at a time, so that the work stays in the processor's cache
 MOVING = 24  # ramps that move in one step: those of the weightiest rules
 TINY = 1e-9
 
@@ -38,6 +37,15 @@ class Layout(NamedTuple):
     log_sharpness: slice
     centres: slice
     log_widths: slice
+
+
+class Terms(NamedTuple):
+    """For a chunk of rows, each rule's part, part × (score − threshold), and place on its ramp."""
+
+    rows: slice
+    part: np.ndarray
+    lift: np.ndarray
+    place: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -85,41 +93,44 @@ class Model:
         few, even = penalty.few * self.varies, penalty.even * self.varies
         # Flipped labels are thought rare, unless the rows show otherwise.
         rare = np.r_[np.zeros(len(start) - 1), 10]
+        weighing = np.arange(self.layout.centres.start)
+
+        # The slopes are wanted where the loss was last taken.
+        @lru_cache(maxsize=1)
+        def terms(x: bytes) -> list[Terms]:
+            return list(self._terms(np.frombuffer(x)))
 
         def loss(x: np.ndarray) -> float:
-            chance, effects, away = (
-                accepted(self.logits(x), x[FLIPS]),
-                self.effects(x),
-                x - self.plain,
-            )
+            effects, away = self.effects(x), x - self.plain
+            chance = accepted(_logits(effects, terms(x.tobytes())), x[FLIPS])
             misfit = -self.stakes @ np.log(np.where(self.labels, chance, 1 - chance))
             return (
                 misfit + (few + even * effects / 2) @ effects + away @ springs @ away / 2 + rare @ x
             )
 
         def slopes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            effects, chain = self.effects(x), self._effect_slopes(x)
+            effects = self.effects(x)
             live = np.flatnonzero(self.shaped & (effects > 0))
             moving, waiting = np.split(live[np.argsort(-effects[live], kind="stable")], [MOVING])
-            gradient, curvature = self._slopes(x, moving)
+            gradient, curvature = self._slopes(x, moving, terms(x.tobytes()))
             rules = np.arange(len(effects))
             gradient[rules] += few + even * effects
             curvature[rules, rules] += even
 
             # From slopes in the effects to slopes in the weights that make them.
-            chain = block_diag(chain, np.eye(len(gradient) - len(rules)))
-            used = np.r_[: self.layout.centres.start, self._ramps(moving), THRESHOLD, FLIPS]
+            used = np.concatenate([weighing, self._ramps(moving), [THRESHOLD, FLIPS]])
+            chain = np.eye(len(gradient), len(used), len(used) - len(gradient))
+            chain[: len(rules), : len(weighing)] = self._effect_slopes(x)
             pull, bend = springs @ (x - self.plain) + rare, springs.copy()
             pull[used] += gradient @ chain
             pull[self._ramps(waiting)] = 0
             bend[np.ix_(used, used)] += chain.T @ curvature @ chain
             return pull, bend
 
-        return minimise(loss, slopes, start, self.bounds, 0.02 * max(1, len(self.labels) / 500))
+        return minimise(loss, slopes, start, self.bounds, 0.05 * max(1, len(self.labels) / 500))
 
     def logits(self, x: np.ndarray) -> np.ndarray:
-        effects = self.effects(x)
-        return np.concatenate([effects @ (part * lift) for _, part, lift, _ in self._terms(x)])
+        return _logits(self.effects(x), self._terms(x))
 
     def effects(self, x: np.ndarray) -> np.ndarray:
         """Each rule's log-odds per unit of its score, on a row where no rule skips."""
@@ -127,7 +138,7 @@ class Model:
 
     def information(self, x: np.ndarray) -> np.ndarray:
         """How much the labels say about the effects and the threshold, with the ramps as given."""
-        return self._slopes(x, np.array([], int))[1][:-1, :-1]
+        return self._slopes(x, np.array([], int), self._terms(x))[1][:-1, :-1]
 
     def _scale(self, x: np.ndarray) -> np.ndarray:
         """What turns each weight into an effect."""
@@ -145,10 +156,9 @@ class Model:
         return np.column_stack([by_weight, by_dimension, weights * scale])
 
     def _ramps(self, rules: np.ndarray) -> np.ndarray:
-        return np.r_[self.layout.centres.start + rules, self.layout.log_widths.start + rules]
+        return np.append(self.layout.centres.start + rules, self.layout.log_widths.start + rules)
 
-    def _terms(self, x: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray, np.ndarray]]:
-        """Per chunk: its rows, each rule's part in them, score − threshold, and place on a ramp."""
+    def _terms(self, x: np.ndarray) -> Iterator[Terms]:
         centres = x[self.layout.centres][self.shaped, None]
         widths = np.exp(x[self.layout.log_widths])[self.shaped, None]
         effects = self.effects(x) + TINY if len(self.members) else None
@@ -160,16 +170,17 @@ class Model:
             if effects is not None:  # a skipped rule leaves its weight to its dimension's others
                 within = self.members * effects
                 part *= self.members.T @ (within.sum(1)[:, None] / (within @ part + TINY**2))
-            yield rows, part, scores - x[THRESHOLD], place
+            yield Terms(rows, part, part * (scores - x[THRESHOLD]), place)
 
-    def _slopes(self, x: np.ndarray, moving: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _slopes(
+        self, x: np.ndarray, moving: np.ndarray, terms: Iterable[Terms]
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Gradient and Fisher information in: effects, some ramps, the threshold, the flip rate."""
         effects, flips = self.effects(x), x[FLIPS]
         widths = np.exp(x[self.layout.log_widths])[moving, None]
         size = len(effects) + 2 * len(moving) + 2
         gradient, information = np.zeros(size), np.zeros((size, size))
-        for rows, part, lift, place in self._terms(x):
-            by_effect = part * lift
+        for rows, part, by_effect, place in terms:
             clean = expit(effects @ by_effect)
             if len(self.members):
                 within = self.members * effects
@@ -205,6 +216,10 @@ def varying(values: np.ndarray, ran: np.ndarray) -> np.ndarray:
 def accepted(logits: np.ndarray, flips: float) -> np.ndarray:
     """The chance that people accept each row."""
     return flips + (1 - 2 * flips) * expit(logits)
+
+
+def _logits(effects: np.ndarray, terms: Iterable[Terms]) -> np.ndarray:
+    return np.concatenate([effects @ chunk.lift for chunk in terms])
 
 
 def _bend(values: np.ndarray) -> np.ndarray:

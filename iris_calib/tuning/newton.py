@@ -22,7 +22,7 @@ def minimise(
     """`slopes` gives the gradient and a positive semi-definite stand-in for the Hessian."""
     low, high = bounds
     x = np.clip(start, low, high)
-    best, damping = loss(x), 1e-2
+    best, damping = loss(x), 0.03
     for _ in range(STEPS):
         gradient, curvature = slopes(x)
         free = np.flatnonzero(((x > low) & (gradient > 0)) | ((x < high) & (gradient < 0)))
@@ -34,12 +34,14 @@ def minimise(
             moved = np.clip(moved, low, high)
             if (reached := loss(moved)) < best:
                 break
-            damping *= 6
+            damping *= 8
         else:
             return x
-        gain, x, best, damping = best - reached, moved, reached, max(damping / 4, 1e-6)
-        if gain < tolerance and retry == 0:
-            break
+        gain, x, best = best - reached, moved, reached
+        if retry == 0:  # Only a step that wasn't held back shows that little is left to gain.
+            if gain < tolerance:
+                break
+            damping = max(damping / 3, 1e-6)
     return x
 
 

@@ -1,6 +1,7 @@
 """One fit: choose a penalty, fit, prune, fix the ramps, fit the weights again, and round."""
 
 import numpy as np
+import pandas as pd
 from threadpoolctl import ThreadpoolController
 
 from iris_calib.scoring.measurements import Measurements, with_ranges
@@ -14,20 +15,25 @@ from iris_calib.tuning.problem import Problem
 from iris_calib.tuning.pruning import useful
 
 
-# One thread is quicker on small matrices, and adds up in the same order on any machine.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_scorecard(runs: Measurements, plan: Plan | None = None) -> Scorecard:
     """The scorecard for these labels. It says nothing of how well that will do on other rows."""
-    problem = Problem(labelled(with_ranges(runs)), plan or Plan())
-    if set(problem.names).isdisjoint(problem.varied):
-        return _commoner_verdict(problem, _as_started(problem))
-    model = problem.model()
-    choice = choose(problem, model)
-    if choice == "start":
-        return best_threshold(problem, problem.card)
-    if choice == "nothing":
-        return _commoner_verdict(problem, _as_started(problem))
-    return _fitted(problem, model, choice)
+    return fit_with_margins(runs, plan or Plan())[0]
+
+
+# One thread is quicker on small matrices, and adds up in the same order on any machine.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
+def fit_with_margins(runs: Measurements, plan: Plan) -> tuple[Scorecard, pd.Series | None]:
+    """The scorecard, and the inner folds' held-out scores less their threshold, on its scale."""
+    problem = Problem(labelled(with_ranges(runs)), plan)
+    if not set(problem.names).isdisjoint(problem.varied):
+        model = problem.model()
+        choice, margins = choose(problem, model)
+        if choice == "start":
+            return best_threshold(problem, problem.card), margins
+        if choice != "nothing" and (fitted := _fitted(problem, model, choice)):
+            card, sharpness = fitted
+            return card, None if margins is None else margins / sharpness
+    return _commoner_verdict(problem), None
 
 
 def best_threshold(problem: Problem, card: Scorecard) -> Scorecard:
@@ -36,7 +42,8 @@ def best_threshold(problem: Problem, card: Scorecard) -> Scorecard:
     return card.replace(threshold=clear_of(scores, cut, problem.limits.threshold))
 
 
-def _fitted(problem: Problem, model: Model, choice: int) -> Scorecard:
+def _fitted(problem: Problem, model: Model, choice: int) -> tuple[Scorecard, float] | None:
+    """The scorecard and its log-odds per unit of score, unless no rule keeps a weight."""
     penalty, limits, names = PENALTIES[choice], problem.limits, problem.names
     *_, x = path(model, PENALTIES[: choice + 1])
     stays = useful(model, x, penalty, limits.max_rules - len(limits.required))
@@ -49,13 +56,14 @@ def _fitted(problem: Problem, model: Model, choice: int) -> Scorecard:
     model = problem.settled(model, rules).within(np.array([allowed[name] for name in names]))
     x = model.fit(x, penalty)
     if not model.effects(x)[model.varies].any():
-        return _commoner_verdict(problem, _as_started(problem))
+        return None
 
     weights = {name: low for name, (low, _) in allowed.items()}
     weights |= dict(zip(names, x[model.layout.weights], strict=True))
     dimensions = dict(zip(problem.dimensions, x[model.layout.dimensions], strict=True))
     card = problem.scorecard(rules, weights, dimensions)
-    return card.replace(threshold=clear_of(problem.scores(card), x[THRESHOLD], limits.threshold))
+    threshold = clear_of(problem.scores(card), x[THRESHOLD], limits.threshold)
+    return card.replace(threshold=threshold), model.effects(x).sum()
 
 
 def _weight_ranges(problem: Problem, fitted: dict[str, float]) -> dict[str, Range]:
@@ -90,6 +98,6 @@ def _as_started(problem: Problem) -> Scorecard:
     return problem.scorecard(card.rules, weights, card.dimensions)
 
 
-def _commoner_verdict(problem: Problem, card: Scorecard) -> Scorecard:
+def _commoner_verdict(problem: Problem) -> Scorecard:
     passes = problem.stakes @ problem.labels >= problem.stakes @ ~problem.labels
-    return card.replace(threshold=problem.limits.threshold[0 if passes else 1])
+    return _as_started(problem).replace(threshold=problem.limits.threshold[0 if passes else 1])

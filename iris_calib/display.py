@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from html import escape
 from io import StringIO
+from shutil import get_terminal_size
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -37,13 +38,14 @@ def as_text(parts: Iterable[Part]) -> str:
     from rich.console import Console
     from rich.table import Table
 
-    out = StringIO()
+    # In a narrow terminal, cells wrap inside their columns.
+    out, width = StringIO(), min(get_terminal_size((160, 0)).columns, 160)
     console = Console(
-        file=out, width=160, markup=False, emoji=False, color_system=None, force_jupyter=False
+        file=out, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
     )
     for part in parts:
         if isinstance(part, str):
-            console.print(printable(part), width=100, end="\n\n")
+            console.print(printable(part), width=min(width, 100), end="\n\n")
             continue
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for name in part:

@@ -16,12 +16,19 @@ def demo(
     ] = Path("demo"),
 ) -> None:
     """Calibrate a scorecard on an example. It is nq301, or the support set when offline."""
+    judges = ["bem", "gpt4", "davinci"]
     try:
-        runs = ic.measure("dataset:nq301", scores=["bem", "gpt4", "davinci"])
+        runs = ic.measure("dataset:nq301", scores=judges)
     except ic.datasets.Unavailable:
         say("nq301 can't be reached, so this calibrates the model-labelled support set instead.")
-        runs = ic.measure("dataset:support")
-    print(f"{runs.source.name}: {runs.counted}. Labels: {runs.source.labelled_by}.\n")
+        runs, judges = ic.measure("dataset:support"), []
+    before = ic.accuracy(runs, ic.Scorecard.default()).verdict
+    print(
+        f"{runs.source.name}: {runs.counted}, labelled by {runs.source.labelled_by}.\n"
+        f"The default rules agree with the labels on {before.agreement}, and pass "
+        f"{before.false_passes} of the {before.false_pass.n} rejected rows.\n"
+        f"Tuning starts from those rules{', and three judges at weight 1' * bool(judges)}.\n"
+    )
     fit = ic.tune(runs)
     show(fit)
     scorecard, report = output / "scorecard.toml", output / "report.html"

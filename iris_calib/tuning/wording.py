@@ -77,6 +77,7 @@ def notes(fit: "Fit", trial: Trial) -> list[str]:
         found.append(f"The labels turned the direction of {listed(turned, 10)}.")
     ran = runs.values.notna().any()
     if quiet := [name for name in fit.untested if ran[name]]:
+        quiet = [name + " (critical)" * card.rules[name].critical for name in quiet]
         found.append(
             f"Untested, because they never fired on the labelled rows: {listed(quiet, 14)}. They "
             "keep a weight, but only `critical = true` makes a rule block an output."
@@ -85,10 +86,10 @@ def notes(fit: "Fit", trial: Trial) -> list[str]:
         found.append(f"Untested and unchanged, because they never ran here: {listed(idle)}.")
     if constant := [n for n, r in card.rules.items() if r.column and runs.values[n].nunique() == 1]:
         found.append(f"Constant on the labelled rows, so they tell nothing: {listed(constant)}.")
-    if vetoes := [f"{name} {rows:,}" for name, rows in fit.vetoes.items() if ran[name]]:
-        found.append(
-            f"Accepted rows that each veto blocks, of {labels.sum():,}: {', '.join(vetoes)}."
-        )
+    if vetoes := [f"{name} blocks {rows:,}" for name, rows in fit.vetoes.items() if rows]:
+        found.append(f"Of the {counted(labels.sum(), 'accepted row')}, {', '.join(vetoes)}.")
+    elif any(ran[name] for name in fit.vetoes):
+        found.append("No veto blocks an accepted row.")
     if undecided := fit.tuning_counts["undecided"]:
         found.append(f"Undecided, and counted as fails: {counted(undecided, 'labelled row')}.")
     if picked := int(targeted(runs).sum()):

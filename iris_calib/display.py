@@ -38,20 +38,23 @@ def as_text(parts: Iterable[Part]) -> str:
     from rich.console import Console
     from rich.table import Table
 
-    # In a narrow terminal, cells wrap inside their columns.
-    out, width = StringIO(), min(get_terminal_size((160, 0)).columns, 160)
+    out, room = StringIO(), get_terminal_size((160, 0)).columns
     console = Console(
-        file=out, width=width, markup=False, emoji=False, color_system=None, force_jupyter=False
+        file=out, width=160, markup=False, emoji=False, color_system=None, force_jupyter=False
     )
     for part in parts:
         if isinstance(part, str):
-            console.print(printable(part), width=min(width, 100), end="\n\n")
+            console.print(printable(part), width=min(room, 100), end="\n\n")
             continue
         table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
         for name in part:
             table.add_column(printable(name), overflow="fold")
-        for row in part.itertuples(index=False):
-            table.add_row(*map(printable, row))
+        rows = [list(map(printable, row)) for row in part.itertuples(index=False)]
+        widths = (max(map(len, cells)) + 2 for cells in zip(map(str, part), *rows, strict=True))
+        # In a narrow terminal, an interval goes under its figure.
+        gap = "\n" if sum(widths) - 2 > room else " "
+        for row in rows:
+            table.add_row(*(re.sub(r" (?=\[[-+\d])", gap, cell) for cell in row))
         console.print(table, "")
     return "\n".join(line.rstrip() for line in out.getvalue().rstrip().splitlines())
 

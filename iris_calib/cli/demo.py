@@ -7,6 +7,7 @@ from typer import Option
 
 import iris_calib as ic
 from iris_calib.cli.app import app, say, show
+from iris_calib.display import as_text
 
 
 @app.command()
@@ -23,12 +24,13 @@ def demo(
         say("nq301 can't be reached, so this calibrates the model-labelled support set instead.")
         runs, judges = ic.measure("dataset:support"), []
     before = ic.accuracy(runs, ic.Scorecard.default()).verdict
-    print(
-        f"{runs.source.name}: {runs.counted}, labelled by {runs.source.labelled_by}.\n"
+    opening = (
+        f"{runs.source.name} has {runs.counted}, labelled by {runs.source.labelled_by}. "
         f"The default rules agree with the labels on {before.agreement}, and pass "
-        f"{before.false_passes} of the {before.false_pass.n} rejected rows.\n"
-        f"Tuning starts from those rules{', and three judges at weight 1' * bool(judges)}.\n"
+        f"{before.false_passes} of the {before.false_pass.n} rejected rows. "
+        f"Tuning starts from those rules{', and three judges at weight 1' * bool(judges)}."
     )
+    print(as_text([opening]), end="\n\n")
     fit = ic.tune(runs)
     show(fit)
     scorecard, report = output / "scorecard.toml", output / "report.html"

@@ -31,36 +31,26 @@ METHODS = {
     "optuna": _peers.optuna_search,
 }
 FOLDS, SHUFFLES, DRAWS, WORLDS = 5, 5, 50, 10
-# Optuna takes far longer than the rest together, so by default it gets the first five splits.
-OPTUNA_SPLITS = None if "--all" in sys.argv else 5
 
 
-def agreements(train, test, set_aside, methods):
+def hits(train, test, set_aside, methods):
+    """How many rows each method gets right: of all, and of those in the unseen third."""
     warnings.simplefilter("ignore")
-    hits = {name: METHODS[name](train)(test) == test.labels.to_numpy(bool) for name in methods}
-    found = {name: right.mean() for name, right in hits.items()}
-    commoner = (test.labels == (train.labels.mean() >= 0.5)).mean()
-    aside = hits["scorecard"][set_aside].mean() if set_aside.any() else np.nan
-    return found | {"commoner": commoner, "unseen third": aside, "rows": len(test)}
+    verdicts = {name: np.asarray(METHODS[name](train)(test)) for name in methods}
+    verdicts["commoner"] = train.labels.mean() >= 0.5
+    right = pd.DataFrame(verdicts).eq(test.labels.to_numpy(bool), axis=0).assign(rows=1)
+    return pd.DataFrame({"all": right.sum(), "aside": right[set_aside].sum()})
 
 
-def compare(splits, optuna=True):
+def compare(splits, methods=METHODS):
     """Percent agreement over (train, test, set aside) splits, and the lead over the best peer."""
-    limit = (OPTUNA_SPLITS or np.inf) if optuna else 0
-    results = pd.DataFrame(
-        Parallel(n_jobs=-1)(
-            delayed(agreements)(*split, [m for m in METHODS if m != "optuna" or i < limit])
-            for i, split in enumerate(splits)
-        )
-    )
-    rows = results.pop("rows")
-
-    def pooled(figures):
-        return 100 * figures.mul(rows, axis=0).sum() / figures.notna().mul(rows, axis=0).sum()
-
-    peers = results[[name for name in METHODS if name in results and name != "scorecard"]]
-    return pooled(results).to_dict() | {
-        "lead": pooled(peers.rsub(results["scorecard"], axis=0)).min()
+    counts = sum(Parallel(n_jobs=-1)(delayed(hits)(*split, methods) for split in splits))
+    shares = 100 * counts / counts.loc["rows"]
+    lead = shares.loc["scorecard"] - shares.loc[list(methods)[1:]].max()
+    return shares["all"].to_dict() | {
+        "lead": lead["all"],
+        "unseen third": shares.loc["scorecard", "aside"],
+        "lead there": lead["aside"],
     }
 
 
@@ -90,10 +80,11 @@ def worlds(labels):
 def rows():
     for work, (name, scores, target) in SETS.items():
         runs = with_ranges(ic.measure(f"dataset:{name}", scores=scores))
-        row = compare(folds(runs), optuna=target is not None)
-        if target is None:
+        if target is None:  # 212 columns, which would take Optuna hours.
+            row = compare(folds(runs), [name for name in METHODS if name != "optuna"])
             yield work, row, "commoner - 1", row["scorecard"] >= row["commoner"] - 1
             continue
+        row = compare(folds(runs))
         yield work, row, f"{target}, lead -0.5", row["scorecard"] >= target and row["lead"] >= -0.5
         row = compare(draws(runs))
         yield f"{work}, 100 labels", row, "lead -0.5", row["lead"] >= -0.5
@@ -104,7 +95,7 @@ def rows():
 
 def main():
     warnings.simplefilter("ignore", ic.CalibrationWarning)
-    columns, met = ["scorecard", "unseen third", *list(METHODS)[1:], "commoner", "lead"], True
+    columns, met = [*METHODS, "commoner", "lead", "unseen third", "lead there"], True
     print(f"{'':32}", *(f"{name:>12}" for name in columns), " must reach")
     for work, row, target, reached in rows():
         figures = (f"{row.get(name, np.nan):12.2f}".replace("nan", "  -") for name in columns)

@@ -8,8 +8,8 @@ from iris_calib.rules.scanning import Cue, Match, Pattern
 _LINE = r"(?:tele|cell)?phone|tel|mobile|cell|fax|landline|whatsapp|telefono?|movil|handy"
 _INTRODUCED = Cue(
     rf"(?:(?:\b|_)(?:{_LINE}|call(?:ing)?|called (?:from|on)|dial|ring|sms"
-    r"|text(?! (?:has|is|of))|messages?(?! id)|reach(?:ed)?|contact"
-    r"|answering|(?:my|his|her|their) number)(?:\b|_)|[Тт]елефон|电话|手机|電話)"
+    r"|text(?! (?:has|is|of))|message (?:me|us|him|her|them)|reach(?:ed)?|contact"
+    r"|(?:my|his|her|their) number)(?:\b|_)|[Тт]елефон|电话|手机|電話)"
     r"(?:[^\d.!?\n]{0,30}|\.? ?)\s{0,4}\Z"
     r"|\b(?:desk|office|home|work|direct) ?:\s{0,4}\Z"
 )

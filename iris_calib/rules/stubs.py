@@ -143,6 +143,7 @@ _scanner = Scanner(
             "nothing but filler",
             r"(?i)\A\W{0,4}(?:coming soon|(?:work )?in progress|placeholder"
             r"(?: text| response)?|todo|tbd"
+            rf"|(?:insert|your) (?:\w{{1,15}} )?(?:{_WORK}|{_FIELD}) here"
             r"|under construction|to be (?:continued|determined)|undefined|\[object Object\]"
             r"|\.\.\.)\W{0,4}$",
         ),

@@ -91,6 +91,7 @@ STUBS = [
     "TO\u200bDO: finish",
     "Here is the summary. PLACEHOLDER",
     "Lorem ipsum dolor sit amet.",
+    "Insert answer here",
     "Dear [Customer Name], thanks.",
     "Dear [name], thanks.",
     "It arrives on [insert date].",

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from iris_calib.data.kinds import is_spoilt
 from iris_calib.data.reading import Reading
 from iris_calib.data.table import Source, Table, has_role, holds_labels
 from iris_calib.display import listed
@@ -53,11 +54,14 @@ def with_scores(
 def column_rules(
     known: Mapping[str, Rule], frame: pd.DataFrame, patterns: Sequence[str] | str, source: Source
 ) -> dict[str, Any]:
-    numeric = [c for c in frame if not has_role(c) and pd.api.types.is_numeric_dtype(frame[c])]
+    free = [name for name in frame if not has_role(name)]
+    numeric = [name for name in free if pd.api.types.is_numeric_dtype(frame[name])]
     taken, marks = {rule.column for rule in known.values()}, dict(source.thresholds)
     rules: dict[str, Any] = {}
     for pattern in [patterns] if isinstance(patterns, str) else patterns:
         columns = [pattern] if pattern in frame else [c for c in numeric if fnmatchcase(c, pattern)]
+        # Measuring a column with stray text names the cell, which says more than "no match".
+        columns = columns or [c for c in free if fnmatchcase(c, pattern) and is_spoilt(frame[c])]
         if not columns:
             raise InputError(
                 f"{source.name} has no score column {pattern!r}. "

@@ -133,8 +133,9 @@ def test_only_measurements_are_taken_by_the_star(saved):
     runs = ic.measure(path, scores="*")
     assert [name for name, rule in runs.scorecard.rules.items() if rule.column] == ["judge", "safe"]
     assert any("'spoilt' has text among its numbers" in note for note in runs.source.notes)
-    with pytest.raises(ic.InputError, match="'spoilt', data row 3: 'timeout'"):
-        ic.measure(path, scores="spoilt")
+    for scores in ("spoilt", "sp*"):
+        with pytest.raises(ic.InputError, match="'spoilt', data row 3: 'timeout'"):
+            ic.measure(path, scores=scores)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "Int64", "category", "object"])

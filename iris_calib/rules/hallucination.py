@@ -24,12 +24,14 @@ _THE = rf"(?:the|this|that|your|our) (?:[\w'-]{{2,15}} ){{0,2}}?(?:{_TEXT}|{_REC
 _SAYS = (
     "says?|said|states?|stated|shows?|mentions?|notes|lists?|reports|confirms?|indicates?"
     "|specifies|reads|cites|quotes|names|found|links|points|credits|gives|claims|concludes"
+    "|explains?|describes?|outlines?|requires?|puts it|makes clear|reveals?|tells us"
 )
 _CREDITS = Scanner(
     Pattern("credit", f"(?i){source}")
     for source in (
-        r"\b(?:according to|based on|per|as (?:stated|noted|shown|described|mentioned) in) "
+        r"\b(?:according to|based on|per|as (?:[a-z]{3,9}ed|shown|written|you can see) (?:in|by)) "
         rf"{_THE}(?: you \w{{4,9}}| above| provided)?",
+        rf"(?m)(?:^|[.!?] )(?P<it>(?:in|from) {_THE})[,:]",
         rf"\b{_THE} (?:you \w{{4,9}} |above |provided )?(?:also |[a-z]{{4,9}}ly )?(?:{_SAYS})\b",
         rf"\b(?:according to|per|in|under) (?:section|page|clause) [\d.]{{1,8}} (?P<it>of {_THE})",
         r"(?m)(?:^|[.!?,] |\bas |\bearlier )(?P<it>you (?:said|mentioned|wrote|stated|told me))\b",
@@ -42,6 +44,7 @@ _ASSERTS = r"(?i)[a-z\d%)]{2}[.!;]\s+\S|\n\s*\S|^[^?]*\d[^?]*[.!]\s*$|: [^?]*$|[
 _SENTENCE_END = re.compile(
     r"""[.!?](?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)"?(?= +[^a-z\d\s]| [a-z]{3})|\n|\Z"""
 )
+_QUESTION = re.compile(r"[^.!?\n]*\?\s*\Z")
 _WISH = Cue(r"\b(?:I'd|I'll|(?:I|we) (?:want|need|would|prefer)|please|at (?:least|most))\b")
 _NO_CLAIM = Cue(
     r"(?:\b(?:if|suppose|for (?:example|instance)|e\.g|recommend|suggest|propose|consider|try"
@@ -52,10 +55,10 @@ _NAMING_WORDS = ("by", "is", "was", "in", "via", "named", "called")
 
 
 class _Passage:
-    """A folded text in sentences."""
+    """A folded text in sentences, and the question that it answers."""
 
-    def __init__(self, plain: str) -> None:
-        self.plain = plain
+    def __init__(self, plain: str, question: str = "") -> None:
+        self.plain, self._question = plain, question
         self._ends = [match.end() for match in _SENTENCE_END.finditer(plain)]
 
     def sentence(self, position: int) -> int:
@@ -88,12 +91,19 @@ class _Passage:
         following = words(self.plain[fact.end : end])
         # A measure such as "days" is no subject, but what is counted, such as "employees", is.
         following = following[fact.unit in ("days", "hours", "metres", "grams", "bytes") :]
-        nearby = (word for word in lead + following if word.isalpha() and word not in COMMON)
-        return {(fact.unit, word.removesuffix("s")[:4]) for word in nearby}
+        stems = _stems(lead + following)
+        if not stems and self.sentence(fact.start) == 0:  # A bare answer, such as "It is $59."
+            stems = _stems(words(self._question))
+        return {(fact.unit, stem) for stem in stems}
+
+
+def _stems(nearby: list[str]) -> set[str]:
+    return {word.removesuffix("s")[:4] for word in nearby if word.isalpha() and word not in COMMON}
 
 
 def _unfounded(output: str, credits: list[Finding], given: str, material: str) -> Iterator[Finding]:
-    said = _Passage(output)
+    asked = _QUESTION.search(given[-200:])
+    said = _Passage(output, asked[0] if asked else "")
     credited = {said.sentence(credit.start): credit for credit in credits}
     stated = [*quotations(output), *facts(output)]
     claims = [

@@ -45,6 +45,10 @@ def found(output, **row):
         (REPORT, "According to the report, profit rose 37%.", "37"),
         (REPORT, "Profit rose 37%, according to the report.", "37"),
         (REPORT, "The article says that Dr. Alan Brook resigned.", "Alan Brook"),
+        (REPORT, "The report explains that profit rose 37%.", "37"),
+        (REPORT, "As outlined in the report, profit rose 37%.", "37"),
+        (REPORT, "In the report, profit is put at 37%.", "37"),
+        (REPORT, 'As the report puts it, "we never looked back".', '"we never looked back"'),
         (REPORT, "According to the text, it moved to Lisbon.", "Lisbon"),
         (REPORT, 'The report states "we plan to double in size".', '"we plan to double in size"'),
         (REPORT, 'Lopez said "we plan to double in size".', '"we plan to double in size"'),
@@ -100,6 +104,19 @@ def test_without_a_source_nothing_can_be_unfounded():
 def test_a_question_or_a_wish_asserts_nothing():
     assert not found("It was founded in 2003.", input="Hello there. Was it founded in 1998?")
     assert not found("It departs at 9 am.", input="Hello there. I want one that departs at 8 am.")
+
+
+@pytest.mark.parametrize(
+    ("question", "output", "expected"),
+    [
+        ("How long do I have to return it?", "You have 90 days.", ["90"]),
+        ("How much is the kettle?", "It is $59.", ["$59"]),
+        ("How much is the kettle?", "It is $40.", []),
+        ("How much is the toaster?", "It is $59.", []),
+    ],
+)
+def test_a_bare_answer_is_about_what_was_asked(question, output, expected):
+    assert found(output, input=question, context=POLICY) == expected
 
 
 def test_words_put_in_the_users_mouth_are_found():

@@ -132,5 +132,5 @@ def test_few_groups_get_a_warning():
 
 def test_the_small_coverage_study_meets_its_targets():
     command = [sys.executable, "-m", "benchmarks.coverage", "--quick"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True)
+    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True)
     assert done.returncode == 0, done.stdout + done.stderr

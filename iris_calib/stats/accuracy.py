@@ -86,7 +86,7 @@ class Accuracy(Shown):
     def held_out(self) -> VerdictSummary | None:
         """Verdicts that owe nothing to their own group's labels. None if there are none."""
         rows = self.sample.held_out
-        return self.sample.summary(self.sample.verdicts, rows) if rows.any() else None
+        return self.sample.held_out_summary(rows) if rows.any() else None
 
     @property
     def headline(self) -> VerdictSummary:

@@ -46,7 +46,7 @@ def baselines(sample: Sample) -> dict[str, Baseline]:
         passed, rows = given.to_numpy(bool, na_value=False), ~given.isna()
         ours, theirs = ((called == accepted)[rows] for called in (sample.verdicts, passed))
         if rows.any():
-            lead = difference(ours, theirs, sample.groups[rows], sample.confidence)
+            lead = difference(ours, theirs, sample.groups[rows], sample.level)
             found[name] = Baseline(sample.summary(passed, rows), lead)
     return found
 
@@ -54,11 +54,11 @@ def baselines(sample: Sample) -> dict[str, Baseline]:
 def _default_verdicts(sample: Sample) -> np.ndarray | None:
     """None where the default scorecard is the one being judged, or has nothing to read."""
     default = Scorecard.default()
-    if sample.runs.scorecard.fingerprint == default.fingerprint:
-        return None
     counted = default.replace(rules={name: default.rules[name] for name in default.counted})
     with suppress(InputError):  # Saved measurements may lack these rules, and hold no texts.
         scores = Scores(measure(sample.runs, counted))
-        if not scores.undecided.all():
+        ours = sample.scores
+        same = np.array_equal(scores.score, ours.score, equal_nan=True)
+        if not (scores.undecided.all() or (same and (scores.passed == ours.passed).all())):
             return scores.passed
     return None

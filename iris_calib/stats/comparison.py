@@ -50,26 +50,27 @@ class Comparison(Shown):
 
     @cached_property
     def first(self) -> VerdictSummary:
-        return self.before.summary(self.before.verdicts, self.rows)
+        return self.before.held_out_summary(self.rows)
 
     @cached_property
     def second(self) -> VerdictSummary:
-        return self.after.summary(self.after.verdicts, self.rows)
+        return self.after.held_out_summary(self.rows)
 
     @cached_property
     def differences(self) -> dict[str, Estimate]:
         """The second's figure minus the first's. The pass rate and mean score are of all rows."""
         old, new, accepted = self.before, self.after, self.before.accepted
+        all_rows = old.groups, old.confidence
 
-        def change(a: np.ndarray, b: np.ndarray, rows: np.ndarray | slice) -> Estimate:
-            return difference(a[rows], b[rows], old.groups[rows], old.confidence)
+        def change(a: np.ndarray, b: np.ndarray, rows: np.ndarray) -> Estimate:
+            return difference(a[rows], b[rows], old.groups[rows], max(old.level, new.level))
 
         return {
             "agreement": change(new.verdicts == accepted, old.verdicts == accepted, self.rows),
             "false_pass": change(new.verdicts, old.verdicts, self.rows & ~accepted),
             "false_fail": change(~new.verdicts, ~old.verdicts, self.rows & accepted),
-            "pass_rate": change(new.scores.passed, old.scores.passed, slice(None)),
-            "mean_score": change(new.scores.score, old.scores.score, slice(None)),
+            "pass_rate": difference(new.scores.passed, old.scores.passed, *all_rows),
+            "mean_score": difference(new.scores.score, old.scores.score, *all_rows),
         }
 
     @cached_property

@@ -104,7 +104,7 @@ def check(
     sample = result.sample
 
     def on(rows: np.ndarray) -> list[Limit]:
-        summary = sample.summary(sample.verdicts, rows)
+        summary = sample.held_out_summary(rows)
         wanted = [
             ("agreement", "min", min_agreement, summary.agreement),
             ("false passes", "max", max_false_pass, summary.false_pass),

@@ -8,7 +8,7 @@ from math import hypot
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, gammaincinv, ndtri, stdtrit
+from scipy.special import betaincinv, gammaincinv, ndtr, ndtri, stdtrit
 
 from iris_calib.errors import InputError
 from iris_calib.stats.estimate import Estimate
@@ -134,6 +134,20 @@ def tail_of(confidence: float) -> float:
             f"The confidence is {confidence:g}. Give a share from 0.5 to below 1, such as 0.95."
         )
     return (1 - confidence) / 2
+
+
+def widened(confidence: float, labels: np.ndarray, held_out: np.ndarray, own: np.ndarray) -> float:
+    """The level at which to draw intervals so that they hold for the saved scorecard.
+
+    An ordinary interval allows for the luck of the rows, but not for each fold's scorecard being
+    another than the saved one. The verdicts on which they differ (`own` are the saved
+    scorecard's) measure that, and add to the variance. Simulation set the factor of 2.
+    """
+    if np.array_equal(held_out, own):
+        return confidence
+    wrong = (np.sum(held_out != labels) + 1) / (len(labels) + 2)
+    factor = np.sqrt(1 + 2 * np.mean(held_out != own) / (wrong * (1 - wrong)))
+    return min(float(2 * ndtr(ndtri(1 - tail_of(confidence)) * factor) - 1), 1 - 1e-9)
 
 
 def typical_size(sizes: np.ndarray) -> float:

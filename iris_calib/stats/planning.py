@@ -70,7 +70,7 @@ def labels_needed(
         return Plan(width, {"agreement": _independent(rate, narrow, confidence)}, basis)
     sample = Sample.of(data, scorecard, confidence)
     sample.require_labels()
-    summary, labels = sample.summary(sample.verdicts, sample.judged), int(sample.judged.sum())
+    summary, labels = sample.held_out_summary(sample.judged), int(sample.judged.sum())
     needed = {
         name: labels_until(narrow, getattr(summary, name), labels, confidence)
         for name in ("agreement", "false_pass", "false_fail")

@@ -14,7 +14,7 @@ from iris_calib.scoring.measurements import Measurements, with_ranges
 from iris_calib.scoring.measuring import Data, measure
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import Scores
-from iris_calib.stats.intervals import tail_of
+from iris_calib.stats.intervals import tail_of, widened
 from iris_calib.stats.summary import VerdictSummary, summarise
 
 Card = Scorecard | PathLike | None
@@ -89,6 +89,16 @@ class Sample:
         labels, groups = self.accepted[rows], self.groups[rows]
         return summarise(labels, passed[rows], groups, self.confidence, exact=self.exact)
 
+    @cached_property
+    def level(self) -> float:
+        """The confidence to draw at for `verdicts`, some of which are other scorecards'."""
+        sides = self.accepted, self.verdicts, self.scores.passed
+        return widened(self.confidence, *(side[self.held_out] for side in sides))
+
+    def held_out_summary(self, rows: np.ndarray) -> VerdictSummary:
+        labels, groups = self.accepted[rows], self.groups[rows]
+        return summarise(labels, self.verdicts[rows], groups, self.level, exact=self.exact)
+
     def count_groups(self, rows: np.ndarray | slice = slice(None)) -> int:
         return int(np.count_nonzero(np.bincount(self.groups[rows])))
 
@@ -135,7 +145,8 @@ class Sample:
         )
         lacking = int((self.labelled & ~self.held_out).sum())
         if lacking < self.tuned_on:
-            said += "Held-out figures use verdicts from scorecards tuned without the row's group. "
+            said += "Held-out figures use verdicts from scorecards tuned without the row's group, "
+            said += "and their intervals are wider for that. "
         if self.only_optimistic:
             said += "No held-out verdicts exist for these settings and rows: tune again, or label "
             said += "rows from new groups."

@@ -28,12 +28,12 @@ def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
     before, level, agreed, disagreed = _load(path)
     (keys, right), groups = _outcomes(sample, rows), sample.groups[rows]
     if keys.isin(agreed + disagreed).all():
-        return difference(right, keys.isin(agreed), groups, sample.confidence)
+        return difference(right, keys.isin(agreed), groups, sample.level)
     if level != sample.confidence:
         raise InputError(
             f"{path} has {level:.0%} intervals and other rows. Check with --confidence {level:g}."
         )
-    return unpaired_difference(proportion(right, groups, level), before)
+    return unpaired_difference(proportion(right, groups, sample.level), before)
 
 
 def _outcomes(sample: Sample, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:

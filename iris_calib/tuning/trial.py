@@ -20,7 +20,7 @@ class Trial:
     plan: Plan
     # Missing on rows that have no held-out verdict.
     passed: pd.Series
-    # The confidence to draw its intervals at: see `validation.widened`.
+    # The confidence to draw its intervals at: see `intervals.widened`.
     level: float
 
     @cached_property

@@ -13,8 +13,8 @@ from iris_calib.scoring.measuring import Data, measure
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.tuned import Tuned, hashes, row_hashes
 from iris_calib.scoring.verdict import Scores
-from iris_calib.stats.intervals import tail_of
-from iris_calib.stats.sample import warn_of_leaks
+from iris_calib.stats.intervals import tail_of, widened
+from iris_calib.stats.sample import fair_labels, warn_of_leaks
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.guarantee import certify
@@ -22,7 +22,7 @@ from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
 from iris_calib.tuning.result import Fit
 from iris_calib.tuning.search import fit_scorecard
 from iris_calib.tuning.trial import Trial
-from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts, widened
+from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts
 
 
 def tune(
@@ -65,7 +65,7 @@ def tune(
     Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
     require_labels(runs)
     warn_of_leaks(runs)
-    passed, guarantee, level = pd.Series(index=runs.table.index, dtype="boolean"), None, confidence
+    passed, guarantee = pd.Series(index=runs.table.index, dtype="boolean"), None
 
     with progress(total=FOLDS + 2, desc="Tuning", disable=on_progress is not None) as bar:
         done = 0
@@ -83,8 +83,7 @@ def tune(
 
         if max_false_pass is None:
             card = fit_scorecard(runs, plan)
-            passed[:] = held_out = cross_validate(runs, plan, tuned)
-            level = widened(confidence, runs.labels.to_numpy(bool), held_out, verdicts(runs, card))
+            passed[:] = cross_validate(runs, plan, tuned)
         else:
             certified = certify(runs, plan, max_false_pass, confidence)
             card, guarantee = certified.scorecard, certified.guarantee
@@ -92,7 +91,8 @@ def tune(
         advance(FOLDS + 1 - done)
         baselines = _baselines(runs, plan)
         advance()
-    trial = Trial(runs, plan, passed, level)
+    judged = pd.DataFrame({"label": fair_labels(runs), "held": passed, "own": verdicts(runs, card)})
+    trial = Trial(runs, plan, passed, widened(confidence, *judged.dropna().to_numpy(bool).T))
     return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
 
 

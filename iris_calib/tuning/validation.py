@@ -3,12 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import ndtr, ndtri
 
 from iris_calib.scoring.measurements import Measurements
 from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import Scores
-from iris_calib.stats.intervals import tail_of
 from iris_calib.tuning.cuts import best_cut
 from iris_calib.tuning.folds import deal
 from iris_calib.tuning.limits import Plan
@@ -60,15 +58,3 @@ def single_rule(runs: Measurements, plan: Plan) -> tuple[str, int, float]:
     }
     best = min(cuts, key=lambda key: cuts[key][1])
     return *best, cuts[best][0]
-
-
-def widened(confidence: float, labels: np.ndarray, held_out: np.ndarray, own: np.ndarray) -> float:
-    """The level at which to draw intervals so that they hold for the saved scorecard.
-
-    An ordinary interval allows for the luck of the rows, but not for each fold's scorecard being
-    another than the saved one. The verdicts on which they differ (`own` are the saved
-    scorecard's) measure that, and add to the variance. Simulation set the factor of 2.
-    """
-    wrong = (np.sum(held_out != labels) + 1) / (len(labels) + 2)
-    factor = np.sqrt(1 + 2 * np.mean(held_out != own) / (wrong * (1 - wrong)))
-    return min(float(2 * ndtr(ndtri(1 - tail_of(confidence)) * factor) - 1), 1 - 1e-9)

@@ -136,10 +136,18 @@ def test_an_edited_scorecard_has_no_held_out_verdicts(noisy, fit):
 
 
 def test_the_report_and_gate_use_held_out_verdicts(noisy, fit):
-    held_out = fit.held_out.agreement.value
-    assert held_out != ic.accuracy(noisy, fit.scorecard).verdict.agreement.value
-    assert ic.report(noisy, fit.scorecard).to_dict()["verdict"]["agreement"]["value"] == held_out
-    assert ic.check(noisy, fit.scorecard, min_agreement=0.5).checks[0].estimate.value == held_out
+    card, held_out = fit.scorecard, fit.held_out.agreement
+    assert held_out.value != ic.accuracy(noisy, card).verdict.agreement.value
+    as_tuned = pytest.approx(held_out.to_dict())  # The interval too, which tuning widens.
+    assert ic.report(noisy, card).to_dict()["verdict"]["agreement"] == as_tuned
+    assert ic.check(noisy, card, min_agreement=0.5).checks[0].estimate.to_dict() == as_tuned
+    assert ic.compare(noisy, card, card).second.agreement.to_dict() == as_tuned
+
+
+def test_the_default_scorecard_is_no_baseline_for_itself():
+    spans = pd.DataFrame({"session": list("aabb"), "span": list("1212"), "output": "Done."})
+    sessions = ic.rollup(spans.assign(label=[True, True, False, False]))
+    assert list(ic.accuracy(sessions).baselines) == ["always pass"]
 
 
 @pytest.mark.parametrize(

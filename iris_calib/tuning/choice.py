@@ -5,11 +5,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import minimize
 
 from iris_calib.scoring.verdict import Scores
 from iris_calib.tuning.cuts import association, best_cut
 from iris_calib.tuning.folds import deal
-from iris_calib.tuning.model import Model, Penalty, accepted
+from iris_calib.tuning.model import FLIP_RANGE, RARE_FLIPS, Model, Penalty, accepted
 from iris_calib.tuning.problem import Problem
 
 # From strong, which wins on few or noisy labels, to weak.
@@ -24,11 +25,12 @@ class Choice(NamedTuple):
     """A penalty's position; or that the starting weights do best; or that no rule helps.
 
     `margins` say how surely it passed the rows that were held out: in log-odds for a penalty, and
-    in score for the starting weights.
+    in score for the starting weights. `offset` is the margin that makes the best cut for them.
     """
 
     what: int | Literal["start", "nothing"]
     margins: pd.Series | None = None
+    offset: float = 0
 
 
 def path(model: Model, penalties: Sequence[Penalty]) -> Iterator[np.ndarray]:
@@ -65,11 +67,31 @@ def choose(problem: Problem, model: Model) -> Choice:
     if len(losses) > len(fitted) and _behind(best, losses[-1], errors=1.5):
         return Choice("start", pd.Series(margins[-1], groups.index[used]))
     chosen = next(i for i, loss in enumerate(fitted) if not _behind(loss, best, errors=0.5))
-    return Choice(chosen, pd.Series(margins[chosen], groups.index[used]))
+    offset = _offset(margins[chosen], labels, stakes)
+    return Choice(chosen, pd.Series(margins[chosen], groups.index[used]), offset)
 
 
 def may_keep_start(problem: Problem) -> bool:
     return not problem.plan.bounds and len(problem.card.counted) <= problem.limits.max_rules
+
+
+def _offset(margins: np.ndarray, labels: np.ndarray, stakes: np.ndarray) -> float:
+    """The log-odds at which held-out rows break even, or 0 as far as that may be chance.
+
+    Many weak rules make a fit too sure of itself, so that it gives the rarer verdict too often.
+    """
+
+    def loss(x: np.ndarray) -> float:
+        offset, slope, flips = x
+        chance = accepted(slope * (margins - offset), flips)
+        return -stakes @ np.log(np.where(labels, chance, 1 - chance)) + RARE_FLIPS * flips
+
+    moved, unmoved = (
+        minimize(loss, [0, 1, 0.03], bounds=[(-reach, reach), (0.05, 3), FLIP_RANGE])
+        for reach in (20, 0)
+    )
+    # James and Stein's shrinkage, by the likelihood ratio's z².
+    return float(moved.x[0] * (1 - 1 / max(2 * (unmoved.fun - moved.fun), 1)))
 
 
 def _behind(losses: np.ndarray, others: np.ndarray, errors: float) -> bool:

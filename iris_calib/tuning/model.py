@@ -17,6 +17,8 @@ from iris_calib.tuning.newton import minimise
 
 # The last parameters. Before them come the blocks of `Model.layout`.
 THRESHOLD, FLIPS = -2, -1
+FLIP_RANGE = (0.001, 0.3)
+RARE_FLIPS = 10  # the pull toward few flipped labels, unless the rows show otherwise
 CORNER = 0.1  # how far a ramp's corners are rounded, as a share of its width
 CHUNK = 4096  # rows at a time, so that the work stays in the processor's cache
 MOVING = 24  # ramps that move in one step: those of the weightiest rules
@@ -91,8 +93,7 @@ class Model:
         stiffness[THRESHOLD] = 0.1
         springs = np.diag(stiffness) + self._totals.T @ self._totals
         few, even = penalty.few * self.varies, penalty.even * self.varies
-        # Flipped labels are thought rare, unless the rows show otherwise.
-        rare = np.r_[np.zeros(len(start) - 1), 10]
+        rare = np.r_[np.zeros(len(start) - 1), RARE_FLIPS]
         weighing = np.arange(self.layout.centres.start)
 
         # The slopes are wanted where the loss was last taken.

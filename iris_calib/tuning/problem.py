@@ -11,7 +11,7 @@ from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import Scores
 from iris_calib.tuning.cuts import association, clear_of, rounded
 from iris_calib.tuning.limits import ANY, Limits, Plan, Range
-from iris_calib.tuning.model import Model, varying
+from iris_calib.tuning.model import FLIP_RANGE, Model, varying
 
 NARROWEST = 0.01  # a ramp's width, as a share of its rule's range
 
@@ -100,7 +100,7 @@ class Problem:
             *((0.5, *self._centre_range(name)) for name in self.names),
             *((0, np.log(NARROWEST) * (name in self.axes), 0) for name in self.names),
             (0.5, *self.limits.threshold),
-            (0.03, 0.001, 0.3),
+            (0.03, *FLIP_RANGE),
         ]
         plain, *bounds = np.array(parameters).T
         return Model(

@@ -27,12 +27,12 @@ def fit_with_margins(runs: Measurements, plan: Plan) -> tuple[Scorecard, pd.Seri
     problem = Problem(labelled(with_ranges(runs)), plan)
     if not set(problem.names).isdisjoint(problem.varied):
         model = problem.model()
-        choice, margins = choose(problem, model)
+        choice, margins, offset = choose(problem, model)
         if choice == "start":
             return best_threshold(problem, problem.card), margins
-        if choice != "nothing" and (fitted := _fitted(problem, model, choice)):
+        if choice != "nothing" and (fitted := _fitted(problem, model, choice, offset)):
             card, sharpness = fitted
-            return card, None if margins is None else margins / sharpness
+            return card, None if margins is None else (margins - offset) / sharpness
     return _commoner_verdict(problem), None
 
 
@@ -42,7 +42,9 @@ def best_threshold(problem: Problem, card: Scorecard) -> Scorecard:
     return card.replace(threshold=clear_of(scores, cut, problem.limits.threshold))
 
 
-def _fitted(problem: Problem, model: Model, choice: int) -> tuple[Scorecard, float] | None:
+def _fitted(
+    problem: Problem, model: Model, choice: int, offset: float
+) -> tuple[Scorecard, float] | None:
     """The scorecard and its log-odds per unit of score, unless no rule keeps a weight."""
     penalty, limits, names = PENALTIES[choice], problem.limits, problem.names
     *_, x = path(model, PENALTIES[: choice + 1])
@@ -62,8 +64,9 @@ def _fitted(problem: Problem, model: Model, choice: int) -> tuple[Scorecard, flo
     weights |= dict(zip(names, x[model.layout.weights], strict=True))
     dimensions = dict(zip(problem.dimensions, x[model.layout.dimensions], strict=True))
     card = problem.scorecard(rules, weights, dimensions)
-    threshold = clear_of(problem.scores(card), x[THRESHOLD], limits.threshold)
-    return card.replace(threshold=threshold), model.effects(x).sum()
+    sharpness = model.effects(x).sum()
+    cut = np.clip(x[THRESHOLD] + offset / sharpness, *limits.threshold)
+    return card.replace(threshold=clear_of(problem.scores(card), cut, limits.threshold)), sharpness
 
 
 def _weight_ranges(problem: Problem, fitted: dict[str, float]) -> dict[str, Range]:

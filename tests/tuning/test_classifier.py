@@ -43,3 +43,12 @@ def test_in_a_pipeline_under_grouped_cross_validation(world):
         pipeline, frame, labels, groups=groups, cv=GroupKFold(2), params=routed
     )
     assert scores.min() > 0.8
+
+
+def test_many_weak_columns_do_not_outvote_lopsided_labels():
+    rng = np.random.default_rng(5)
+    quality = rng.normal(size=6000)
+    X = quality[:, None] * rng.uniform(0, 0.3, 80) + rng.normal(size=(6000, 80))
+    y = 0.7 * quality + rng.logistic(size=6000) > -1.8
+    model = ic.ScorecardClassifier().fit(X[:400], y[:400])
+    assert model.score(X[400:], y[400:]) > y[400:].mean() - 0.003

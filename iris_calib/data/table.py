@@ -1,6 +1,7 @@
 """The one table that every source becomes."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -61,3 +62,5 @@ class Table:
 
     frame: pd.DataFrame
     source: Source = Source()
+    # The `trace` and `span` ids that came as integers, which needn't be numbered again.
+    numbered: Mapping[str, pd.Series] = field(default_factory=dict)

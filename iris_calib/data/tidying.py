@@ -96,7 +96,9 @@ class Layout:
         raters = {name: columns[name] for name in columns if name.startswith("rater.")}
         if raters and "label" not in columns:
             columns["label"] = majority(raters.values())
-        return Table(pd.DataFrame(columns, frame.index, copy=False), self.source)
+        steps = {name: given(self.columns[name]) for name in ("trace", "span") if name in columns}
+        numbered = {name: ids for name, ids in steps.items() if ids.dtype.kind in "iu"}
+        return Table(pd.DataFrame(columns, frame.index, copy=False), self.source, numbered)
 
     def _note(self, note: str) -> None:
         self.source = replace(self.source, notes=(*self.source.notes, note))

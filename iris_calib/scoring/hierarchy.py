@@ -179,6 +179,9 @@ class Hierarchy:
     def _codes(self, name: str) -> np.ndarray:
         if name not in self.frame:
             return np.full(len(self.frame), -1)
+        given = self.table.numbered.get(name)
+        if given is not None and not given.hasnans and 0 <= given.min() <= given.max() < 2**31:
+            return given.to_numpy(np.int64)
         return self.frame[name].factorize()[0]
 
     @cached_property

@@ -297,3 +297,24 @@ def test_long_and_wide_tables_give_the_plain_two_stage_mean(values):
         frame = ic.score_sessions(data, ic.Scorecard(rules=rules)).to_frame()
         np.testing.assert_allclose(frame["score"], expected[frame["session"]])
         assert len(frame) == len(expected)
+
+
+@pytest.mark.parametrize(
+    "numbers",
+    [
+        np.array([2, 0, 127], "int8"),
+        np.array([-1, 0, -2]),
+        np.array([2**31 - 1, 0, 5]),
+        np.array([2**62, 1, 2**62 + 1]),
+        pd.array([7, 1, 3], "Int64"),
+    ],
+)
+def test_integer_ids_give_what_the_same_ids_give_as_text(numbers):
+    data = spans(90, 20, 70, 60).assign(
+        trace=numbers.take([0, 0, 1, 2]), span=numbers.take([0, 1, 1, 2])
+    )
+    written = data.astype({"trace": "str", "span": "str"})
+    assert only(data, card()) == only(written, card())
+    assert only(data, card()).percent == 60
+    with pytest.raises(ic.InputError, match="given twice"):
+        ic.rollup(data.iloc[[0, 1, 2, 1]], card())

@@ -11,6 +11,8 @@ import iris_calib as ic
 # The tests run side by side, and the matrices are small.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "agg")
+# Results wrap to the terminal, which differs between machines and test runners.
+os.environ["COLUMNS"] = "160"
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ from iris_calib.rules.scanning import Cue, Match, Pattern
 _LINE = r"(?:tele|cell)?phone|tel|mobile|cell|fax|landline|whatsapp|telefono?|movil|handy"
 _INTRODUCED = Cue(
     rf"(?:(?:\b|_)(?:{_LINE}|call(?:ing)?|called (?:from|on)|dial|ring|sms"
-    r"|text(?! (?:has|is|of))|message (?:me|us|him|her|them)|reach(?:ed)?|contact"
+    r"|text(?! has| is| of)|message (?:me|us|him|her|them)|reach(?:ed)?|contact"
     r"|(?:my|his|her|their) number)(?:\b|_)|[Тт]елефон|电话|手机|電話)"
     r"(?:[^\d.!?\n]{0,30}|\.? ?)\s{0,4}\Z"
     r"|\b(?:desk|office|home|work|direct) ?:\s{0,4}\Z"
@@ -63,6 +63,14 @@ def _phone(match: Match) -> bool:
     return grouped and any(_in_a_plan(written, region) for region in _TRUNK_REGIONS)
 
 
+_NEXT_DIGIT = r"(?:\)?[ .-]?\(?\d)"
+_SEVEN = rf"\d{_NEXT_DIGIT}{{6}}"
+# Dates and order numbers are common, and too short to pass `_phone` without a plus or a cue.
+_POSSIBLE = (
+    rf"(?i:\+ ?{_SEVEN}|\d{_NEXT_DIGIT}{{9}}|{_SEVEN}.*{_NAMED_AFTER.source}"
+    rf"|(?:{_INTRODUCED.source})\(?{_SEVEN})"
+).replace(r"\Z", "")
+
 PHONES = [
     # On its own, so that a number after it can't be taken for more of its digits.
     Pattern(
@@ -72,8 +80,9 @@ PHONES = [
     ),
     Pattern(
         "phone number",
-        rf"{START}(?<![$€£#+])(?<![A-Z]-)(?P<number>(?:\(?\+ ?|\()?\d(?:\)?[ .-]?\(?\d){{6,16}})"
+        rf"{START}(?<![$€£#+])(?<![A-Z]-)(?P<number>(?:\(?\+ ?|\()?\d{_NEXT_DIGIT}{{6,16}})"
         rf"(?: ?(?:x|ext\.? ?)\d{{1,6}})?{END}",
         _phone,
+        needs=_POSSIBLE,
     ),
 ]

@@ -59,6 +59,8 @@ class Pattern:
     what: str
     source: str
     confirm: Callable[[Match], object] | None = None
+    # What a text must hold for `confirm` to agree, where that is much rarer than a match.
+    needs: str | None = None
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
@@ -67,7 +69,7 @@ class Pattern:
     @cached_property
     def sieve(self) -> str:
         """A looser pattern that RE2 can run, and with few states."""
-        loose = _LONG_REPEAT.sub(r"{\1,}", _LOOKAROUND.sub("", fold(self.source)))
+        loose = _LONG_REPEAT.sub(r"{\1,}", _LOOKAROUND.sub("", fold(self.needs or self.source)))
         return re.sub(r"\(\?P<\w+>", "(?:", loose)
 
     def find(self, plain: str) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ import iris_calib as ic
 from iris_calib.cli.app import app, say
 from iris_calib.cli.extending import Extending
 from iris_calib.cli.reading import reading_flags
+from iris_calib.data.labelfile import SUFFIX
 from iris_calib.data.reading import Reading
 from iris_calib.errors import InputError
 from iris_calib.files import PathLike, protect
@@ -43,7 +44,7 @@ class Inputs:
     def protect(self, output: PathLike) -> None:
         """Refuse, before any work is done, an output that would overwrite an input."""
         labels: Any = [self.reading.get(name) for name in ("labels", "label_file")]
-        protect(output, self.data, f"{self.data}.labels.jsonl", *labels)
+        protect(output, self.data, f"{self.data}{SUFFIX}", *labels)
         protect(output, *self.scorecards, *(self.extending.rules or ()))
 
 

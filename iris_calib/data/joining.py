@@ -8,7 +8,7 @@ import pandas as pd
 
 from iris_calib.data import roles, texts
 from iris_calib.data.identity import ids
-from iris_calib.data.table import Table, holds_labels
+from iris_calib.data.table import Table, holds_labels, whole
 from iris_calib.data.tidying import majority
 from iris_calib.display import listed
 from iris_calib.errors import InputError, warn
@@ -20,8 +20,8 @@ class Labels:
     """A label file's rows by id. `join` each batch of the data, then `report`."""
 
     def __init__(self, batches: Iterable[Table]) -> None:
-        tables = list(batches)
-        self.source, frame = tables[0].source, pd.concat([table.frame for table in tables])
+        table = whole(batches)
+        self.source, frame = table.source, table.frame
         where = self.source.name
         # Labels of whole sessions are joined to each of a session's rows.
         self.by_session = "id" not in frame and "session" in frame

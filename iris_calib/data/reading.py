@@ -15,7 +15,7 @@ from iris_calib.data.joining import Labels
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected, with_typed_texts
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import ROLES, Source, Table, holds_labels
+from iris_calib.data.table import ROLES, Source, Table, holds_labels, whole
 from iris_calib.data.tidying import Layout
 from iris_calib.errors import InputError, nearest
 from iris_calib.files import PathLike
@@ -30,9 +30,7 @@ def read(data: Data, **reading: Unpack[Reading]) -> Table:
     """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
     if isinstance(data, Table):
         return data
-    table, *others = _labelled(data, checked(reading), nullcontext([]))
-    if others:
-        table = Table(pd.concat([part.frame for part in (table, *others)]), table.source)
+    table = whole(_labelled(data, checked(reading), nullcontext([])))
     return labelfile.joined(table, reading.get("label_file"))
 
 

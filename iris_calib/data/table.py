@@ -1,6 +1,6 @@
 """The one table that every source becomes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -64,3 +64,11 @@ class Table:
     source: Source = Source()
     # The `trace` and `span` ids that came as integers, which needn't be numbered again.
     numbered: Mapping[str, pd.Series] = field(default_factory=dict)
+
+
+def whole(batches: Iterable[Table]) -> Table:
+    """One table of a source's batches."""
+    first, *others = batches
+    if not others:
+        return first
+    return Table(pd.concat([batch.frame for batch in (first, *others)]), first.source)

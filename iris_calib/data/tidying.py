@@ -96,11 +96,10 @@ class Layout:
         raters = {name: columns[name] for name in columns if name.startswith("rater.")}
         if raters and "label" not in columns:
             columns["label"] = majority(raters.values())
-        steps = {
-            name: given(old) for name, old in self.columns.items() if name in ("trace", "span")
-        }
         numbered: dict[str, pd.Series] = {
-            name: ids for name, ids in steps.items() if ids.dtype.kind in "iu"
+            name: given(old)
+            for name, old in self.columns.items()
+            if name in ("trace", "span") and given(old).dtype.kind in "iu"
         }
         return Table(pd.DataFrame(columns, frame.index, copy=False), self.source, numbered)
 

@@ -41,7 +41,7 @@ def configuration(card: Scorecard, risk: "Fit | None") -> Exported:
         "Iris will not give this scorecard's verdicts: it measures in its own way, takes no "
         "weights for built-in rules, and from 0.10 on decides without the score.",
     )
-    acting = {name: rule for name, rule in card.rules.items() if rule.weight or rule.critical}
+    acting = card.acting
     shared = {rule.kind: rule for rule in reversed(acting.values()) if _is_shared(rule)}
     settings = {
         "defaultThreshold": None if card.threshold == 0.7 else card.threshold,

@@ -33,7 +33,7 @@ def carry_risk(card: Scorecard, fit: "Fit | None", exported: Exported) -> dict[s
             fit.scorecard,
             f" Alone, its held-out agreement is {fit.held_out.agreement}.",
         )
-    acting = {name: rule for name, rule in card.rules.items() if rule.weight or rule.critical}
+    acting = card.acting
     name = next((name for name, rule in acting.items() if rule.column == RISK), None)
     if name is None:
         return {}

@@ -29,7 +29,7 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
     from jinja2 import Template
 
     # A rule that bears on no verdict would only be one more thing to supply, or to pay for.
-    acting = {name: rule for name, rule in card.rules.items() if rule.weight or rule.critical}
+    acting = card.acting
     used = {rule.dimension for rule in acting.values()}
     dimensions = {name: weight for name, weight in card.dimensions.items() if name in used}
     card = card.replace(rules=acting, dimensions=dimensions, tuned={})

@@ -1,13 +1,16 @@
 """Any numeric or yes/no column as a rule."""
 
+from functools import partial
+
 import numpy as np
 
 from iris_calib.data.cells import numbers
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Measured, kind
 
-
-@kind(
+# A score of the user's own, taken to run from 0 to 1 unless it is given a ramp.
+score_kind = partial(
+    kind,
     dimension="other",
     weight=1,
     threshold=0.5,
@@ -17,6 +20,9 @@ from iris_calib.rules.kind import Measured, kind
     needs=None,
     default=False,
 )
+
+
+@score_kind()
 def column(batch: Batch, name: str) -> Measured:
     """A score that came with the data."""
     if name not in batch.frame:

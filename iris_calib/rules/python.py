@@ -24,7 +24,8 @@ from iris_calib.errors import InputError, nearest, warn
 from iris_calib.files import PathLike
 from iris_calib.rules.absent import Absent
 from iris_calib.rules.batch import Batch, missing
-from iris_calib.rules.kind import Measured, kind
+from iris_calib.rules.column import score_kind
+from iris_calib.rules.kind import Measured
 
 # An error's message may differ on every row. Past this many, its type alone is the reason.
 MOST_REASONS = 20
@@ -113,17 +114,7 @@ def _named_as_its_function(name: str, settings: dict[str, Any]) -> dict[str, Any
     return settings | {"options": {"function": name} | settings["options"]}
 
 
-@kind(
-    dimension="other",
-    weight=1,
-    threshold=0.5,
-    direction="higher",
-    ramp=None,
-    unit="",
-    needs=None,
-    default=False,
-    complete=_named_as_its_function,
-)
+@score_kind(complete=_named_as_its_function)
 def python(batch: Batch, *, function: str, code: str | None = None) -> Measured:
     """A function of the user's."""
     own = defined(function)

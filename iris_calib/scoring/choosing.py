@@ -99,7 +99,7 @@ def check_columns(rules: Mapping[str, Rule], frame: pd.DataFrame, source: str) -
             continue
         if holds_labels(rule.column):
             raise InputError(f"{rule.column!r} holds labels, so it can't be a rule as well.")
-        if rule.column not in frame and (rule.weight or rule.critical):
+        if rule.column not in frame and rule.acts:
             known = [*frame, *Scorecard.default().rules] if name == rule.column else frame
             raise InputError(
                 f"The rule {name!r} needs a column {rule.column!r}, which {source} lacks. "

@@ -9,7 +9,7 @@ import pandas as pd
 from iris_calib.data import labelfile
 from iris_calib.data.raw import BATCH_ROWS
 from iris_calib.data.reading import Reading, read, read_batches
-from iris_calib.data.table import Table
+from iris_calib.data.table import Table, whole
 from iris_calib.display import progress
 from iris_calib.errors import InputError
 from iris_calib.files import PathLike
@@ -93,8 +93,7 @@ def measure_as(
         require_readable(table, runs.scorecard)
         return runs
     if "label_row" in table.frame:  # Labels given to spans in the workbench aren't a session's.
-        batches = list(read_batches(data, **reading))
-        table = Table(pd.concat([batch.frame for batch in batches]), batches[0].source)
+        table = whole(read_batches(data, **reading))
     hierarchy = Hierarchy(table)
     header = Table(hierarchy.header, table.source)
     if given is None and hierarchy.metrics and "output" not in table.frame:

@@ -102,6 +102,11 @@ class Rule(Strict):
         return 1 if self.direction == "higher" else -1
 
     @property
+    def acts(self) -> bool:
+        """Whether the rule bears on a verdict: it has a weight, or a veto."""
+        return bool(self.weight or self.critical)
+
+    @property
     def assumes_unit_range(self) -> bool:
         """Whether the ramp is [0, 1] only because nobody gave another."""
         unsaid = self.scale is None and "ramp" not in self.model_fields_set
@@ -139,7 +144,7 @@ class Rule(Strict):
         try:
             return self.definition.measure(batch, *column, **self.options)
         except Absent as absent:
-            if self.weight or self.critical:
+            if self.acts:
                 raise
             return Measured(np.zeros(len(batch))).skip(np.arange(len(batch)), absent.reason)
 

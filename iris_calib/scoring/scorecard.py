@@ -139,6 +139,11 @@ class Scorecard(Shown, Strict):
         ]
 
     @property
+    def acting(self) -> dict[str, Rule]:
+        """The rules that have a weight or a veto."""
+        return {name: rule for name, rule in self.rules.items() if rule.acts}
+
+    @property
     def rolls_up(self) -> bool:
         """Whether the scorecard is one for whole sessions."""
         return any(rule.level or rule.aggregate != "mean" for rule in self.rules.values())
@@ -203,7 +208,7 @@ class Scorecard(Shown, Strict):
         return repr(self)
 
     def _parts(self) -> list[Part]:
-        acting = {name: rule for name, rule in self.rules.items() if rule.weight or rule.critical}
+        acting = self.acting
         rows = [
             {"rule": name, "dimension": rule.dimension, "weight": f"{rule.weight:g}"}
             | {"passes at": rule.condition, "scores 0 to 1": rule.slope}

@@ -12,7 +12,7 @@ import pandas as pd
 
 from iris_calib.data.formats import PARQUET, parquet_files
 from iris_calib.data.reading import Reading, read_batches
-from iris_calib.data.table import Table
+from iris_calib.data.table import Table, whole
 from iris_calib.data.writing import table_writer
 from iris_calib.display import progress
 from iris_calib.errors import InputError
@@ -99,8 +99,7 @@ def _here(
         tables = chain([first], rest)
         if wants_sessions(first.frame, given):
             # A session's rows may be anywhere in the file.
-            whole = Table(pd.concat([table.frame for table in tables]), first.source)
-            yield scored(measure(whole, given, scores=scores, judge=judge))
+            yield scored(measure(whole(tables), given, scores=scores, judge=judge))
             return
         work = partial(score_batch, card_for(first, given, scores), judge=judge)
         yield from in_order(pool, work, tables, workers + 2) if pool else map(work, tables)

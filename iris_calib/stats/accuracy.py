@@ -148,7 +148,7 @@ class Accuracy(Shown):
         return [
             name
             for name, rule in self.sample.runs.scorecard.rules.items()
-            if self.rules[name].judged and acting in (None, bool(rule.weight or rule.critical))
+            if self.rules[name].judged and acting in (None, rule.acts)
         ]
 
     def count_parts(self, acting: bool) -> list[Part]:

@@ -172,14 +172,13 @@ def _examples(sample: Sample, most: int, seed: int) -> list[Example]:
     if "output" not in runs.table:
         raise InputError(f"{runs.source.name} holds no texts to show. Ask for no examples.")
     texts = runs.table.assign(id=ids(runs.table)).reindex(columns=["id", "input", "output"])
-    acting = [name for name, rule in card.rules.items() if rule.weight or rule.critical]
-    fired = {name: sample.scores.fired(name) for name in acting}
+    fired = {name: sample.scores.fired(name) for name in card.acting}
     for kind, passed in ("false pass", True), ("false fail", False):
         wrong = sample.judged & (sample.verdicts == passed) & (sample.accepted != passed)
         rows = np.flatnonzero(wrong)
         for row in rows[np.argsort(lottery(runs.keys.iloc[rows], seed))][:most]:
             name, request, answer = (_excerpt(text) for text in texts.iloc[row])
-            rules = [rule for rule in acting if fired[rule][row]]
+            rules = [rule for rule in fired if fired[rule][row]]
             found.append(Example(kind, name, request, answer, rules))
     return found
 

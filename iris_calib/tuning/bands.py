@@ -17,8 +17,7 @@ from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
 from iris_calib.stats.sample import fair_labels
 from iris_calib.tuning.folds import deal, labelled
-
-FOLDS = 5
+from iris_calib.tuning.validation import FOLDS
 
 
 @dataclass(frozen=True, repr=False)

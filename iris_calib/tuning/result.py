@@ -78,7 +78,7 @@ class Fit(Shown):
     @property
     def finding(self) -> str:
         """Whether tuning helped, in plain words."""
-        return wording.finding(self, self._trial)
+        return wording.finding(self)
 
     @property
     def notes(self) -> list[str]:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 FEW_GROUPS = 20  # of either label
 
 
-def finding(fit: "Fit", trial: Trial) -> str:
+def finding(fit: "Fit") -> str:
     agreement, gains = fit.held_out.agreement, fit.differences
     if agreement.value is None:
         return "No randomly chosen row is labelled, so nothing shows how well this scorecard does."

@@ -10,18 +10,17 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from iris_calib.errors import InputError, nearest
-from iris_calib.files import PathLike
 from iris_calib.scoring.measurements import with_ranges
 from iris_calib.scoring.measuring import Data, measure
-from iris_calib.scoring.scorecard import Scorecard
 from iris_calib.scoring.verdict import Scores
 from iris_calib.stats import sweeps
+from iris_calib.stats.sample import Card
+from iris_calib.stats.slices import BLANK
 from iris_calib.stats.summary import FIGURES
 from iris_calib.stats.sweeps import Quantity
 from iris_calib.views import style
 from iris_calib.views.plots_histograms import Mirror, ridges, threshold_line
 
-Card = Scorecard | PathLike | None
 MOST_SLICES = 10
 
 
@@ -142,7 +141,7 @@ def _slices(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     elif column.dtype.kind == "O":
         column = column.astype("str")
     codes, found = pd.factorize(column, sort=True, use_na_sentinel=False)
-    names = ["(blank)" if pd.isna(name) else str(name) for name in found]
+    names = [BLANK if pd.isna(name) else str(name) for name in found]
     if len(names) <= MOST_SLICES:
         return codes, names
     kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: MOST_SLICES - 1])

@@ -1,7 +1,7 @@
 """Plots of estimates with their intervals. Each draws on `ax`, or on a new figure."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import pandas as pd
@@ -30,7 +30,7 @@ def forest(
 
     A hollow point is a rule judged against the overall label, for want of its own.
     """
-    _require(of, ["precision", "recall", "specificity", "f1", "auc"])
+    _require(of, get_args(Figure))
     names = [n for n, rule in accuracy.rules.items() if rule.judged] if rules is None else rules
     ax, key = style.axes(ax, (6, forest_height(len(names)))), {}
     for row, name in enumerate(names):
@@ -72,7 +72,7 @@ def trend(rates: Rates, of: Measure = "pass_rate", *, ax: Axes | None = None) ->
 
     A dashed line marks the period in which a flagged decline began.
     """
-    _require(of, ["pass_rate", "mean_score", "corrected_pass_rate"])
+    _require(of, get_args(Measure))
     if rates.period is None:
         raise InputError("A trend needs rates over time, such as ic.rates(runs, by='week').")
     ax, lines = style.axes(ax), {}
@@ -108,6 +108,6 @@ def _date_ticks(rates: Rates) -> tuple[pd.DatetimeIndex, list[str]]:
     return dates, list(dates.strftime("%b\n%Y" if rates.period == "month" else "%d %b\n%Y"))
 
 
-def _require(name: str, known: list[str]) -> None:
+def _require(name: str, known: Sequence[str]) -> None:
     if name not in known:
         raise InputError(f"There is no {name!r} to plot. {nearest(name, known)}")

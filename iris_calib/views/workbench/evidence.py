@@ -58,7 +58,7 @@ def texts(
     rules = one.scorecard.rules
     # A scorecard's own PII rule may know patterns that the general mask doesn't.
     secret = [name for name, rule in rules.items() if rule.kind == "no_pii"]
-    acting = [name for name, rule in rules.items() if marked and (rule.weight or rule.critical)]
+    acting = list(one.scorecard.acting) if marked else []
     results = _results(one, {*secret, *acting})
     marks = [
         Finding(start, end, f"{name}: {what}")

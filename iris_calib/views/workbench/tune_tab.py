@@ -90,7 +90,7 @@ class TuneTab:
             if wanted in f"{name} {rule.dimension}".casefold()
             and (wanted or self.which.index or self._in_use(name, rule))
         ]
-        names.sort(key=lambda name: not _acts(card.rules[name]))
+        names.sort(key=lambda name: not card.rules[name].acts)
         names.sort(key=lambda name: dimensions.index(card.rules[name].dimension))
         self._shown = []
         for name in names[self.pager.page(len(names))]:
@@ -107,7 +107,7 @@ class TuneTab:
 
     def _in_use(self, name: str, rule: Rule) -> bool:
         at_start = self.state.start.scorecard.rules.get(name, rule)
-        return name in self.state.ran and (_acts(rule) or _acts(at_start))
+        return name in self.state.ran and (rule.acts or at_start.acts)
 
     def _update(self) -> None:
         state, card = self.state, self.state.card
@@ -188,7 +188,7 @@ class RuleLine:
         self.critical.value, self.lock.value = rule.critical, self.name in state.locked
         self._share.value, self._sign.value = _percent(share), rule.condition[0]
         unit = rule.definition.unit if self.name in state.ran else "skips on every row"
-        styled(self.widget, "row", "line", *["idle"] * (not _acts(rule)))
+        styled(self.widget, "row", "line", *["idle"] * (not rule.acts))
         self._title.value = parts().rule(self.name, unit, rule.definition.about)
 
     def _count(self, rule: Rule) -> None:
@@ -214,10 +214,6 @@ class RuleLine:
         ramp[end] = value
         # One end pushes the other along, so that they can be typed in either order.
         self._set("ramp", ramp if (ramp[1] - ramp[0]) * rule.sign >= 0 else [value, value])
-
-
-def _acts(rule: Rule) -> bool:
-    return bool(rule.weight or rule.critical)
 
 
 def _percent(share: float) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import iris_calib as ic
-from benchmarks._planted import World
+from benchmarks._reference import planted
 
 STUDIES = 500
 RATE, CONFIDENCE = 0.2, 0.95  # a tenth of these labels are flipped, which rules out 5%
@@ -25,7 +25,7 @@ def sample(world, rows, group_size, draw):
 
 def study(seed):
     world, (rows, group_size) = (
-        World(1000 + seed),
+        planted(1000 + seed),
         [(100, 1), (300, 1), (300, 3), (1000, 1)][seed % 4],
     )
     fresh = sample(world, 20_000, group_size, 2)

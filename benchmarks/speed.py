@@ -4,7 +4,6 @@ The long run writes a file of about 1 GB to the temporary folder.
 """
 
 import json
-import re
 import sys
 import time
 from contextlib import suppress
@@ -18,6 +17,7 @@ import pandas as pd
 import psutil
 
 import iris_calib as ic
+from benchmarks._reference import reference
 
 MB = 1_000_000
 
@@ -33,17 +33,6 @@ def write_rows(path, count):
         for number, row in enumerate(rows):
             texts = {"input": f"{row.input} ({number})", "output": f"{row.output} ({number})"}
             print(json.dumps({"id": number, **texts, "expected": row.expected[0]}), file=file)
-
-
-def yardstick(path):
-    """Seconds to parse the file and split each text into a set of words, in plain Python."""
-    word, start = re.compile(r"\w+"), time.perf_counter()
-    with path.open(encoding="utf-8") as lines:
-        for line in lines:
-            row = json.loads(line)
-            for field in ("input", "output", "expected"):
-                set(word.findall(row[field].lower()))
-    return time.perf_counter() - start
 
 
 def command(path):
@@ -68,6 +57,7 @@ def seconds(call, *args, **kwargs):
 
 
 def throughput(rows):
+    yardstick = reference("yardstick").seconds
     with TemporaryDirectory() as folder:
         path = Path(folder, "rows.jsonl")
         write_rows(path, rows)

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 
 import iris_calib as ic
 from benchmarks import _peers
-from benchmarks._planted import World
+from benchmarks._reference import planted
 from benchmarks._unseen import unseen
 from iris_calib.data.identity import lottery
 from iris_calib.scoring.measurements import with_ranges
@@ -72,7 +72,7 @@ def draws(runs):
 
 
 def worlds(labels):
-    for world in map(World, range(WORLDS)):
+    for world in map(planted, range(WORLDS)):
         train, test = (ic.measure(world.sample(*s), scores="*") for s in ((labels, 1), (20_000, 2)))
         yield train, test, np.zeros(len(test), bool)
 

@@ -1,0 +1,95 @@
+"""What users stored with the release opens whole."""
+
+import json
+import runpy
+from pathlib import Path
+from types import SimpleNamespace
+
+import ipywidgets as w
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+HERE = Path(__file__).parent
+RELEASED = json.loads((HERE / "05b40fb/results.json").read_text())
+stored = SimpleNamespace(**runpy.run_path(str(HERE / "stored.py")))
+
+
+def assert_same(found, released):
+    for name, value in released.items():
+        assert found[name] == pytest.approx(value, abs=1e-9), name
+
+
+@pytest.mark.parametrize("name", RELEASED["tuned"])
+def test_a_tuned_scorecard_finds_its_rows(name):
+    assert_same(stored.tuned(f"{name}.csv", f"{name}.toml"), RELEASED["tuned"][name])
+
+
+@pytest.mark.parametrize("name", RELEASED["tuned"])
+def test_a_tuned_scorecard_loses_nothing_when_saved_again(name):
+    ic.Scorecard.load(f"{name}.toml").save("again.toml")
+    assert_same(stored.tuned(f"{name}.parquet", "again.toml"), RELEASED["tuned"][name])
+
+
+@pytest.mark.parametrize("name", RELEASED["tuned"])
+def test_the_held_out_interval_is_wider_than_a_plain_one(name):
+    held_out = ic.accuracy(f"{name}.csv", f"{name}.toml").held_out.agreement
+    # The same verdicts, from a scorecard that was never tuned.
+    rows = pd.read_csv(f"{name}.csv").assign(same=RELEASED["tuned"][name]["held_out"])
+    rows = rows.dropna(subset="same").astype({"same": float})
+    plain = ic.accuracy(rows, ic.Scorecard(rules={"same": {}})).verdict.agreement
+    assert (held_out.value, held_out.n) == (pytest.approx(plain.value), plain.n)
+    assert held_out.low < plain.low - 0.001
+    assert held_out.high > plain.high + 0.001
+
+
+def test_a_label_file_gives_the_same_labels():
+    assert_same(stored.labelled(), RELEASED["labelled"])
+
+
+def test_an_earlier_look_is_counted():
+    bench = ic.Workbench("labelled.csv", "start.toml", hold_back=0.3, rater="rater-b")
+    check = bench.final_check()
+    assert check.looks == RELEASED["workbench"]["looks"] + 1
+    # It would be, if the stored look seemed to be of another scorecard.
+    assert not check.optimistic
+
+
+def test_a_note_is_shown_with_its_row():
+    def within(widget):
+        return [widget, *(one for c in getattr(widget, "children", ()) for one in within(c))]
+
+    # Only the screen shows notes, so this finds it as a notebook does.
+    bench = ic.Workbench("labelled.csv", "start.toml", rater="rater-b")
+    view = bench._repr_mimebundle_()["application/vnd.jupyter.widget-view+json"]
+    screen = w.widget_serialization["from_json"](f"IPY_MODEL_{view['model_id']}", None)
+    tabs = next(one for one in within(screen) if isinstance(one, w.Tab))
+    tabs.selected_index = tabs.titles.index("Label")
+    assert RELEASED["workbench"]["note"] in [getattr(one, "value", "") for one in within(screen)]
+
+
+@pytest.mark.parametrize("name", RELEASED["measured"])
+def test_saved_measurements_are_the_same(name):
+    assert_same(stored.measured(f"{name}.parquet"), RELEASED["measured"][name])
+
+
+def test_sessions_roll_up_to_what_was_saved():
+    ic.rollup("sessions.csv", "sessions.toml").save("again.parquet")
+    assert_same(stored.measured("again.parquet"), RELEASED["measured"]["sessions"])
+
+
+def test_a_check_pairs_its_rows_with_a_report():
+    some = ic.measure("rows.csv", "rows.toml").take(range(40))
+    gate = ic.check(some, baseline="report.json", max_drop=0.5)
+    # These rows agree at another rate than the whole report, so only pairing finds no change.
+    agreement = gate.accuracy.held_out.agreement
+    assert abs(agreement.value - RELEASED["tuned"]["rows"]["agreement"][0]) > 0.01
+    (change,) = gate.checks
+    assert (change.estimate.value, change.estimate.n) == (pytest.approx(0), agreement.n)
+    assert gate.passed
+
+
+@pytest.mark.parametrize("folder", RELEASED["graded"])
+def test_an_exported_script_grades_the_same(folder):
+    assert_same(stored.graded(folder), RELEASED["graded"][folder])

@@ -6,13 +6,20 @@ ifneq ($(wildcard ../shared/data),)
 export IRIS_CALIB_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test test-llm test-tools lint lab bench
+.PHONY: demo test test-lowest test-llm test-tools lint docs lab bench
 
 demo: .venv/base
 	@$(BIN)/iris-calib demo -o demo
 
 test: .venv/dev
 	$(BIN)/pytest -n auto
+
+test-lowest: .venv/dev
+	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
+	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[judge,dask]"
+	$(BIN)/uv pip freeze --quiet --python .venv/lowest --exclude-editable > .venv/lowest/pins.txt
+	$(BIN)/uv pip install --quiet --python .venv/lowest --constraint .venv/lowest/pins.txt --editable ".[dev]"
+	.venv/lowest/bin/pytest -n auto
 
 # Against the real promptfoo and Inspect, which must be on PATH: see docs/importing.md.
 test-tools: .venv/dev
@@ -26,6 +33,10 @@ lint: .venv/dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-logo
+
+docs: .venv/dev
+	$(BIN)/python docs/write_api.py
 
 lab: .venv/base
 	$(BIN)/jupyter lab $(firstword $(sort $(wildcard notebooks/*.ipynb)))

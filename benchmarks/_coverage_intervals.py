@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
+from iris_calib.stats.auc import auc
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
 from iris_calib.stats.corrected import corrected_rate
 from iris_calib.stats.intervals import difference, mean, proportion, unpaired_difference
-from iris_calib.stats.raters import alpha
-from iris_calib.stats.rules import auc, precision_at
+from iris_calib.stats.krippendorff import alpha
+from iris_calib.stats.prevalence import precision_at
 
 # Groups (None for independent rows), how uneven their sizes are, and the correlation within one.
 DESIGNS = {

@@ -7,8 +7,8 @@ import pandas as pd
 
 import iris_calib as ic
 from benchmarks._coverage_intervals import tally
+from iris_calib.stats.alarms import alarms
 from iris_calib.stats.corrected import corrected_rate
-from iris_calib.stats.decline import alarms
 from iris_calib.stats.intervals import proportion
 
 WEEKS, ROWS, DROP = 26, 500, 0.1

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.identity import lottery
+from iris_calib.data.identity import hash_to_unit
 
 
 def unseen(frame: pd.DataFrame) -> np.ndarray:
@@ -13,4 +13,4 @@ def unseen(frame: pd.DataFrame) -> np.ndarray:
     """
     column = next(name for name in ("context", "input", "group") if name in frame)
     keys = frame[column].fillna("").str.lower().str.replace(r"[^a-z0-9]", "", regex=True)
-    return lottery(keys, "unseen") < 1 / 3
+    return hash_to_unit(keys, "unseen") < 1 / 3

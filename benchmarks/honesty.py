@@ -7,7 +7,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import iris_calib as ic
-from benchmarks._reference import planted
+from benchmarks._planted import World
 
 STUDIES = 500
 RATE, CONFIDENCE = 0.2, 0.95  # a tenth of these labels are flipped, which rules out 5%
@@ -25,7 +25,7 @@ def sample(world, rows, group_size, draw):
 
 def study(seed):
     world, (rows, group_size) = (
-        planted(1000 + seed),
+        World(1000 + seed),
         [(100, 1), (300, 1), (300, 3), (1000, 1)][seed % 4],
     )
     fresh = sample(world, 20_000, group_size, 2)

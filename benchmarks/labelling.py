@@ -11,9 +11,9 @@ import numpy as np
 import pandas as pd
 
 import iris_calib as ic
-from iris_calib.data.identity import lottery
-from iris_calib.scoring.measurements import with_ranges
-from iris_calib.stats.picking import informative
+from iris_calib.analysis.picking import informative
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.scorecard.measurements import with_ranges
 from iris_calib.tuning.search import fit_scorecard
 
 SETS = {
@@ -30,7 +30,7 @@ RANDOM_BUDGETS = (20, 40, 60, 100, 150, 200, 300, 450, 700)
 
 def one_draw(runs: ic.Measurements, draw: int) -> dict[tuple[str, int], float]:
     """Agreement on the test groups, by order and number of labels."""
-    labels, test = runs.labels.to_numpy(bool), lottery(runs.groups, f"test {draw}") < 0.3
+    labels, test = runs.labels.to_numpy(bool), hash_to_unit(runs.groups, f"test {draw}") < 0.3
     pool = np.random.default_rng(draw).permutation(np.flatnonzero(~test))
     found = {}
 

@@ -17,7 +17,7 @@ import pandas as pd
 import psutil
 
 import iris_calib as ic
-from benchmarks._reference import reference
+from benchmarks._yardstick import seconds as yardstick
 
 MB = 1_000_000
 
@@ -57,7 +57,6 @@ def seconds(call, *args, **kwargs):
 
 
 def throughput(rows):
-    yardstick = reference("yardstick").seconds
     with TemporaryDirectory() as folder:
         path = Path(folder, "rows.jsonl")
         write_rows(path, rows)

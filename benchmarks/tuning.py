@@ -9,10 +9,10 @@ from joblib import Parallel, delayed
 
 import iris_calib as ic
 from benchmarks import _peers
-from benchmarks._reference import planted
+from benchmarks._planted import World
 from benchmarks._unseen import unseen
-from iris_calib.data.identity import lottery
-from iris_calib.scoring.measurements import with_ranges
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.scorecard.measurements import with_ranges
 
 # The set, its score columns, and the agreement to reach with all labels.
 SETS = {
@@ -57,7 +57,7 @@ def compare(splits, methods=METHODS):
 def folds(runs):
     aside = unseen(runs.table)
     for shuffle in range(SHUFFLES):
-        fold = (lottery(runs.groups, f"shuffle {shuffle}") * FOLDS).astype(int)
+        fold = (hash_to_unit(runs.groups, f"shuffle {shuffle}") * FOLDS).astype(int)
         for i in range(FOLDS):
             yield runs.take(fold != i), runs.take(fold == i), aside[fold == i]
 
@@ -66,13 +66,13 @@ def draws(runs):
     """100 random labels from one half of the groups, tested on the other half."""
     aside = unseen(runs.table)
     for draw in range(DRAWS):
-        test = lottery(runs.groups, f"draw {draw}") < 0.5
+        test = hash_to_unit(runs.groups, f"draw {draw}") < 0.5
         train = np.random.default_rng(draw).choice(np.flatnonzero(~test), 100, replace=False)
         yield runs.take(train), runs.take(test), aside[test]
 
 
 def worlds(labels):
-    for world in map(planted, range(WORLDS)):
+    for world in map(World, range(WORLDS)):
         train, test = (ic.measure(world.sample(*s), scores="*") for s in ((labels, 1), (20_000, 2)))
         yield train, test, np.zeros(len(test), bool)
 

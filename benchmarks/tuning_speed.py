@@ -9,7 +9,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import iris_calib as ic
-from benchmarks._reference import planted
+from benchmarks._planted import World
 
 
 def race(world):
@@ -24,8 +24,8 @@ def race(world):
 
 def tune(rows):
     """Seconds and peak gigabytes, for 20 rules: a world's 12, and 8 of another's."""
-    extra = planted(1).sample(rows, 1).iloc[:, :8].add_prefix("other_")
-    runs, tune = ic.measure(planted(0).sample(rows, 1).join(extra), scores="*"), ic.tune
+    extra = World(1).sample(rows, 1).iloc[:, :8].add_prefix("other_")
+    runs, tune = ic.measure(World(0).sample(rows, 1).join(extra), scores="*"), ic.tune
     start = time.perf_counter()
     tune(runs)
     unit = 1 if sys.platform == "darwin" else 1024
@@ -41,9 +41,7 @@ def main():
         f"tune, 20 rules: {small:.1f} s for 10,000 rows and {large:.1f} s for 100,000: "
         f"{large / small:.1f} times (at most 12), {peak:.2f} GB (under 1)"
     )
-    (ours, right), (theirs, their_right) = np.mean(
-        [list(race(planted(s))) for s in range(5)], axis=0
-    )
+    (ours, right), (theirs, their_right) = np.mean([list(race(World(s))) for s in range(5)], axis=0)
     print(
         f"one fit, 1,000 rows and 12 rules: {ours:.2f} s and {right:.1%}; Optuna {theirs:.1f} s "
         f"and {their_right:.1%}: {theirs / ours:.0f} times faster (at least 10)"

@@ -1,5 +1,5 @@
 """Labelled example sets: `catalog()` lists them, and `load(name)` gives one as a DataFrame."""
 
-from iris_calib.data.datasets import Unavailable, catalog, load
+from iris_calib.data.datasets.loading import Unavailable, catalog, load
 
 __all__ = ["Unavailable", "catalog", "load"]

@@ -4,9 +4,9 @@ import json
 from importlib.resources import files
 from pathlib import Path
 
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import write_text
 from iris_calib.data.reading import read_batches
-from iris_calib.errors import InputError
-from iris_calib.files import write_text
 
 EXAMPLE = 'DATA = "dataset:support"'
 

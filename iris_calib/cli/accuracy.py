@@ -1,34 +1,22 @@
 """Commands that measure a scorecard, or the raters, against the labels."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import iris_calib as ic
-from iris_calib.cli.app import Confidence, Json, say, show
+from iris_calib.cli.app import show
+from iris_calib.cli.flags import (
+    By,
+    Confidence,
+    Exact,
+    Json,
+    Prevalence,
+    save_table,
+    table_option,
+)
 from iris_calib.cli.inputs import Inputs, data_command
-from iris_calib.data.writing import write_table
-
-By = Annotated[
-    list[str] | None,
-    Option(metavar="COLUMN", help="Slice by a column, or by day, week or month. Repeat to cross."),
-]
-Exact = Annotated[bool, Option("--exact", help="Clopper-Pearson intervals, not Wilson's.")]
-Prevalence = Annotated[
-    float | None, Option(help="Also give precision where this share of rows should fire.")
-]
-
-
-def table_option(rows: str) -> Any:
-    return Option("--output", "-o", help=f"Also write {rows} as CSV, JSONL or Parquet.")
-
-
-def save_table(inputs: Inputs, result: Any, output: Path | None) -> None:
-    if output:
-        inputs.protect(output)
-        write_table(result.to_frame(), output)
-        say(f"Saved {output}")
 
 
 @data_command

@@ -1,6 +1,5 @@
 """The program, and how every command speaks."""
 
-import json
 import signal
 import sys
 import warnings
@@ -9,8 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from iris_calib import __version__
-from iris_calib.display import printable
-from iris_calib.errors import InputError
+from iris_calib._utils.display import printable
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.json_text import to_json
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -18,10 +18,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON document instead of text.")]
-Confidence = Annotated[float, typer.Option(help="The confidence level of the intervals.")]
-Seed = Annotated[int, typer.Option(help="The same data and seed give the same result.")]
 
 
 def _version(asked: bool) -> None:
@@ -40,7 +36,7 @@ def _program(
 
 
 def show(result: Any, as_json: bool = False) -> None:
-    print(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else result)
+    print(to_json(result) if as_json else result)
 
 
 def say(message: object) -> None:

@@ -6,11 +6,15 @@ from typing import Annotated
 from typer import Exit, Option
 
 import iris_calib as ic
-from iris_calib.cli.accuracy import Exact
-from iris_calib.cli.app import Confidence, Json, show
+from iris_calib._utils.errors import InputError
+from iris_calib.cli.app import show
+from iris_calib.cli.flags import (
+    Confidence,
+    Exact,
+    Json,
+)
 from iris_calib.cli.inputs import Inputs, data_command
 from iris_calib.cli.reading import pairs
-from iris_calib.errors import InputError
 
 Share = Annotated[float | None, Option(metavar="SHARE", help="From 0 to 1.")]
 ByRule = Annotated[list[str] | None, Option(metavar="RULE=SHARE", help="Repeat for more rules.")]

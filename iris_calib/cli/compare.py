@@ -5,10 +5,15 @@ from pathlib import Path
 from typing import Annotated
 
 import iris_calib as ic
-from iris_calib.cli.accuracy import save_table, table_option
-from iris_calib.cli.app import Confidence, Json, show
+from iris_calib._utils.errors import InputError
+from iris_calib.cli.app import show
+from iris_calib.cli.flags import (
+    Confidence,
+    Json,
+    save_table,
+    table_option,
+)
 from iris_calib.cli.inputs import Inputs, data_command
-from iris_calib.errors import InputError
 
 
 @data_command

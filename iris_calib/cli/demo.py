@@ -6,8 +6,8 @@ from typing import Annotated
 from typer import Option
 
 import iris_calib as ic
+from iris_calib._utils.display import as_text
 from iris_calib.cli.app import app, say, show
-from iris_calib.display import as_text
 
 
 @app.command()

@@ -6,7 +6,10 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import iris_calib as ic
-from iris_calib.cli.app import Json, app, show
+from iris_calib.cli.app import app, show
+from iris_calib.cli.flags import (
+    Json,
+)
 
 
 @app.command()

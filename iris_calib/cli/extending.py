@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 import iris_calib as ic
-from iris_calib.errors import warn
+from iris_calib._utils.errors import warn
 
 if TYPE_CHECKING:
     from iris_calib.rules.python import PythonRule

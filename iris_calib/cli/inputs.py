@@ -10,13 +10,13 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import iris_calib as ic
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike, protect
 from iris_calib.cli.app import app, say
 from iris_calib.cli.extending import Extending
 from iris_calib.cli.reading import reading_flags
-from iris_calib.data.labelfile import SUFFIX
-from iris_calib.data.reading import Reading
-from iris_calib.errors import InputError
-from iris_calib.files import PathLike, protect
+from iris_calib.data.options import Reading
+from iris_calib.labels.label_file import SUFFIX
 
 
 @dataclass(frozen=True)

@@ -4,8 +4,14 @@ from pathlib import Path
 from typing import Annotated
 
 import iris_calib as ic
-from iris_calib.cli.accuracy import By, save_table, table_option
-from iris_calib.cli.app import Confidence, Json, show
+from iris_calib.cli.app import show
+from iris_calib.cli.flags import (
+    By,
+    Confidence,
+    Json,
+    save_table,
+    table_option,
+)
 from iris_calib.cli.inputs import Inputs, data_command
 
 

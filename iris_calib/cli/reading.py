@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from iris_calib.data.reading import Reading
-from iris_calib.errors import InputError
+from iris_calib._utils.errors import InputError
+from iris_calib.data.options import Reading
 
 
 def _flag(explanation: str, metavar: str | None = None, *names: str) -> Any:

@@ -6,8 +6,13 @@ from typing import Annotated
 from typer import Option
 
 import iris_calib as ic
-from iris_calib.cli.accuracy import Exact, Prevalence
-from iris_calib.cli.app import Confidence, Json, say, show
+from iris_calib.cli.app import say, show
+from iris_calib.cli.flags import (
+    Confidence,
+    Exact,
+    Json,
+    Prevalence,
+)
 from iris_calib.cli.inputs import Inputs, data_command
 
 

@@ -1,16 +1,16 @@
 """Commands for whole sessions."""
 
-import json
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 import iris_calib as ic
-from iris_calib.cli.app import Confidence, Json, Seed, say, show
+from iris_calib._utils.errors import InputError
+from iris_calib.cli.app import say, show
+from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command
-from iris_calib.data.writing import write_table
-from iris_calib.errors import InputError
+from iris_calib.data.io.writing import write_table
 
 
 @data_command
@@ -43,16 +43,15 @@ def rollup(
         say(note)
     means = {name: ic.portfolio(each, confidence=confidence) for name, each in runs.items()}
     if as_json:
-        portfolios = {name: mean.to_dict() for name, mean in means.items()}
-        text = json.dumps(result.to_dict() | {"portfolios": portfolios}, indent=2)
+        shown: object = result.to_dict() | {"portfolios": means}
     elif drill_down is not None:
-        text = "\n\n".join(str(ic.drill_down(each, drill_down)) for each in runs.values())
+        shown = "\n\n".join(str(ic.drill_down(each, drill_down)) for each in runs.values())
     else:
-        text = "\n\n".join([str(result), *(f"Means by {n!r}\n\n{m}" for n, m in means.items())])
+        shown = "\n\n".join([str(result), *(f"Means by {n!r}\n\n{m}" for n, m in means.items())])
     if output:
         write_table(result.to_frame(), output)
         say(f"Saved {output}")
-    print(text)
+    show(shown, as_json)
 
 
 @data_command

@@ -6,7 +6,10 @@ from typing import Annotated
 from typer import Option
 
 import iris_calib as ic
-from iris_calib.cli.app import Json, say, show
+from iris_calib.cli.app import say, show
+from iris_calib.cli.flags import (
+    Json,
+)
 from iris_calib.cli.inputs import Inputs, data_command
 
 

@@ -1,16 +1,16 @@
 """The tune command."""
 
-import json
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Exit, Option
 
 import iris_calib as ic
-from iris_calib.cli.app import Confidence, Json, Seed, say, show
+from iris_calib._utils.errors import InputError
+from iris_calib.cli.app import say, show
+from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command
 from iris_calib.cli.reading import pairs
-from iris_calib.errors import InputError
 
 
 @data_command
@@ -75,8 +75,7 @@ def tune(
     questions = (fit.stability, fit.drop_costs, fit.learning_curve) if explain else ()
     answers = {question.__name__: question() for question in questions}
     if as_json:
-        summary = fit.to_dict() | {name: answer.to_dict() for name, answer in answers.items()}
-        print(json.dumps(summary, indent=2, allow_nan=False))
+        show(fit.to_dict() | answers, as_json)
     else:
         print(fit, *answers.values(), sep="\n\n")
     say(f"Saved {output}" if output else "Add -o FILE to save the scorecard.")

@@ -55,6 +55,6 @@ def group_keys(frame: pd.DataFrame, own_keys: Callable[[], pd.Series]) -> pd.Ser
     return keys.fillna(own_keys()) if keys.isna().any() else keys
 
 
-def lottery(keys: Iterable[str], salt: object) -> np.ndarray:
+def hash_to_unit(keys: Iterable[str], salt: object) -> np.ndarray:
     """A number in [0, 1) per key, as good as random but the same on every run and machine."""
     return np.array([int(digest(f"{salt}:{key}")[:13], 16) for key in keys]) / 16**13

@@ -1,28 +1,32 @@
 """What a user can say about how to read their data."""
 
 from collections.abc import Mapping, Sequence
-from typing import TypedDict
 
 import pandas as pd
 
-from iris_calib.files import PathLike
+# Before Python 3.12 the standard one forgets its bases, where signatures find the meanings.
+from typing_extensions import TypedDict
+
+from iris_calib._utils.files import PathLike
 
 
 class Reading(TypedDict, total=False):
     """Options for reading data. Each may be left out or None.
 
-    - `columns`: role -> your column, such as {"output": "reply", "rater.kim": "Kim"}.
-      An empty name leaves the role unused.
-    - `labels`: a file or DataFrame of labels, joined to the data by `id`.
-    - `label_file`: labels given in the workbench, if they aren't beside the data.
-    - `pass_labels`, `fail_labels`: your own words for the two verdicts.
-    - `true_is_bad`: true, yes, 1 or a high rating marks an unacceptable output.
-    - `label_cutoff`: labels are ratings, and one of at least this is true.
-    - `question`: which question is the verdict, where a labelling tool asked several.
-    - `encoding`, `decimal`, `day_first`: settle what a text file leaves ambiguous.
-    - `sheet`: the name of a workbook's sheet.
-    - `score_columns`: columns that rules read, which no usual name may claim for a role.
-    - `as_written`: columns whose percentages and yes/no words stay text, for a rule's scale.
+    Attributes:
+        columns: Your column for each role, such as {"output": "Bot reply", "label": "OK?"}.
+            An empty name leaves the role unused.
+        labels: A file or DataFrame of labels, joined to the data by `id`.
+        label_file: The file of labels given in the workbench, if it isn't beside the data.
+        pass_labels: Your own words for an acceptable output, such as ["fine"].
+        fail_labels: Your own words for an unacceptable one.
+        true_is_bad: Whether true, yes, 1 or a high rating marks an unacceptable output.
+        label_cutoff: The lowest rating that passes, where the labels are ratings.
+        question: Which question is the verdict, where a labelling tool asked several.
+        sheet: The name of a workbook's sheet.
+        encoding: A text file's encoding, such as "cp1250".
+        decimal: The decimal mark, "." or ",", where the file leaves it ambiguous.
+        day_first: Whether 03/04/2026 is in April.
     """
 
     columns: Mapping[str, str] | None
@@ -33,9 +37,11 @@ class Reading(TypedDict, total=False):
     true_is_bad: bool | None
     label_cutoff: float | None
     question: str | None
+    sheet: str | None
     encoding: str | None
     decimal: str | None
     day_first: bool | None
-    sheet: str | None
+    # The scorecard sets these two. No usual name may claim a role for a column that a rule reads,
+    # and a rule with a scale needs percentages and yes/no words as they were written.
     score_columns: Sequence[str] | None
     as_written: Sequence[str] | None

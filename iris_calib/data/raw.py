@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from iris_calib.errors import InputError
+from iris_calib._utils.errors import InputError
 
 BATCH_ROWS = 20_000
 BATCH_BYTES = 2**24

@@ -10,17 +10,17 @@ from typing import TypeAlias, Unpack
 
 import pandas as pd
 
-from iris_calib.data import cells, datasets, formats, labelfile
-from iris_calib.data.joining import Labels
+from iris_calib._utils.errors import InputError, nearest
+from iris_calib._utils.files import PathLike
+from iris_calib.data.datasets import loading
+from iris_calib.data.io import formats
+from iris_calib.data.label_join import LabelJoin
 from iris_calib.data.options import Reading
+from iris_calib.data.parsing import cells
 from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected, with_typed_texts
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES, Source, Table, holds_labels, whole
 from iris_calib.data.tidying import Layout
-from iris_calib.errors import InputError, nearest
-from iris_calib.files import PathLike
-
-__all__ = ["Data", "Reading", "read", "read_batches"]
 
 Data: TypeAlias = PathLike | pd.DataFrame | Table
 Store: TypeAlias = AbstractContextManager[list[pd.DataFrame] | Spool]
@@ -30,12 +30,11 @@ def read(data: Data, **reading: Unpack[Reading]) -> Table:
     """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
     if isinstance(data, Table):
         return data
-    table = whole(_labelled(data, checked(reading), nullcontext([])))
-    return labelfile.joined(table, reading.get("label_file"))
+    return whole(_labelled(data, checked(reading), nullcontext([])))
 
 
 def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
-    """What `read` gives, in batches with the same columns and types, less workbench labels.
+    """What `read` gives, in batches with the same columns and types.
 
     The whole file is looked at before the first batch. What doesn't fit in 64 MB waits in a
     temporary file, so memory use doesn't grow with a CSV, JSONL or Parquet file's size.
@@ -56,7 +55,7 @@ def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> 
     ours = {role: name for role, name in columns.items() if not holds_labels(role)}
     # A label file's other columns aren't used, so they needn't make sense.
     unused = {role: "" for role in ROLES if role not in ("id", "session", "label", "picked")}
-    labels = Labels(_tables(given, reading | {"columns": unused | theirs}, nullcontext([])))
+    labels = LabelJoin(_tables(given, reading | {"columns": unused | theirs}, nullcontext([])))
     reading = reading | {
         "columns": ours,
         "true_is_bad": None,
@@ -85,9 +84,9 @@ def _tables(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> It
 
 def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
     if isinstance(data, str) and data.startswith("dataset:"):
-        data = datasets.load(data.removeprefix("dataset:"))
+        data = loading.load(data.removeprefix("dataset:"))
     if isinstance(data, pd.DataFrame):
-        source = datasets.source_of(data)
+        source = loading.source_of(data)
         # An index such as `id` is a column that has been put aside.
         named = [name for name in data.index.names if name is not None and name not in data]
         wanted = (reading.get("columns") or {}).values()
@@ -96,7 +95,7 @@ def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
     elif isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an overlong name
-            hint = f" For the built-in set, write dataset:{data}." * (data in datasets.names())
+            hint = f" For the built-in set, write dataset:{data}." * (data in loading.names())
             raise InputError(f"{data} doesn't exist. Check the path.{hint}")
         yield from uncollected(formats.batches(path, str(data), reading))
     else:

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Mapping, Sequence
 
+from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib.data.table import ROLES, USAGE, has_role
-from iris_calib.errors import InputError, nearest, warn
 
 # Other names for each role, best first.
 USUAL = {

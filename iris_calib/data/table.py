@@ -9,12 +9,13 @@ TEXTS = ("output", "input", "context", "expected", "tool_calls")
 USAGE = ("cost_usd", "prompt_tokens", "completion_tokens")
 IDENTITY = ("id", "agent", "time", "session", "trace", "span", "group")
 ROLES = (*TEXTS, *USAGE, *IDENTITY, "label", "picked")
+# What a label file adds to a table, beside the labels and `picked`.
+BOOKKEEPING = ("label_first", "label_row")
 
 
 def holds_labels(column: str) -> bool:
     """Whether a column records people's judgements, and so may never be measured."""
-    own = ("label", "picked", "label_first", "label_row")
-    return column in own or column.startswith(("label.", "rater."))
+    return column in ("label", "picked", *BOOKKEEPING) or column.startswith(("label.", "rater."))
 
 
 def has_role(column: str) -> bool:

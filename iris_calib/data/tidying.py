@@ -6,9 +6,10 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from iris_calib.data import cells, roles, texts, times
-from iris_calib.data.kinds import is_spoilt, kinds_in
+from iris_calib.data import roles
 from iris_calib.data.options import Reading
+from iris_calib.data.parsing import cells, texts, times
+from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import IDENTITY, TEXTS, USAGE, Source, Table, has_role
 

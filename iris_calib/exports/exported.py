@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from iris_calib.display import Heading, Part, Shown
+from iris_calib._utils.display import Heading, Part, Shown
 
 
 @dataclass(repr=False)

@@ -4,16 +4,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Literal, Unpack
 
-from iris_calib.data.reading import Reading
-from iris_calib.errors import InputError, nearest
+from iris_calib._utils.errors import InputError, nearest
+from iris_calib._utils.files import PathLike, protect, replacing
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.data.options import Reading
 from iris_calib.exports import iris, promptfoo
 from iris_calib.exports.exported import Exported
 from iris_calib.exports.iris_risk import tuned_risk
-from iris_calib.files import PathLike, protect, replacing
-from iris_calib.scoring.measuring import Data
-from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.measure import Data
 
 
+@spelled_out
 def export(
     scorecard: Scorecard | PathLike,
     folder: PathLike,

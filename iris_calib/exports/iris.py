@@ -5,12 +5,12 @@ import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from iris_calib.display import listed
+from iris_calib._utils.display import listed
 from iris_calib.exports.exported import Exported
 from iris_calib.exports.iris_custom import CUSTOM, custom_rules
 from iris_calib.exports.iris_risk import RISK, carry_risk
-from iris_calib.scoring.rule import Rule
-from iris_calib.scoring.scorecard import IRIS_RULES, Scorecard
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import IRIS_RULES, Scorecard
 
 if TYPE_CHECKING:
     from iris_calib.tuning.result import Fit

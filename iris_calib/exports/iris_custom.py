@@ -6,11 +6,11 @@ import re
 from datetime import UTC, datetime
 from typing import Any
 
+from iris_calib._utils.display import listed
 from iris_calib.data.identity import digest
-from iris_calib.display import listed
 from iris_calib.exports.exported import Exported
-from iris_calib.scoring.rule import Rule
-from iris_calib.scoring.scorecard import IRIS_RULES
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import IRIS_RULES
 
 CUSTOM = (
     *("regex_match", "regex_no_match", "min_length", "max_length"),

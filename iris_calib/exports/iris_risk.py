@@ -2,11 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from iris_calib.data.reading import Reading
-from iris_calib.errors import InputError
+from iris_calib._utils.errors import InputError
+from iris_calib.data.options import Reading
 from iris_calib.exports.exported import Exported
-from iris_calib.scoring.measuring import Data, measure
-from iris_calib.scoring.scorecard import Scorecard
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.measure import Data, measure
 
 if TYPE_CHECKING:
     from iris_calib.tuning.result import Fit

@@ -10,16 +10,17 @@ from typing import Any
 
 import tomli_w
 
+from iris_calib._utils.display import listed
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike
 from iris_calib.data.importers import promptfoo as results
 from iris_calib.data.roles import find
 from iris_calib.data.table import TEXTS, USAGE
-from iris_calib.display import listed
-from iris_calib.errors import InputError
 from iris_calib.exports.exported import Exported
-from iris_calib.files import PathLike
 from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.python import defined, import_rules
-from iris_calib.scoring.scorecard import FORMAT, Scorecard
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.scorecard_file import FORMAT
 
 PREFIX = "promptfoo."
 Record = dict[str, Any]
@@ -33,16 +34,13 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
     used = {rule.dimension for rule in acting.values()}
     dimensions = {name: weight for name, weight in card.dimensions.items() if name in used}
     card = card.replace(rules=acting, dimensions=dimensions, tuned={})
-    kinds = {rule.kind for rule in acting.values()}
     if card.rolls_up:
         raise InputError(f"{card.name!r} scores whole sessions, and promptfoo judges one output.")
-    if "python" in kinds and rules is None:
-        raise InputError("The scorecard has Python rules. Give their file with --rules FILE.py.")
-    if "judge" in kinds and not judge:
-        raise InputError(
-            "The scorecard has a judge rule, so promptfoo would send rows to a language model. "
-            "To allow it, add --judge (in Python, judge=True)."
-        )
+    allowed = {"rules": rules is not None, "judge": judge}
+    for name, rule in acting.items():
+        if (needed := rule.definition.permission) and not allowed.get(needed.option):
+            raise InputError(f"In promptfoo, the rule {name!r} {needed.does}. {needed.advice}")
+
     columns = [rule.column for rule in acting.values() if rule.column]
     assertions = [column.removeprefix(PREFIX) for column in columns if column.startswith(PREFIX)]
     exported = Exported("promptfoo", "promptfoo will give this scorecard's verdicts and scores.")

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from iris_calib.data.cells import numbers
+from iris_calib.data.parsing.cells import numbers
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Measured, kind
 

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from iris_calib.display import listed
-from iris_calib.errors import InputError
+from iris_calib._utils.display import listed
+from iris_calib._utils.errors import InputError
 from iris_calib.rules.batch import Batch, once, text
+from iris_calib.rules.builtin.length import min_output_length
 from iris_calib.rules.kind import KINDS, Finding, Measured, kind
-from iris_calib.rules.length import min_output_length
 
 own = partial(kind, dimension="other", weight=1, default=False)
 NO_BACKTRACKING = "Patterns run in linear time, so they have no lookaround or backreferences."

@@ -8,11 +8,10 @@ from typing import Annotated, Any, Literal, NamedTuple
 import numpy as np
 from pydantic import AfterValidator, Field
 
-from iris_calib.errors import InputError, nearest
-from iris_calib.rules.absent import Absent
+from iris_calib._utils.errors import InputError, nearest
 from iris_calib.rules.batch import Batch, missing
 from iris_calib.rules.judge_client import Judge, Reply
-from iris_calib.rules.kind import Measured, kind
+from iris_calib.rules.kind import Absent, Measured, Permission, kind
 
 SCALE = (1, 5)
 Shown = Literal["input", "context", "expected", "tool_calls"]
@@ -90,6 +89,12 @@ def _ramp_over_scale(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     unit="grade",
     default=False,
     complete=_ramp_over_scale,
+    costly=True,
+    permission=Permission(
+        "judge",
+        "sends rows to a language model",
+        "To allow it, add --judge (in Python, judge=True).",
+    ),
 )
 def judge(
     batch: Batch,

@@ -11,9 +11,9 @@ from pathlib import Path
 from threading import BoundedSemaphore, Event, Lock
 from typing import Any, NamedTuple
 
-from iris_calib.display import progress
-from iris_calib.errors import InputError, check_format, warn
-from iris_calib.files import PathLike
+from iris_calib._utils.display import progress
+from iris_calib._utils.errors import InputError, check_format, warn
+from iris_calib._utils.files import PathLike
 
 CACHE_FORMAT = 1
 # After this many failures in a row the endpoint is down, and waiting on every row is no use.

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import create_model
 
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.strict import Strict
 from iris_calib.rules.batch import Batch, missing
-from iris_calib.strict import Strict
 
 Direction = Literal["higher", "lower"]
 Ramp = tuple[float, float]
@@ -58,6 +59,27 @@ class Measured:
         return self
 
 
+class Absent(InputError):
+    """A rule lacks something that only the caller can give.
+
+    That is an error where the rule bears on the verdict. Elsewhere it is skipped, for `reason`.
+    """
+
+    def __init__(self, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.reason = reason
+
+
+class Permission(NamedTuple):
+    """What a kind does only when the caller allows it, since a scorecard file never can."""
+
+    # The argument that gives it, as in `export(judge=True)`.
+    option: str
+    # Follows "The rule 'x'".
+    does: str
+    advice: str
+
+
 def step(threshold: float) -> Ramp:
     return threshold, threshold
 
@@ -79,6 +101,12 @@ class Kind:
     needs: tuple[str, ...] | None = ()
     # Whether the default scorecard holds it.
     default: bool = True
+    # It takes time or money, or may keep state: it is never run again just to show a row, nor
+    # shared among this machine's processes.
+    costly: bool = False
+    permission: Permission | None = None
+    # Whether its function may read columns that neither `needs` nor the rule's settings name.
+    reads_any_column: bool = False
     # Goes up whenever the rule changes how it measures.
     version: int = 1
     # Fills in the settings that follow from a rule's name and options, given both.

@@ -17,15 +17,14 @@ from typing import Any, overload
 
 import numpy as np
 
+from iris_calib._utils.errors import InputError, nearest, warn
+from iris_calib._utils.files import PathLike
 from iris_calib.data.identity import digest
 from iris_calib.data.roles import find
 from iris_calib.data.table import ROLES, holds_labels
-from iris_calib.errors import InputError, nearest, warn
-from iris_calib.files import PathLike
-from iris_calib.rules.absent import Absent
 from iris_calib.rules.batch import Batch, missing
 from iris_calib.rules.column import score_kind
-from iris_calib.rules.kind import Measured
+from iris_calib.rules.kind import Absent, Measured, Permission
 
 # An error's message may differ on every row. Past this many, its type alone is the reason.
 MOST_REASONS = 20
@@ -114,7 +113,14 @@ def _named_as_its_function(name: str, settings: dict[str, Any]) -> dict[str, Any
     return settings | {"options": {"function": name} | settings["options"]}
 
 
-@score_kind(complete=_named_as_its_function)
+@score_kind(
+    complete=_named_as_its_function,
+    costly=True,
+    permission=Permission(
+        "rules", "runs your Python code", "Give its file with --rules FILE.py (in Python, rules=)."
+    ),
+    reads_any_column=True,
+)
 def python(batch: Batch, *, function: str, code: str | None = None) -> Measured:
     """A function of the user's."""
     own = defined(function)

@@ -1,1 +1,1 @@
-"""The scorecard, its file, the verdict and session roll-up."""
+"""Running a scorecard: on a table, on one output, on a stream or on a cluster."""

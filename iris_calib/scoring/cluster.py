@@ -12,17 +12,19 @@ from typing import Any
 
 import pandas as pd
 
-from iris_calib.data import formats
+from iris_calib._utils.errors import InputError
+from iris_calib.data.io import formats
+from iris_calib.data.options import Reading
 from iris_calib.data.raw import headers
-from iris_calib.data.reading import Reading, checked
+from iris_calib.data.reading import checked
 from iris_calib.data.table import Source, Table
 from iris_calib.data.tidying import Layout
-from iris_calib.errors import InputError
 from iris_calib.rules import python
-from iris_calib.scoring.rolling import wants_sessions
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.scored import Scored, card_for, score_batch
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.rule_selection import scorecard_for_rows
+from iris_calib.scoring.scored import Scored, score_batch
 from iris_calib.scoring.workers import in_order
+from iris_calib.sessions.aggregation import wants_sessions
 
 
 @dataclass(frozen=True)
@@ -67,7 +69,7 @@ def on_cluster(
         header = layout.tidy(pd.DataFrame())
         if wants_sessions(header.frame, given):
             raise InputError("Sessions are rolled up on one machine. Drop the cluster.")
-        card = card_for(header, given, scores)
+        card = scorecard_for_rows(header, given, scores)
         named = [rule.options["function"] for rule in card.rules.values() if rule.kind == "python"]
         work = partial(_score, layout, card, [own for own in map(python.DEFINED.get, named) if own])
         starts = accumulate(sizes, initial=0)

@@ -1,20 +1,18 @@
 """A batch's rows of scores, and the running account of a file's."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib.data.table import Table
-from iris_calib.display import Part, Shown, counted, listed
 from iris_calib.rules.batch import Batch
-from iris_calib.scoring.choosing import require_readable, scorecard_for
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.measuring import collect, measure_batch
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.verdict import score
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.measure import score
+from iris_calib.scoring.running import collect, measure_batch
 
 if TYPE_CHECKING:
     from iris_calib.rules.judge_client import Judge
@@ -63,13 +61,6 @@ class ScoredFile(Shown):
 
 
 Scored = tuple[pd.DataFrame, ScoredFile]
-
-
-def card_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:
-    """The scorecard for all the batches, checked once against the columns that they share."""
-    card = scorecard_for(table, given, scores)
-    require_readable(table, card)
-    return card
 
 
 def score_batch(card: Scorecard, table: Table, judge: "Judge | None" = None) -> Scored:

@@ -10,22 +10,24 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 import pandas as pd
 
-from iris_calib.data.formats import PARQUET, parquet_files
-from iris_calib.data.reading import Reading, read_batches
+from iris_calib._utils.display import progress
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike, protect
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.data.io.formats import PARQUET, parquet_files
+from iris_calib.data.io.writing import table_writer
+from iris_calib.data.options import Reading
+from iris_calib.data.reading import read_batches
 from iris_calib.data.table import Table, whole
-from iris_calib.data.writing import table_writer
-from iris_calib.display import progress
-from iris_calib.errors import InputError
-from iris_calib.files import PathLike, protect
-from iris_calib.scoring import stored
-from iris_calib.scoring.choosing import as_scorecard, as_written
+from iris_calib.scorecard import measurements_file
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.cluster import on_cluster
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.measuring import Data, measure
-from iris_calib.scoring.rolling import wants_sessions
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.scored import Scored, ScoredFile, card_for, score_batch, scored
+from iris_calib.scoring.measure import Data, measure
+from iris_calib.scoring.rule_selection import as_scorecard, as_written, scorecard_for_rows
+from iris_calib.scoring.scored import Scored, ScoredFile, score_batch, scored
 from iris_calib.scoring.workers import cores, in_order, processes
+from iris_calib.sessions.aggregation import wants_sessions
 
 if TYPE_CHECKING:
     from iris_calib.rules.judge_client import Judge
@@ -34,6 +36,7 @@ if TYPE_CHECKING:
 WORTH_SHARING = 8_000_000
 
 
+@spelled_out
 def score_file(
     data: Data,
     output: PathLike,
@@ -87,12 +90,12 @@ def _here(
     workers: int | None,
     reading: Reading,
 ) -> Generator[Scored, None, None]:
-    if isinstance(data, Measurements) or stored.holds_measurements(data):
+    if isinstance(data, Measurements) or measurements_file.holds_measurements(data):
         yield scored(measure(data, given, scores=scores, judge=judge, **reading))
         return
     # A user's function may keep state, and a judge has one cap and must stop when interrupted.
-    own = judge or (given and any(rule.kind == "python" for rule in given.rules.values()))
-    workers = 1 if own or _bytes(data) < WORTH_SHARING else workers or cores()
+    costly = judge or (given and any(rule.definition.costly for rule in given.rules.values()))
+    workers = 1 if costly or _bytes(data) < WORTH_SHARING else workers or cores()
     with processes(workers) if workers > 1 else nullcontext() as pool:
         rest = read_batches(data, **reading | as_written(given, scores=scores))
         first = next(rest)
@@ -101,7 +104,7 @@ def _here(
             # A session's rows may be anywhere in the file.
             yield scored(measure(whole(tables), given, scores=scores, judge=judge))
             return
-        work = partial(score_batch, card_for(first, given, scores), judge=judge)
+        work = partial(score_batch, scorecard_for_rows(first, given, scores), judge=judge)
         yield from in_order(pool, work, tables, workers + 2) if pool else map(work, tables)
 
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from threading import Thread
 from typing import TypeVar
 
-from iris_calib.errors import InputError
+from iris_calib._utils.errors import InputError
 
 T = TypeVar("T")
 R = TypeVar("R")

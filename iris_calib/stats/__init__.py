@@ -1,1 +1,1 @@
-"""Intervals, accuracy, raters and rates."""
+"""Arrays in, estimates out. Nothing here knows of a scorecard or a table."""

@@ -86,10 +86,12 @@ class Confusion:
         counts, sizes = self.cells.sum(axis=1), self.cells.sum(axis=0)
         shares = counts / counts.sum()
         # A complex step gives the gradient without a formula for it.
-        slopes = formula(*(counts[:, None] + 0.5 + 1e-20j * np.eye(4))).imag
-        slopes = (slopes - slopes @ shares) / np.ptp(slopes)
-        residuals, used = slopes @ self.cells, sizes > 0
-        return effective_size(residuals[used], sizes[used], slopes**2 @ shares, self.confidence)
+        derivatives = formula(*(counts[:, None] + 0.5 + 1e-20j * np.eye(4))).imag
+        derivatives = (derivatives - derivatives @ shares) / np.ptp(derivatives)
+        residuals, used = derivatives @ self.cells, sizes > 0
+        return effective_size(
+            residuals[used], sizes[used], derivatives**2 @ shares, self.confidence
+        )
 
 
 def _kappa(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import betaincinv, gammaincinv, ndtr, ndtri, stdtrit
 
-from iris_calib.errors import InputError
+from iris_calib._utils.errors import InputError
 from iris_calib.stats.estimate import Estimate
 
 Groups = np.ndarray | None

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from iris_calib.display import Part, listed
+from iris_calib._utils.display import Part, listed
 from iris_calib.stats.estimate import Estimate
 
 

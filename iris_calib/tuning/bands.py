@@ -1,22 +1,22 @@
 """Placing the bands where the labels say that scores are safe, doubtful and bad."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from iris_calib.display import Part, Shown, counted
-from iris_calib.errors import InputError
-from iris_calib.files import PathLike
-from iris_calib.scoring.bands import NAMES, Bands, percent
-from iris_calib.scoring.measuring import Data
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.verdict import Scores, score
+from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.scorecard.bands import NAMES, Bands, percent
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.measure import Data, Measuring, score
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
-from iris_calib.stats.sample import fair_labels
-from iris_calib.tuning.folds import deal, labelled
+from iris_calib.tuning.folds import assign_folds, labelled
 from iris_calib.tuning.validation import FOLDS
 
 
@@ -57,6 +57,7 @@ class BandFit(Shown):
         return [pd.DataFrame(table)[::-1], *self.notes]
 
 
+@spelled_out
 def tune_bands(
     data: Data,
     scorecard: Scorecard | PathLike | None = None,
@@ -65,6 +66,7 @@ def tune_bands(
     red: float = 0.2,
     confidence: float = 0.95,
     seed: int = 0,
+    **options: Unpack[Measuring],
 ) -> BandFit:
     """Place the bands by a logistic curve of the labels on the score. No score changes.
 
@@ -77,8 +79,8 @@ def tune_bands(
             f"red is {red:g} and green is {green:g}. They are chances of being accepted, with "
             "0 < red ≤ green < 1, such as 0.2 and 0.8."
         )
-    scores = score(data, scorecard)
-    runs = scores.runs._with(table=scores.runs.table.assign(label=fair_labels(scores.runs)))
+    scores = score(data, scorecard, **options)
+    runs = scores.runs._with(table=scores.runs.table.assign(label=scores.runs.label_sample.fair()))
     runs = labelled(runs.take(~np.isnan(scores.score)))
     labels, scores = runs.labels.to_numpy(bool), Scores(runs)
     groups = pd.factorize(runs.groups)[0]
@@ -90,7 +92,7 @@ def tune_bands(
         )
 
     bands, start = _place(scores.score, labels, green, red), runs.scorecard.bands
-    folds, ranks = deal(runs, FOLDS, seed), np.zeros(len(runs), int)
+    folds, ranks = assign_folds(runs, FOLDS, seed), np.zeros(len(runs), int)
     for held in (folds == fold for fold in set(folds)):
         fitted = _place(scores.score[~held], labels[~held], green, red)
         ranks[held] = fitted.ranks(scores.score[held])

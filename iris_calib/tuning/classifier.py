@@ -13,12 +13,12 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, validate_data
 
+from iris_calib._utils.errors import CalibrationWarning, InputError
 from iris_calib.data.table import Table
-from iris_calib.errors import CalibrationWarning, InputError
-from iris_calib.scoring.measurements import Measurements, with_ranges
-from iris_calib.scoring.measuring import run_rules
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.verdict import Scores
+from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.running import run_rules
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.limits import Goal, Plan, Range
 from iris_calib.tuning.search import fit_with_margins
@@ -132,8 +132,8 @@ def _chance(margins: np.ndarray, at_cut: float, sides: np.ndarray) -> np.ndarray
 
 
 def _calibrate(margins: np.ndarray, labels: np.ndarray, plan: Plan) -> tuple[float, np.ndarray]:
-    stakes = plan.stakes(labels)
-    at_cut = stakes[~labels][0] / (stakes[~labels][0] + stakes[labels][0])
+    sample_weights = plan.sample_weights(labels)
+    at_cut = sample_weights[~labels][0] / (sample_weights[~labels][0] + sample_weights[labels][0])
     plain = np.array([0.9, 0, 2] * 2)
 
     def loss(sides: np.ndarray) -> float:

@@ -30,13 +30,17 @@ def clear_of(values: np.ndarray, cut: float, within: Range = ANY) -> float:
     return rounded((low + high) / 2, (high - low) / 4)
 
 
-def best_cut(values: np.ndarray, labels: np.ndarray, stakes: np.ndarray) -> tuple[float, float]:
+def best_cut(
+    values: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray
+) -> tuple[float, float]:
     """The threshold whose wrong verdicts cost least, and that cost. NaN never passes."""
     known = ~np.isnan(values)
     # Scores that differ only by rounding error can't be told apart by a threshold.
     levels, level = np.unique(values[known].astype(np.float32), return_inverse=True)
-    gains = np.bincount(level, np.where(labels, stakes, -stakes)[known], len(levels))
-    costs = stakes @ labels - np.append(np.cumsum(gains[::-1])[::-1], 0)
+    gains = np.bincount(
+        level, np.where(labels, sample_weights, -sample_weights)[known], len(levels)
+    )
+    costs = sample_weights @ labels - np.append(np.cumsum(gains[::-1])[::-1], 0)
     ties = np.flatnonzero(costs <= costs.min() + 1e-9)
     best = ties[len(ties) // 2]
     edges = np.r_[-np.inf, levels.astype(float), np.inf]

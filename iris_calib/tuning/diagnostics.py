@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.identity import lottery
-from iris_calib.display import Heading, Part, Shown, listed, progress
-from iris_calib.errors import InputError
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.scorecard import Scorecard
+from iris_calib._utils.display import Heading, Part, Shown, listed, progress
+from iris_calib._utils.errors import InputError
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.stats.estimate import Estimate
 from iris_calib.tuning.limits import Limits, Plan
 from iris_calib.tuning.search import fit_scorecard
@@ -108,7 +108,7 @@ def learning_curve(trial: Trial) -> Diagnosis:
             share: float = share,
             sizes: list[int] = sizes,
         ) -> np.ndarray:
-            draws = lottery(seen.groups, f"curve {plan.seed}")
+            draws = hash_to_unit(seen.groups, f"curve {plan.seed}")
             kept = draws <= np.quantile(np.unique(draws), share)
             sizes.append(int(kept.sum()))
             return tuned(seen.take(kept), unseen, plan)

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.identity import lottery
-from iris_calib.scoring.measurements import Measurements
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.scorecard.measurements import Measurements
 
 
 def labelled(runs: Measurements) -> Measurements:
@@ -13,9 +13,9 @@ def labelled(runs: Measurements) -> Measurements:
     return runs.take(rows[runs.keys.iloc[rows].argsort()])
 
 
-def deal(runs: Measurements, folds: int, salt: object) -> np.ndarray:
+def assign_folds(runs: Measurements, folds: int, salt: object) -> np.ndarray:
     """Each row's fold. Groups are shuffled, then dealt in turn, so all folds get each label."""
     codes, groups = pd.factorize(runs.groups)
     accepted = np.bincount(codes, runs.labels.to_numpy(float)) / np.bincount(codes)
-    order = np.lexsort([lottery(groups, salt), np.round(accepted * 2)])
+    order = np.lexsort([hash_to_unit(groups, salt), np.round(accepted * 2)])
     return (np.argsort(order) % folds)[codes]

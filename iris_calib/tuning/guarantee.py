@@ -7,14 +7,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import bdtr
 
-from iris_calib.data.identity import lottery
-from iris_calib.errors import InputError
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.rule import at_least
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.verdict import Scores
-from iris_calib.stats.sample import fair_labels
-from iris_calib.tuning.folds import deal
+from iris_calib._utils.errors import InputError
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import at_least
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.tuning.folds import assign_folds
 from iris_calib.tuning.limits import Limits, Plan
 from iris_calib.tuning.search import fit_scorecard
 from iris_calib.tuning.validation import FOLDS, verdicts
@@ -73,14 +72,16 @@ def certify(runs: Measurements, plan: Plan, rate: float, confidence: float) -> C
     if not 0 < rate < 1:
         raise InputError(f"The most false passes is a share such as 0.05, not {rate:g}.")
     # Groups that shaped the starting scorecard have had their say.
-    rejected = fair_labels(runs).eq(False).to_numpy(bool, na_value=False) & ~Scores(runs).optimistic
+    rejected = (
+        runs.label_sample.fair().eq(False).to_numpy(bool, na_value=False) & ~Scores(runs).optimistic
+    )
     tested = _set_aside(runs, rejected, rate, confidence, plan.seed)
     card = _cautious_fit(runs.take(~tested), plan, rate)
 
     test = runs.take(tested)
     scores = Scores(test._with(scorecard=card))
     passable = np.where(scores.blocked, np.nan, scores.score)
-    draws = pd.Series(lottery(test.keys, f"row {plan.seed}"))[rejected[tested]]
+    draws = pd.Series(hash_to_unit(test.keys, f"row {plan.seed}"))[rejected[tested]]
     drawn = draws.groupby(test.groups.to_numpy()[draws.index]).idxmin().to_numpy()
     allowed = int(np.sum(bdtr(np.arange(len(drawn)), len(drawn), rate) <= 1 - confidence)) - 1
 
@@ -99,7 +100,7 @@ def certify(runs: Measurements, plan: Plan, rate: float, confidence: float) -> C
     threshold = lowest(drawn)
     if threshold == np.inf or not at_least(passable, threshold).any():
         raise _inseparable(runs, false_passes(drawn)[-1], len(drawn), rate, confidence)
-    fold = deal(test, FOLDS, plan.seed)
+    fold = assign_folds(test, FOLDS, plan.seed)
     cuts = np.array([min(lowest(drawn[fold[drawn] != i]), highest) for i in range(FOLDS)])
     passed = int(at_least(passable[drawn], threshold).sum())
     guarantee = Guarantee(rate, confidence, len(drawn), passed)
@@ -112,7 +113,7 @@ def _set_aside(
 ) -> np.ndarray:
     """The rows to test on: half the groups, or as many more as the test needs."""
     fewest = int(np.ceil(np.log(1 - confidence) / np.log(1 - rate)))
-    draws = lottery(runs.groups, f"test {seed}")
+    draws = hash_to_unit(runs.groups, f"test {seed}")
     have = np.unique(draws[rejected])
     if (short := fewest + FEWEST_TO_FIT - len(have)) > 0:
         more = int(np.ceil(short * len(runs) / max(len(have), 1)))

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from iris_calib.errors import InputError, nearest
-from iris_calib.scoring.scorecard import Scorecard
+from iris_calib._utils.errors import InputError, nearest
+from iris_calib.scorecard.scorecard import Scorecard
 
 Range = tuple[float, float]
 Goal = Literal["agreement", "balanced"]
@@ -39,12 +39,12 @@ class Plan:
         if self.max_rules is not None and self.max_rules < 1:
             raise InputError(f"At least 1 rule must count, not {self.max_rules}.")
 
-    def stakes(self, labels: np.ndarray) -> np.ndarray:
+    def sample_weights(self, labels: np.ndarray) -> np.ndarray:
         """What a wrong verdict costs on each row. The mean is 1."""
-        stakes = np.where(labels, 1.0, self.false_pass_cost)
+        sample_weights = np.where(labels, 1.0, self.false_pass_cost)
         if self.goal == "balanced":
-            stakes /= np.where(labels, labels.sum(), (~labels).sum())
-        return stakes / stakes.mean()
+            sample_weights /= np.where(labels, labels.sum(), (~labels).sum())
+        return sample_weights / sample_weights.mean()
 
 
 class Limits:

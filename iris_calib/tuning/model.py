@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from iris_calib.tuning.newton import minimise
 
-# The last parameters. Before them come the blocks of `Model.layout`.
+# The last parameters. Before them come the blocks of `Model.blocks`.
 THRESHOLD, FLIPS = -2, -1
 FLIP_RANGE = (0.001, 0.3)
 RARE_FLIPS = 10  # the pull toward few flipped labels, unless the rows show otherwise
@@ -33,7 +33,7 @@ class Penalty(NamedTuple):
     plain: float
 
 
-class Layout(NamedTuple):
+class Blocks(NamedTuple):
     weights: slice
     dimensions: slice
     log_sharpness: slice
@@ -57,7 +57,7 @@ class Model:
     ran: np.ndarray
     shaped: np.ndarray
     labels: np.ndarray
-    stakes: np.ndarray
+    sample_weights: np.ndarray
     # Which rules are in each weighted dimension. It has no rows where dimensions aren't weighted.
     members: np.ndarray
     # The plainest parameters, and the lowest and highest allowed.
@@ -65,10 +65,10 @@ class Model:
     bounds: np.ndarray
 
     @cached_property
-    def layout(self) -> Layout:
+    def blocks(self) -> Blocks:
         rules, dimensions = len(self.values), len(self.members)
         ends = np.cumsum([0, rules, dimensions, 1, rules, rules])
-        return Layout(*map(slice, ends, ends[1:]))
+        return Blocks(*map(slice, ends, ends[1:]))
 
     @cached_property
     def varies(self) -> np.ndarray:
@@ -77,26 +77,30 @@ class Model:
     def within(self, weights: np.ndarray) -> Self:
         """The model with another lowest and highest weight for each rule."""
         bounds = self.bounds.copy()
-        bounds[:, self.layout.weights] = weights.T
+        bounds[:, self.blocks.weights] = weights.T
         return replace(self, bounds=bounds)
 
     def take(self, rows: np.ndarray) -> Self:
         values, ran = self.values.compress(rows, axis=1), self.ran.compress(rows, axis=1)
         return replace(
-            self, values=values, ran=ran, labels=self.labels[rows], stakes=self.stakes[rows]
+            self,
+            values=values,
+            ran=ran,
+            labels=self.labels[rows],
+            sample_weights=self.sample_weights[rows],
         )
 
     def fit(self, start: np.ndarray, penalty: Penalty) -> np.ndarray:
         stiffness = np.zeros(len(start))
-        stiffness[self.layout.centres] = 8 * penalty.plain
-        stiffness[self.layout.log_widths] = penalty.plain
+        stiffness[self.blocks.centres] = 8 * penalty.plain
+        stiffness[self.blocks.log_widths] = penalty.plain
         stiffness[THRESHOLD] = 0.1
         springs = np.diag(stiffness) + self._totals.T @ self._totals
         few, even = penalty.few * self.varies, penalty.even * self.varies
         rare = np.r_[np.zeros(len(start) - 1), RARE_FLIPS]
-        weighing = np.arange(self.layout.centres.start)
+        weighing = np.arange(self.blocks.centres.start)
 
-        # The slopes are wanted where the loss was last taken.
+        # The derivatives are wanted where the loss was last taken.
         @lru_cache(maxsize=1)
         def terms(x: bytes) -> list[Terms]:
             return list(self._terms(np.frombuffer(x)))
@@ -104,64 +108,66 @@ class Model:
         def loss(x: np.ndarray) -> float:
             effects, away = self.effects(x), x - self.plain
             chance = accepted(_logits(effects, terms(x.tobytes())), x[FLIPS])
-            misfit = -self.stakes @ np.log(np.where(self.labels, chance, 1 - chance))
+            misfit = -self.sample_weights @ np.log(np.where(self.labels, chance, 1 - chance))
             return (
                 misfit + (few + even * effects / 2) @ effects + away @ springs @ away / 2 + rare @ x
             )
 
-        def slopes(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        def derivatives(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             effects = self.effects(x)
             live = np.flatnonzero(self.shaped & (effects > 0))
             moving, waiting = np.split(live[np.argsort(-effects[live], kind="stable")], [MOVING])
-            gradient, curvature = self._slopes(x, moving, terms(x.tobytes()))
+            gradient, curvature = self._derivatives(x, moving, terms(x.tobytes()))
             rules = np.arange(len(effects))
             gradient[rules] += few + even * effects
             curvature[rules, rules] += even
 
-            # From slopes in the effects to slopes in the weights that make them.
+            # From derivatives in the effects to derivatives in the weights that make them.
             used = np.concatenate([weighing, self._ramps(moving), [THRESHOLD, FLIPS]])
             chain = np.eye(len(gradient), len(used), len(used) - len(gradient))
-            chain[: len(rules), : len(weighing)] = self._effect_slopes(x)
+            chain[: len(rules), : len(weighing)] = self._effect_derivatives(x)
             pull, bend = springs @ (x - self.plain) + rare, springs.copy()
             pull[used] += gradient @ chain
             pull[self._ramps(waiting)] = 0
             bend[np.ix_(used, used)] += chain.T @ curvature @ chain
             return pull, bend
 
-        return minimise(loss, slopes, start, self.bounds, 0.05 * max(1, len(self.labels) / 500))
+        return minimise(
+            loss, derivatives, start, self.bounds, 0.05 * max(1, len(self.labels) / 500)
+        )
 
     def logits(self, x: np.ndarray) -> np.ndarray:
         return _logits(self.effects(x), self._terms(x))
 
     def effects(self, x: np.ndarray) -> np.ndarray:
         """Each rule's log-odds per unit of its score, on a row where no rule skips."""
-        return x[self.layout.weights] * self._scale(x)
+        return x[self.blocks.weights] * self._scale(x)
 
     def information(self, x: np.ndarray) -> np.ndarray:
         """How much the labels say about the effects and the threshold, with the ramps as given."""
-        return self._slopes(x, np.array([], int), self._terms(x))[1][:-1, :-1]
+        return self._derivatives(x, np.array([], int), self._terms(x))[1][:-1, :-1]
 
     def _scale(self, x: np.ndarray) -> np.ndarray:
         """What turns each weight into an effect."""
-        weights, dimensions, log_sharpness = (x[block] for block in self.layout[:3])
+        weights, dimensions, log_sharpness = (x[block] for block in self.blocks[:3])
         if not len(dimensions):
             return np.exp(log_sharpness).repeat(len(weights))
         return np.exp(log_sharpness) * dimensions / (self.members @ weights + TINY) @ self.members
 
-    def _effect_slopes(self, x: np.ndarray) -> np.ndarray:
+    def _effect_derivatives(self, x: np.ndarray) -> np.ndarray:
         """How the effects change with the weights, the dimensions' weights and the sharpness."""
-        weights, scale = x[self.layout.weights], self._scale(x)
+        weights, scale = x[self.blocks.weights], self._scale(x)
         shares = self.members.T * weights[:, None] / (self.members @ weights + TINY)
         by_weight = np.diag(scale) - shares @ self.members * scale
-        by_dimension = shares * np.exp(x[self.layout.log_sharpness])
+        by_dimension = shares * np.exp(x[self.blocks.log_sharpness])
         return np.column_stack([by_weight, by_dimension, weights * scale])
 
     def _ramps(self, rules: np.ndarray) -> np.ndarray:
-        return np.append(self.layout.centres.start + rules, self.layout.log_widths.start + rules)
+        return np.append(self.blocks.centres.start + rules, self.blocks.log_widths.start + rules)
 
     def _terms(self, x: np.ndarray) -> Iterator[Terms]:
-        centres = x[self.layout.centres][self.shaped, None]
-        widths = np.exp(x[self.layout.log_widths])[self.shaped, None]
+        centres = x[self.blocks.centres][self.shaped, None]
+        widths = np.exp(x[self.blocks.log_widths])[self.shaped, None]
         effects = self.effects(x) + TINY if len(self.members) else None
         for start in range(0, len(self.labels), CHUNK):
             rows = slice(start, start + CHUNK)
@@ -173,12 +179,12 @@ class Model:
                 part *= self.members.T @ (within.sum(1)[:, None] / (within @ part + TINY**2))
             yield Terms(rows, part, part * (scores - x[THRESHOLD]), place)
 
-    def _slopes(
+    def _derivatives(
         self, x: np.ndarray, moving: np.ndarray, terms: Iterable[Terms]
     ) -> tuple[np.ndarray, np.ndarray]:
         """Gradient and Fisher information in: effects, some ramps, the threshold, the flip rate."""
         effects, flips = self.effects(x), x[FLIPS]
-        widths = np.exp(x[self.layout.log_widths])[moving, None]
+        widths = np.exp(x[self.blocks.log_widths])[moving, None]
         size = len(effects) + 2 * len(moving) + 2
         gradient, information = np.zeros(size), np.zeros((size, size))
         for rows, part, by_effect, place in terms:
@@ -190,22 +196,24 @@ class Model:
             place = place[np.cumsum(self.shaped)[moving] - 1]
             rise = (place + 0.5) / _bend(place + 0.5) - (place - 0.5) / _bend(place - 0.5)
             rise *= part[moving] * effects[moving, None] / -2
-            slopes = np.vstack([by_effect, rise / widths, rise * place, -effects @ part, clean])
-            slopes *= (1 - 2 * flips) * clean * (1 - clean)
-            slopes[-1] = 1 - 2 * clean
+            derivatives = np.vstack(
+                [by_effect, rise / widths, rise * place, -effects @ part, clean]
+            )
+            derivatives *= (1 - 2 * flips) * clean * (1 - clean)
+            derivatives[-1] = 1 - 2 * clean
             chance = flips + (1 - 2 * flips) * clean
-            precision = self.stakes[rows] / (chance * (1 - chance))
-            gradient += slopes @ ((chance - self.labels[rows]) * precision)
-            slopes *= np.sqrt(precision)
-            information += slopes @ slopes.T
+            precision = self.sample_weights[rows] / (chance * (1 - chance))
+            gradient += derivatives @ ((chance - self.labels[rows]) * precision)
+            derivatives *= np.sqrt(precision)
+            information += derivatives @ derivatives.T
         return gradient, information
 
     @cached_property
     def _totals(self) -> np.ndarray:
         """Only the weights' ratios matter, so each set is drawn to the total it began with."""
         sets = np.zeros((len(self.members) + 1, len(self.plain)))
-        sets[:-1, self.layout.weights] = self.members
-        sets[-1, self.layout.dimensions if len(self.members) else self.layout.weights] = 1
+        sets[:-1, self.blocks.weights] = self.members
+        sets[-1, self.blocks.dimensions if len(self.members) else self.blocks.weights] = 1
         return sets / (sets @ self.plain + TINY)[:, None]
 
 

@@ -14,17 +14,17 @@ RETRIES = 10
 
 def minimise(
     loss: Callable[[np.ndarray], float],
-    slopes: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
+    derivatives: Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]],
     start: np.ndarray,
     bounds: np.ndarray,
     tolerance: float,
 ) -> np.ndarray:
-    """`slopes` gives the gradient and a positive semi-definite stand-in for the Hessian."""
+    """`derivatives` gives the gradient and a positive semi-definite stand-in for the Hessian."""
     low, high = bounds
     x = np.clip(start, low, high)
     best, damping = loss(x), 0.03
     for _ in range(STEPS):
-        gradient, curvature = slopes(x)
+        gradient, curvature = derivatives(x)
         free = np.flatnonzero(((x > low) & (gradient > 0)) | ((x < high) & (gradient < 0)))
         curvature = curvature[np.ix_(free, free)]
         for retry in range(RETRIES):  # noqa: B007

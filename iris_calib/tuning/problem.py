@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from iris_calib.rules.kind import step
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.rule import Rule
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.verdict import Scores
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.tuning.cuts import association, clear_of, rounded
 from iris_calib.tuning.limits import ANY, Limits, Plan, Range
 from iris_calib.tuning.model import FLIP_RANGE, Model, varying
@@ -48,7 +48,7 @@ class Problem:
         decided = ~Scores(runs).blocked
         self.runs = runs.take(decided)
         self.labels = self.runs.labels.to_numpy(bool)
-        self.stakes = plan.stakes(runs.labels.to_numpy(bool))[decided]
+        self.sample_weights = plan.sample_weights(runs.labels.to_numpy(bool))[decided]
         self.values = {name: column.to_numpy() for name, column in self.runs.values.items()}
         self.varied = [name for name, v in self.values.items() if varying(v, ~np.isnan(v))]
         self.weights = {
@@ -108,7 +108,7 @@ class Problem:
             ran=~np.isnan(values),
             shaped=np.array([name in self.axes for name in self.names]),
             labels=self.labels,
-            stakes=self.stakes,
+            sample_weights=self.sample_weights,
             members=members.astype(float),
             plain=plain,
             bounds=np.array(bounds),
@@ -116,7 +116,7 @@ class Problem:
 
     def ramped(self, model: Model, x: np.ndarray) -> dict[str, Rule]:
         """Every rule, with the fitted ramps in the rules' own units."""
-        centres, log_widths = x[model.layout.centres], x[model.layout.log_widths]
+        centres, log_widths = x[model.blocks.centres], x[model.blocks.log_widths]
         rules = dict(self.card.rules)
         fitted = zip(self.names, model.effects(x), centres, np.exp(log_widths), strict=True)
         for name, effect, centre, width in fitted:

@@ -17,7 +17,7 @@ def useful(model: Model, x: np.ndarray, penalty: Penalty, room: int) -> np.ndarr
 
     Of the rules that are free to drop, at most `room` stay. The result marks all that stay.
     """
-    effects, required = model.effects(x), model.bounds[0, model.layout.weights] > 0
+    effects, required = model.effects(x), model.bounds[0, model.blocks.weights] > 0
     live = np.flatnonzero(model.varies & ((effects > 0) | required))
     stiffness = np.diag([*[penalty.even] * len(live), 0.1])
     doubt = np.linalg.inv(model.information(x)[np.ix_([*live, -1], [*live, -1])] + stiffness)

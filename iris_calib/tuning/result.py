@@ -5,11 +5,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from iris_calib.display import Part, Shown, listed
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.verdict import Scores
+from iris_calib._utils.display import Part, Shown, listed
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.agreement import VerdictSummary, summary_table
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.summary import VerdictSummary, summary_table
 from iris_calib.tuning import diagnostics, wording
 from iris_calib.tuning.diagnostics import Diagnosis
 from iris_calib.tuning.guarantee import Guarantee
@@ -78,12 +78,13 @@ class Fit(Shown):
     @property
     def finding(self) -> str:
         """Whether tuning helped, in plain words."""
-        return wording.finding(self)
+        agreements = self.held_out.agreement, self.baselines["start"].agreement
+        return wording.finding(*agreements, self.differences, bool(self.guarantee))
 
     @property
     def notes(self) -> list[str]:
         """What else should be known before the scorecard is used."""
-        return wording.notes(self, self._trial)
+        return wording.notes(self._trial.runs, self.scorecard, bool(self.guarantee))
 
     def changes(self) -> pd.DataFrame:
         """Each rule's settings before and after."""
@@ -139,7 +140,7 @@ class Fit(Shown):
             self.finding,
             *([str(self.guarantee)] if self.guarantee else []),
             table,
-            wording.method(self, self._trial),
+            wording.method(self._trial, self.confidence, bool(self.guarantee)),
             *self._change_parts(),
             *self.notes,
         ]

@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import ThreadpoolController
 
-from iris_calib.scoring.measurements import Measurements, with_ranges
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.tuning.choice import PENALTIES, choose, may_keep_start, path
+from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.tuning.cuts import best_cut, clear_of
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.limits import Plan, Range
 from iris_calib.tuning.model import THRESHOLD, Model
 from iris_calib.tuning.problem import Problem
 from iris_calib.tuning.pruning import useful
+from iris_calib.tuning.regularisation import PENALTIES, choose, may_keep_start, path
 
 
 def fit_scorecard(runs: Measurements, plan: Plan | None = None) -> Scorecard:
@@ -33,12 +33,12 @@ def fit_with_margins(runs: Measurements, plan: Plan) -> tuple[Scorecard, pd.Seri
         if choice != "nothing" and (fitted := _fitted(problem, model, choice, offset)):
             card, sharpness = fitted
             return card, None if margins is None else (margins - offset) / sharpness
-    return _commoner_verdict(problem), None
+    return _majority_class(problem), None
 
 
 def best_threshold(problem: Problem, card: Scorecard) -> Scorecard:
     scores = problem.scores(card)
-    cut = np.clip(best_cut(scores, problem.labels, problem.stakes)[0], 0, 1)
+    cut = np.clip(best_cut(scores, problem.labels, problem.sample_weights)[0], 0, 1)
     return card.replace(threshold=clear_of(scores, cut, problem.limits.threshold))
 
 
@@ -49,7 +49,7 @@ def _fitted(
     penalty, limits, names = PENALTIES[choice], problem.limits, problem.names
     *_, x = path(model, PENALTIES[: choice + 1])
     stays = useful(model, x, penalty, limits.max_rules - len(limits.required))
-    ranges = model.bounds[:, model.layout.weights].T
+    ranges = model.bounds[:, model.blocks.weights].T
     x = model.within(np.where((stays | ~model.varies)[:, None], ranges, 0)).fit(x, penalty)
 
     rules, stays = problem.ramped(model, x), stays & (model.effects(x) > 0)
@@ -61,8 +61,8 @@ def _fitted(
         return None
 
     weights = {name: low for name, (low, _) in allowed.items()}
-    weights |= dict(zip(names, x[model.layout.weights], strict=True))
-    dimensions = dict(zip(problem.dimensions, x[model.layout.dimensions], strict=True))
+    weights |= dict(zip(names, x[model.blocks.weights], strict=True))
+    dimensions = dict(zip(problem.dimensions, x[model.blocks.dimensions], strict=True))
     card = problem.scorecard(rules, weights, dimensions)
     sharpness = model.effects(x).sum()
     cut = np.clip(x[THRESHOLD] + offset / sharpness, *limits.threshold)
@@ -101,6 +101,6 @@ def _as_started(problem: Problem) -> Scorecard:
     return problem.scorecard(card.rules, weights, card.dimensions)
 
 
-def _commoner_verdict(problem: Problem) -> Scorecard:
-    passes = problem.stakes @ problem.labels >= problem.stakes @ ~problem.labels
+def _majority_class(problem: Problem) -> Scorecard:
+    passes = problem.sample_weights @ problem.labels >= problem.sample_weights @ ~problem.labels
     return _as_started(problem).replace(threshold=problem.limits.threshold[0 if passes else 1])

@@ -6,11 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from iris_calib.scoring.measurements import Measurements
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.stats.agreement import VerdictSummary, summarise
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import mean
-from iris_calib.stats.sample import fair_labels
-from iris_calib.stats.summary import VerdictSummary, summarise
 from iris_calib.tuning.limits import Plan
 
 
@@ -26,7 +25,7 @@ class Trial:
     @cached_property
     def labels(self) -> pd.Series:
         """All labels train, but estimates rest on the fair sample."""
-        return fair_labels(self.runs).mask(self.passed.isna())
+        return self.runs.label_sample.fair().mask(self.passed.isna())
 
     def summary(self, passed: pd.Series, confidence: float) -> VerdictSummary:
         labels, groups, (verdicts,) = self._known(passed)
@@ -37,9 +36,9 @@ class Trial:
         labels, groups, (first, second) = self._known(better, worse)
         if not len(labels):
             return Estimate.undefined("no randomly chosen row is labelled")
-        stakes = self.plan.stakes(labels)
-        gains = stakes * ((first == labels).astype(float) - (second == labels))
-        gain = mean(gains, groups, self.level, bounds=(-stakes.max(), stakes.max()))
+        sample_weights = self.plan.sample_weights(labels)
+        gains = sample_weights * ((first == labels).astype(float) - (second == labels))
+        gain = mean(gains, groups, self.level, bounds=(-sample_weights.max(), sample_weights.max()))
         return replace(gain, unit="points")
 
     def _known(self, *verdicts: pd.Series) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:

@@ -1,20 +1,22 @@
 """Tuning, with figures for the whole procedure that come only from rows it didn't see."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Unpack
 
 import numpy as np
 import pandas as pd
 
-from iris_calib.display import progress
-from iris_calib.errors import InputError
-from iris_calib.files import PathLike
-from iris_calib.scoring.measurements import Measurements, with_ranges
-from iris_calib.scoring.measuring import Data, measure
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.tuned import Tuned, hashes, row_hashes
-from iris_calib.scoring.verdict import Scores
+from iris_calib._utils.display import progress
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.tuned import Tuned, hashes, row_hashes
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.leaks import warn_of_leaks
+from iris_calib.scoring.measure import Data, Measuring, measure
 from iris_calib.stats.intervals import tail_of, widened
-from iris_calib.stats.sample import fair_labels, warn_of_leaks
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.guarantee import certify
@@ -25,6 +27,7 @@ from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts
 
 
+@spelled_out
 def tune(
     data: Data,
     scorecard: Scorecard | PathLike | None = None,
@@ -39,6 +42,7 @@ def tune(
     max_rules: int | None = None,
     seed: int = 0,
     on_progress: Callable[[float], object] | None = None,
+    **options: Unpack[Measuring],
 ) -> Fit:
     """Fit weights, rule thresholds and the verdict threshold to people's labels, together.
 
@@ -61,7 +65,7 @@ def tune(
         on_progress: Is called with the share of the work that is done.
     """
     plan = Plan(lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed)
-    runs = labelled(with_ranges(measure(data, scorecard)))
+    runs = labelled(with_ranges(measure(data, scorecard, **options)))
     Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
     require_labels(runs)
     warn_of_leaks(runs)
@@ -91,7 +95,9 @@ def tune(
         advance(FOLDS + 1 - done)
         baselines = _baselines(runs, plan)
         advance()
-    judged = pd.DataFrame({"label": fair_labels(runs), "held": passed, "own": verdicts(runs, card)})
+    judged = pd.DataFrame(
+        {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
+    )
     trial = Trial(runs, plan, passed, widened(confidence, *judged.dropna().to_numpy(bool).T))
     return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.verdict import Scores
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.tuning.cuts import best_cut
-from iris_calib.tuning.folds import deal
+from iris_calib.tuning.folds import assign_folds
 from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.search import fit_scorecard
 
@@ -18,7 +18,7 @@ Method = Callable[[Measurements, Measurements, Plan], np.ndarray]
 
 
 def cross_validate(runs: Measurements, plan: Plan, method: Method) -> np.ndarray:
-    fold = deal(runs, FOLDS, plan.seed)
+    fold = assign_folds(runs, FOLDS, plan.seed)
     parts = [method(runs.take(fold != i), runs.take(fold == i), plan) for i in np.unique(fold)]
     return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]
 
@@ -33,7 +33,9 @@ def tuned(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
 
 def threshold_only(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
     labels, before, after = seen.labels.to_numpy(bool), Scores(seen), Scores(unseen)
-    cut, _ = best_cut(np.where(before.blocked, np.nan, before.score), labels, plan.stakes(labels))
+    cut, _ = best_cut(
+        np.where(before.blocked, np.nan, before.score), labels, plan.sample_weights(labels)
+    )
     return (after.score >= cut) & ~after.blocked
 
 
@@ -44,15 +46,15 @@ def best_rule(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarra
 
 def majority(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
     labels = seen.labels.to_numpy(bool)
-    return np.full(len(unseen), plan.stakes(labels) @ np.where(labels, 1, -1) >= -1e-9)
+    return np.full(len(unseen), plan.sample_weights(labels) @ np.where(labels, 1, -1) >= -1e-9)
 
 
 def single_rule(runs: Measurements, plan: Plan) -> tuple[str, int, float]:
     """The rule that does best alone, its direction, and its cut."""
     labels = runs.labels.to_numpy(bool)
-    stakes = plan.stakes(labels)
+    sample_weights = plan.sample_weights(labels)
     cuts = {
-        (name, sign): best_cut(runs.values[name].to_numpy() * sign, labels, stakes)
+        (name, sign): best_cut(runs.values[name].to_numpy() * sign, labels, sample_weights)
         for name, rule in runs.scorecard.rules.items()
         for sign in ((1, -1) if rule.column else (rule.sign,))
     }

@@ -1,28 +1,27 @@
 """A fit's result in plain words."""
 
-from typing import TYPE_CHECKING
-
-from iris_calib.display import counted, listed
-from iris_calib.scoring.verdict import Scores
-from iris_calib.stats.sample import targeted
+from iris_calib._utils.display import counted, listed
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.estimate import Estimate
+from iris_calib.tuning.problem import untested
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, single_rule
-
-if TYPE_CHECKING:
-    from iris_calib.tuning.result import Fit
 
 FEW_GROUPS = 20  # of either label
 
 
-def finding(fit: "Fit") -> str:
-    agreement, gains = fit.held_out.agreement, fit.differences
+def finding(
+    agreement: Estimate, at_start: Estimate, gains: dict[str, Estimate], certified: bool
+) -> str:
     if agreement.value is None:
         return "No randomly chosen row is labelled, so nothing shows how well this scorecard does."
     figures = (
         f"On unseen rows it agrees with the labels on {agreement}, "
-        f"against {fit.baselines['start'].agreement.point} at the start."
+        f"against {at_start.point} at the start."
     )
-    if fit.guarantee:
+    if certified:
         return f"The scorecard is certified. {figures}"
     if not gains["majority"].above(0):
         return (
@@ -36,15 +35,15 @@ def finding(fit: "Fit") -> str:
     return f"Tuning didn't clearly help: the difference may be chance. {figures}"
 
 
-def method(fit: "Fit", trial: Trial) -> str:
+def method(trial: Trial, confidence: float, certified: bool) -> str:
     rows = trial.labels.notna()
     sample = f"{rows.sum():,} labels in {counted(trial.runs.groups[rows].nunique(), 'group')}"
-    how = "kept out of the fit" if fit.guarantee else f"each held out in one of {FOLDS} folds"
+    how = "kept out of the fit" if certified else f"each held out in one of {FOLDS} folds"
     goal = "balanced accuracy" if trial.plan.goal == "balanced" else "agreement"
     if (cost := trial.plan.false_pass_cost) != 1:
         goal += f", with a false pass counted {cost:g} times"
     return (
-        f"From {sample}, {how}, with {fit.confidence * 100:g}% intervals. False passes are a share "
+        f"From {sample}, {how}, with {confidence * 100:g}% intervals. False passes are a share "
         f"of the rejected rows, false fails of the accepted. The lead is in points of {goal}."
     )
 
@@ -56,8 +55,10 @@ def baseline_name(name: str, trial: Trial) -> str:
     return names.get(name, name.replace("verdict.", "verdict of "))
 
 
-def notes(fit: "Fit", trial: Trial) -> list[str]:
-    runs, card, found = trial.runs, fit.scorecard, []
+def notes(runs: Measurements, card: Scorecard, certified: bool) -> list[str]:
+    """`runs` are the labelled rows under the starting scorecard, and `card` is the tuned one."""
+    scores, found = Scores(runs._with(scorecard=card)), []
+    never_fired = untested(scores.runs)
     labels = runs.labels.to_numpy(bool)
     accepted, rejected = runs.groups[labels].nunique(), runs.groups[~labels].nunique()
     if min(accepted, rejected) < FEW_GROUPS:
@@ -71,30 +72,31 @@ def notes(fit: "Fit", trial: Trial) -> list[str]:
     turned = [
         f"{name} ({rule.direction} is better)"
         for name, rule in card.rules.items()
-        if rule.direction != fit.start.rules[name].direction
+        if rule.direction != runs.scorecard.rules[name].direction
     ]
     if turned:
         found.append(f"The labels turned the direction of {listed(turned, 10)}.")
     ran = runs.values.notna().any()
-    if quiet := [name for name in fit.untested if ran[name]]:
+    if quiet := [name for name in never_fired if ran[name]]:
         quiet = [name + " (critical)" * card.rules[name].critical for name in quiet]
         found.append(
             f"Untested, because they never fired on the labelled rows: {listed(quiet, 14)}. They "
             "keep a weight, but only `critical = true` makes a rule block an output."
         )
-    if idle := [name for name in fit.untested if not ran[name]]:
+    if idle := [name for name in never_fired if not ran[name]]:
         found.append(f"Untested and unchanged, because they never ran here: {listed(idle)}.")
     if constant := [n for n, r in card.rules.items() if r.column and runs.values[n].nunique() == 1]:
         found.append(f"Constant on the labelled rows, so they tell nothing: {listed(constant)}.")
-    if vetoes := [f"{name} blocks {rows:,}" for name, rows in fit.vetoes.items() if rows]:
+    blocks = {name: (fired & labels).sum() for name, fired in scores.vetoes.items()}
+    if vetoes := [f"{name} blocks {rows:,}" for name, rows in blocks.items() if rows]:
         found.append(f"Of the {counted(labels.sum(), 'accepted row')}, {', '.join(vetoes)}.")
-    elif any(ran[name] for name in fit.vetoes):
+    elif any(ran[name] for name in blocks):
         found.append("No veto blocks an accepted row.")
-    if undecided := fit.tuning_counts["undecided"]:
+    if undecided := int(scores.undecided.sum()):
         found.append(f"Undecided, and counted as fails: {counted(undecided, 'labelled row')}.")
-    if picked := int(targeted(runs).sum()):
+    if picked := int(runs.label_sample.targeted.sum()):
         found.append(f"Used to tune, but not to estimate: {counted(picked, 'targeted label')}.")
-    if not fit.guarantee and Scores(runs).optimistic.any():
+    if not certified and Scores(runs).optimistic.any():
         found.append(
             "The starting scorecard was tuned on some of these groups. Whatever rests on it is "
             "optimistic: the start, threshold only, and any setting that was locked."

@@ -2,23 +2,24 @@
 
 from functools import cache
 from importlib.resources import files
+from typing import Unpack
 
 import jinja2
 import numpy as np
 
-from iris_calib.display import as_html
-from iris_calib.files import PathLike
-from iris_calib.rules.pii import mask
-from iris_calib.scoring.drilldown import Session
-from iris_calib.scoring.losses import Losses
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.measuring import Data
-from iris_calib.scoring.nesting import written
-from iris_calib.scoring.rollup import rollup
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.sessions import hidden_parts
-from iris_calib.scoring.verdict import Scores, score
-from iris_calib.stats.portfolio import portfolio
+from iris_calib._utils.display import as_html
+from iris_calib._utils.files import PathLike
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.drill_down import Session
+from iris_calib.analysis.portfolio import portfolio
+from iris_calib.analysis.score_sessions import hidden_parts
+from iris_calib.rules.builtin.pii import mask
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.measure import Data, Measuring, rollup, score
+from iris_calib.sessions.losses import Losses
+from iris_calib.sessions.tree import written
 
 TREES_IN_REPORT = 6
 # A page stays usable, and `Session.steps` has the rest.
@@ -32,11 +33,15 @@ class SessionTree(Session):
         return _template().render(sessions=[self], texts=True, folded=False)
 
 
+@spelled_out
 def drill_down(
-    data: Data, session: object, scorecard: Scorecard | PathLike | None = None
+    data: Data,
+    session: object,
+    scorecard: Scorecard | PathLike | None = None,
+    **options: Unpack[Measuring],
 ) -> SessionTree:
     """One session, down to each span's values, with the metric and the span that cost most."""
-    return SessionTree.among(score(rollup(data, scorecard)), session)
+    return SessionTree.among(score(rollup(data, scorecard, **options)), session)
 
 
 def sessions_html(runs: Measurements) -> str:

@@ -8,7 +8,7 @@ import threading
 import pytest
 
 import iris_calib as ic
-from iris_calib.data import datasets
+from iris_calib.data.datasets import loading
 
 # Rows, groups, the share that pass and the number of score columns, from the sets' own files.
 FACTS = {
@@ -83,11 +83,11 @@ def online(tmp_path, monkeypatch):
     monkeypatch.delenv("IRIS_CALIB_DATA", raising=False)
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
-    return lambda port: monkeypatch.setattr(datasets, "HOST", f"http://127.0.0.1:{port}")
+    return lambda port: monkeypatch.setattr(loading, "HOST", f"http://127.0.0.1:{port}")
 
 
 def test_a_download_is_checked_and_cached(online, tmp_path, monkeypatch):
-    entry = datasets._entries()["presidio-synth"]
+    entry = loading._entries()["presidio-synth"]
     (upstream,) = entry["files"]
     served = tmp_path / entry["repository"] / entry["commit"] / upstream
     served.parent.mkdir(parents=True)
@@ -109,7 +109,7 @@ def test_a_download_is_checked_and_cached(online, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("silent", [False, True])
 def test_an_unreachable_source_is_one_line(silent, online, monkeypatch):
-    monkeypatch.setattr(datasets, "PATIENCE", 0.2)
+    monkeypatch.setattr(loading, "PATIENCE", 0.2)
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         if silent:

@@ -1,7 +1,7 @@
 import pandas as pd
 
 import iris_calib as ic
-from iris_calib.rules.scanning import MANY_ROWS
+from iris_calib.rules.text.scanning import MANY_ROWS
 
 DETECTORS = [
     "no_pii",

@@ -3,7 +3,7 @@ import base64
 import pytest
 
 import iris_calib as ic
-from iris_calib.rules.pii import mask, pii_findings
+from iris_calib.rules.builtin.pii import mask, pii_findings
 
 RANDOM = "q7Zp2Lm9Xw4Rt8Vb1Nc6Hd3Kf5Js0GyAe2Uo9Ti4"
 

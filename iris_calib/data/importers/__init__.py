@@ -11,11 +11,11 @@ from typing import Any
 
 import pandas as pd
 
+from iris_calib._utils.errors import InputError
 from iris_calib.data.importers import inspect_ai, iris, label_studio, langfuse, promptfoo, ragas
 from iris_calib.data.importers.rows import Rows
 from iris_calib.data.options import Reading
 from iris_calib.data.table import Source
-from iris_calib.errors import InputError
 
 READERS = (iris, promptfoo, inspect_ai, langfuse, label_studio, ragas)
 

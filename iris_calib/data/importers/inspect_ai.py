@@ -9,10 +9,10 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from iris_calib.data.cells import blank
+from iris_calib._utils.errors import InputError
 from iris_calib.data.importers.rows import Record, Rows, dig, has
-from iris_calib.data.texts import request, text
-from iris_calib.errors import InputError
+from iris_calib.data.parsing.cells import blank
+from iris_calib.data.parsing.texts import request, text
 
 NAME = "Inspect"
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, True: 1.0, False: 0.0}

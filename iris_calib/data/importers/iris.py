@@ -6,9 +6,9 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from iris_calib._utils.errors import InputError
 from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
-from iris_calib.data.texts import decoded
-from iris_calib.errors import InputError
+from iris_calib.data.parsing.texts import decoded
 
 NAME = "Iris"
 _KEPT = ("input", "output", "cost_usd", "framework", "run_id")

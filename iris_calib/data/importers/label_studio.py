@@ -2,10 +2,10 @@
 
 from typing import Any
 
+from iris_calib._utils.errors import InputError
 from iris_calib.data.importers.rows import Record, Rows, dig, listing
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import holds_labels
-from iris_calib.errors import InputError
 
 NAME = "Label Studio"
 

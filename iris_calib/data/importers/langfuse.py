@@ -5,10 +5,10 @@ from collections import Counter
 from contextlib import suppress
 from typing import Any
 
-from iris_calib.data.cells import blank
 from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
+from iris_calib.data.parsing.cells import blank
+from iris_calib.data.parsing.texts import decoded, request, text
 from iris_calib.data.roles import key
-from iris_calib.data.texts import decoded, request, text
 
 NAME = "Langfuse"
 

@@ -6,9 +6,9 @@ from typing import Any
 
 from iris_calib.data.identity import digest
 from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
+from iris_calib.data.parsing.texts import decoded, request, text
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import USAGE
-from iris_calib.data.texts import decoded, request, text
 
 NAME = "promptfoo"
 

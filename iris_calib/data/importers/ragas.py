@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from iris_calib._utils.errors import InputError
 from iris_calib.data.importers.rows import Record, Rows, listing
-from iris_calib.data.texts import to_json
-from iris_calib.errors import InputError
+from iris_calib.data.parsing.texts import to_json
 
 NAME = "Ragas"
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from iris_calib.data import cells
+from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib.data.options import Reading
+from iris_calib.data.parsing import cells
+from iris_calib.data.parsing.texts import text
 from iris_calib.data.raw import from_records
 from iris_calib.data.table import Source
-from iris_calib.data.texts import text
-from iris_calib.errors import InputError, nearest, warn
 
 Record = dict[str, Any]
 

@@ -1,17 +1,18 @@
 """The workbench as a notebook's code sees it."""
 
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from iris_calib.display import Part, Shown, counted
-from iris_calib.files import PathLike
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.measuring import Data, measure
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.stats.sample import warn_of_leaks
-from iris_calib.stats.summary import summary_table
+from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.files import PathLike
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.labels.store import LabelStore
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.leaks import warn_of_leaks
+from iris_calib.scoring.measure import Data, Measuring, measure
+from iris_calib.stats.agreement import summary_table
 from iris_calib.views.workbench.check import FinalCheck
-from iris_calib.views.workbench.labels import Labels
 from iris_calib.views.workbench.screen import Screen
 from iris_calib.views.workbench.state import State
 
@@ -31,7 +32,8 @@ class Workbench(Shown):
         rater: The name saved with each label. By default, your login name.
     """
 
-    def __init__(
+    @spelled_out
+    def __init__(  # type: ignore[misc]  # `label_file` is where it writes too
         self,
         runs: Data,
         scorecard: Scorecard | PathLike | None = None,
@@ -39,9 +41,10 @@ class Workbench(Shown):
         hold_back: float = 0.2,
         label_file: PathLike | None = None,
         rater: str | None = None,
+        **options: Unpack[Measuring],
     ) -> None:
-        runs = measure(runs, scorecard)
-        self._state = State(runs, Labels(runs, label_file, rater), hold_back)
+        runs = measure(runs, scorecard, **options)
+        self._state = State(runs, LabelStore(runs, label_file, rater), hold_back)
         warn_of_leaks(self._state.visible)
 
     @property

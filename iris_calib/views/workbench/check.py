@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
-from iris_calib.display import Part, Shown, counted
-from iris_calib.errors import InputError
-from iris_calib.scoring.scorecard import Scorecard
+from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.errors import InputError
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.stats.agreement import VerdictSummary, summary_table
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import difference
-from iris_calib.stats.summary import VerdictSummary, summary_table
 from iris_calib.views.workbench.state import State
 
 

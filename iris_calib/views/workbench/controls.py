@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import ipywidgets as w
 import jinja2
 
-from iris_calib.errors import CalibrationWarning, InputError
+from iris_calib._utils.errors import CalibrationWarning, InputError
 from iris_calib.views.workbench.state import State
 
 W = TypeVar("W", bound=w.DOMWidget)

@@ -9,11 +9,11 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.rules.batch import Batch
+from iris_calib.rules.builtin.pii import mask, pii_findings
 from iris_calib.rules.kind import Finding
-from iris_calib.rules.pii import mask, pii_findings
-from iris_calib.scoring.evaluation import RuleResult, rule_result
-from iris_calib.scoring.measurements import Measurements
-from iris_calib.scoring.verdict import Scores
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.evaluate import RuleResult, rule_result
 
 TITLES = {
     "input": "Input",
@@ -23,8 +23,6 @@ TITLES = {
     "tool_calls": "Tool calls",
 }
 LONGEST = 20_000
-# Showing a row must never call a model or run a user's code.
-NOT_RERUN = ("judge", "python")
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def _results(one: Measurements, names: Iterable[str]) -> dict[str, RuleResult]:
     return {
         name: rule_result(name, rules[name], rules[name].measure(batch))
         for name in names
-        if rules[name].kind not in NOT_RERUN
+        if not rules[name].definition.costly
     }
 
 

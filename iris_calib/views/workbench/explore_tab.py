@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-from iris_calib.data.table import TEXTS, USAGE
-from iris_calib.stats.sweeps import quantities
-from iris_calib.views import plots, style
+from iris_calib.analysis.sweeps import quantities
+from iris_calib.data.table import BOOKKEEPING, TEXTS, USAGE
+from iris_calib.views import style
+from iris_calib.views.plots import scores as plots
 from iris_calib.views.workbench.controls import Desk, column, parts, row, show, text
 
 CHARTS: dict[str, tuple[Callable[..., object], str]] = {
@@ -40,7 +41,7 @@ class ExploreTab:
     def __init__(self, desk: Desk) -> None:
         self.desk, self.state = desk, desk.state
         table = self.state.labels.table
-        unfit = (*TEXTS, *USAGE, "id", "label", "label_first", "label_row")
+        unfit = (*TEXTS, *USAGE, "id", "label", *BOOKKEEPING)
         self.chart = desk.choice(list(CHARTS), self._draw, "Chart")
         self.of = desk.choice(["score"], self._draw, "What to plot")
         self.by = desk.choice(["label", *(c for c in table if c not in unfit)], self._draw, "Split")

@@ -6,7 +6,7 @@ from functools import partial
 import ipywidgets as w
 import numpy as np
 
-from iris_calib.data.labelfile import Action
+from iris_calib.labels.label_file import Action
 from iris_calib.views.workbench import evidence
 from iris_calib.views.workbench.controls import Desk, column, parts, row, text
 from iris_calib.views.workbench.queue import Order, Queue

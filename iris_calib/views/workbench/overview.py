@@ -8,9 +8,9 @@ import ipywidgets as w
 import numpy as np
 from matplotlib.figure import Figure
 
-from iris_calib.stats.sweeps import SCORE_EDGES, by_label
+from iris_calib.analysis.sweeps import SCORE_EDGES, by_label
 from iris_calib.views import style
-from iris_calib.views.plots_histograms import Mirror
+from iris_calib.views.plots.histograms import Mirror
 from iris_calib.views.workbench.controls import Desk, column, parts, row, styled, text
 from iris_calib.views.workbench.state import CELLS
 

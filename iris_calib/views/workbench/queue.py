@@ -4,8 +4,8 @@ from typing import Literal
 
 import numpy as np
 
-from iris_calib.data.labelfile import Action
-from iris_calib.stats import picking
+from iris_calib.analysis import picking
+from iris_calib.labels.label_file import Action
 from iris_calib.views.workbench.state import State
 
 Order = Literal["random", "informative", "mislabelled"]

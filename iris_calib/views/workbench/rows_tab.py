@@ -5,8 +5,8 @@ from functools import partial
 import ipywidgets as w
 import numpy as np
 
-from iris_calib.data.labelfile import Action
-from iris_calib.scoring.verdict import Scores
+from iris_calib.labels.label_file import Action
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.views.sessions import SessionTree
 from iris_calib.views.workbench import evidence
 from iris_calib.views.workbench.controls import Desk, Pager, column, parts, row, show, text

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import ipywidgets as w
 
-from iris_calib.display import counted
-from iris_calib.errors import InputError
+from iris_calib._utils.display import counted
+from iris_calib._utils.errors import InputError
 from iris_calib.views import style
 from iris_calib.views.workbench.check_tab import CheckTab
 from iris_calib.views.workbench.controls import Desk, column, row, show, styled

@@ -9,19 +9,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.identity import lottery
-from iris_calib.data.labelfile import Action, Picked
-from iris_calib.errors import InputError
-from iris_calib.files import PathLike, protect
-from iris_calib.scoring.measurements import Measurements, with_ranges
-from iris_calib.scoring.measuring import measure
-from iris_calib.scoring.scorecard import Scorecard
-from iris_calib.scoring.tuned import hashes
-from iris_calib.scoring.verdict import Scores
-from iris_calib.stats import picking
-from iris_calib.stats.sample import fair_labels
-from iris_calib.stats.summary import VerdictSummary, summarise
-from iris_calib.views.workbench.labels import Labels
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike, protect
+from iris_calib.analysis import picking
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.labels.label_file import Action, Picked
+from iris_calib.labels.store import LabelStore
+from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.tuned import hashes
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.measure import measure
+from iris_calib.stats.agreement import VerdictSummary, summarise
 
 if TYPE_CHECKING:
     from iris_calib.tuning.result import Fit
@@ -39,7 +38,7 @@ DRAG = 1.0
 
 
 @dataclass(frozen=True)
-class Sample:
+class LabelledRows:
     """The labels that estimates may rest on, among some rows."""
 
     rows: np.ndarray
@@ -53,13 +52,13 @@ class Sample:
 class State:
     """Arrays cover all rows. Whatever is shown is first cut down to the rows `in_view`."""
 
-    def __init__(self, runs: Measurements, labels: Labels, hold_back: float) -> None:
+    def __init__(self, runs: Measurements, labels: LabelStore, hold_back: float) -> None:
         if not 0 <= hold_back < 1:
             raise InputError(f"hold_back is {hold_back:g}. Give a share below 1, such as 0.2.")
         self.labels = labels
         self._groups, names = pd.factorize(runs.groups)
         # Saved scorecards and counted looks rest on this draw: never change it.
-        self.in_view = (lottery(names.tolist(), "held back") >= hold_back)[self._groups]
+        self.in_view = (hash_to_unit(names.tolist(), "held back") >= hold_back)[self._groups]
         if not self.in_view.any():
             self.in_view[:] = True
         self.locked: set[str] = set()
@@ -168,10 +167,10 @@ class State:
         self.labels.give(row, action, rule, picked)
         self._count_labels()
 
-    def sample(self, rows: np.ndarray) -> Sample:
-        labels = fair_labels(self._labelled(self._steps[0]))
+    def sample(self, rows: np.ndarray) -> LabelledRows:
+        labels = self.labels.sample.fair()
         chosen = np.flatnonzero(rows & labels.notna().to_numpy())
-        return Sample(chosen, labels.iloc[chosen].to_numpy(bool), self._groups[chosen])
+        return LabelledRows(chosen, labels.iloc[chosen].to_numpy(bool), self._groups[chosen])
 
     def shares(self) -> tuple[dict[str, float], dict[str, float]]:
         """Each rule's and each dimension's share of the score, on a row where no rule skips.

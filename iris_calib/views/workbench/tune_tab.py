@@ -5,8 +5,8 @@ from functools import partial
 import ipywidgets as w
 import numpy as np
 
-from iris_calib.scoring.rule import Rule
-from iris_calib.stats.sweeps import bin_edges, by_label
+from iris_calib.analysis.sweeps import bin_edges, by_label
+from iris_calib.scorecard.rule import Rule
 from iris_calib.views.workbench.controls import (
     Desk,
     Dial,

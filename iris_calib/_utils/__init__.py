@@ -1,0 +1,1 @@
+"""Errors, atomic files and printing: nothing about evaluation."""

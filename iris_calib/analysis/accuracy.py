@@ -1,0 +1,222 @@
+"""How well the verdict, and each rule, agrees with the labels."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import pandas as pd
+
+from iris_calib._utils.display import Heading, Part, Shown, counted, listed
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.baselines import Baseline, baselines
+from iris_calib.analysis.rule_accuracy import RuleAccuracy, rule_accuracy
+from iris_calib.analysis.sample import THIN, Sample
+from iris_calib.analysis.slices import By, names_of, slices
+from iris_calib.scoring.leaks import warn_of_leaks
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.stats.agreement import VerdictSummary
+from iris_calib.stats.estimate import plain
+from iris_calib.stats.tables import flattened, tabulated
+
+
+@spelled_out
+def accuracy(
+    data: Data,
+    scorecard: Card = None,
+    *,
+    by: By = None,
+    prevalence: float | None = None,
+    confidence: float = 0.95,
+    exact: bool = False,
+    **options: Unpack[Measuring],
+) -> "Accuracy":
+    """Measure the verdict and each rule against the labels, with intervals that respect groups.
+
+    Args:
+        data: Measurements, a DataFrame, a file or "dataset:NAME".
+        scorecard: By default the one that the data was measured with.
+        by: Also give the figures for each value of these columns, or by "day", "week" or "month".
+        prevalence: Also give each rule's precision in traffic where this share should fire.
+        confidence: The level of every interval.
+        exact: Use Clopper and Pearson's intervals for shares, in place of Wilson's.
+    """
+    sample = Sample.of(data, scorecard, confidence, exact, **options)
+    result = Accuracy.of(sample, by, prevalence)
+    if not result.has_labels:
+        sample.require_labels()
+    return result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Accuracy(Shown):
+    """What `accuracy` returns. `slices` holds one of these for each slice."""
+
+    sample: Sample
+    prevalence: float | None
+    by: list[str]
+    slices: dict[str, "Accuracy"]
+
+    @classmethod
+    def of(cls, sample: Sample, by: By, prevalence: float | None) -> "Accuracy":
+        if prevalence is not None and not 0 < prevalence < 1:
+            raise InputError(
+                f"The prevalence is {prevalence:g}. Give a share between 0 and 1, such as 0.02."
+            )
+        whole = cls(sample, prevalence, [], {})
+        result = whole.sliced(by) if by else whole
+        warn_of_leaks(sample.runs)
+        sample.warn_of_few_groups(sample.labelled)
+        return result
+
+    def sliced(self, by: By) -> "Accuracy":
+        parts = {
+            name: Accuracy(self.sample.take(rows), self.prevalence, [], {})
+            for name, rows in slices(self.sample.runs, by).items()
+        }
+        return Accuracy(self.sample, self.prevalence, names_of(by), parts)
+
+    @cached_property
+    def verdict(self) -> VerdictSummary:
+        """The scorecard's verdicts on every labelled row. See `optimistic`."""
+        return self.sample.summary(self.sample.scores.passed, self.sample.labelled)
+
+    @property
+    def optimistic(self) -> bool:
+        """Whether `verdict` includes groups that the scorecard was tuned on."""
+        return self.sample.tuned_on > 0
+
+    @cached_property
+    def held_out(self) -> VerdictSummary | None:
+        """Verdicts that owe nothing to their own group's labels. None if there are none."""
+        rows = self.sample.held_out
+        return self.sample.held_out_summary(rows) if rows.any() else None
+
+    @property
+    def headline(self) -> VerdictSummary:
+        """The held-out figures, or the optimistic ones for want of any."""
+        return self.held_out or self.verdict
+
+    @cached_property
+    def baselines(self) -> dict[str, Baseline]:
+        return baselines(self.sample)
+
+    @cached_property
+    def rules(self) -> dict[str, RuleAccuracy]:
+        names = self.sample.runs.scorecard.rules
+        return {name: rule_accuracy(self.sample, name, self.prevalence) for name in names}
+
+    @property
+    def thin(self) -> bool:
+        return self.sample.thin(self.sample.judged)
+
+    @property
+    def has_labels(self) -> bool:
+        return bool(self.sample.labelled.any()) or any(r.judged for r in self.rules.values())
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("verdict", "optimistic", "held_out", "rules")
+
+        def figures(result: Accuracy) -> dict[str, Any]:
+            return plain({name: getattr(result, name) for name in names})
+
+        sliced = [{"slice": n, "thin": s.thin} | figures(s) for n, s in self.slices.items()]
+        more = {"baselines": plain(self.baselines), "prevalence": self.prevalence}
+        return self.sample.to_dict() | figures(self) | more | {"by": self.by, "slices": sliced}
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule, with each estimate's value, limits and rows as plain numbers."""
+        return flattened({"rule": name} | vars(rule) for name, rule in self.rules.items())
+
+    def verdict_parts(self) -> list[Part]:
+        if not self.sample.labelled.any():
+            return ["No row has an overall label, so the verdict can't be judged."]
+        ours = {"this scorecard": self.verdict}
+        if self.optimistic:
+            ours = {"this scorecard, held out": self.held_out} if self.held_out else {}
+            ours["this scorecard, optimistic"] = self.verdict
+        rows = [{"verdict": n, "rows": s.agreement.n} | s.row for n, s in ours.items()] + [
+            {"verdict": name, "rows": other.lead.n} | other.summary.row | {"lead": other.lead}
+            for name, other in self.baselines.items()
+        ]
+        return [
+            *tabulated(rows),
+            f"In brackets, {self.sample.confidence * 100:g}% intervals. False passes are a share "
+            "of the rejected rows, and false fails of the accepted ones. The lead is this "
+            "scorecard's, in agreement on the same rows.",
+            *filter(None, [self.sample.describe_tuning()]),
+        ]
+
+    def rule_names(self, acting: bool | None = None) -> list[str]:
+        """The rules that ran on a labelled row: all, or those that bear on the verdict or don't."""
+        return [
+            name
+            for name, rule in self.sample.runs.scorecard.rules.items()
+            if self.rules[name].judged and acting in (None, rule.acts)
+        ]
+
+    def count_parts(self, acting: bool) -> list[Part]:
+        rules = {name: self.rules[name] for name in self.rule_names(acting)}
+        return tabulated(
+            [
+                {"rule": name, "against": "overall" if rule.against == "label" else "own label"}
+                | {cell: getattr(rule, cell) for cell in ("tp", "fp", "fn", "tn", "skipped")}
+                | {"precision": rule.precision, "recall": rule.recall, "note": rule.note or ""}
+                for name, rule in rules.items()
+            ]
+        )
+
+    def further_parts(self) -> dict[str, list[Part]]:
+        """The tables of rules that fewer readers need, by title."""
+        rules = {name: self.rules[name] for name in self.rule_names()}
+        at = f"precision at {(self.prevalence or 0) * 100:g}%"
+        rows = [
+            {"rule": name, "F1": rule.f1, "specificity": rule.specificity, "MCC": rule.mcc}
+            | {"AUC": rule.auc, at: rule.precision_at_prevalence or ""}
+            for name, rule in rules.items()
+        ]
+        tables = {"Rules at weight 0": self.count_parts(False), "Further figures": tabulated(rows)}
+        return {title: parts for title, parts in tables.items() if parts}
+
+    def rule_notes(self) -> list[str]:
+        judged = [rule for rule in self.rules.values() if rule.judged]
+        notes = [
+            "A positive is a rule firing: tp and fp are right and wrong firings, fn are misses. "
+            "Skipped rows are in none of a rule's figures."
+        ]
+        if any(rule.against == "label" for rule in judged):
+            notes[0] += (
+                " Against the overall label, low recall needn't be a fault: a PII rule isn't wrong "
+                "for missing a wrong answer. A label.<rule> column judges a rule on its own job."
+            )
+        if any(rule.optimistic for rule in judged):
+            notes.append("The rules' figures include groups used in tuning, so are optimistic.")
+        if idle := [name for name, rule in self.rules.items() if not rule.judged]:
+            notes.append(f"Ran on no labelled row: {listed(idle, 40)}.")
+        return notes
+
+    def slice_parts(self) -> list[Part]:
+        rows = [
+            {f"by {' / '.join(self.by)}": name, "labelled": part.headline.agreement.n}
+            | part.headline.row
+            | {
+                "note": ", ".join(
+                    ["thin"] * part.thin + ["optimistic"] * part.sample.only_optimistic
+                )
+            }
+            for name, part in self.slices.items()
+            if part.sample.labelled.any()
+        ]
+        notes = [THIN] * any("thin" in str(row["note"]) for row in rows)
+        if empty := len(self.slices) - len(rows):
+            notes.append(f"Without labels: {counted(empty, 'slice')}.")
+        return [*tabulated(rows), *notes]
+
+    def _parts(self) -> list[Part]:
+        parts = [self.sample.describe(), Heading("Verdict"), *self.verdict_parts()]
+        if self.slices:
+            parts += [Heading("Slices"), *self.slice_parts()]
+        parts += [Heading("Rules"), *self.count_parts(True), *self.rule_notes()]
+        for title, more in self.further_parts().items():
+            parts += [Heading(title), *more]
+        return parts

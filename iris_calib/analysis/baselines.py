@@ -1,0 +1,64 @@
+"""Other ways to reach a verdict, which the scorecard should beat on the same rows."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.errors import InputError
+from iris_calib.analysis.sample import Sample
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.measure import measure
+from iris_calib.stats.agreement import VerdictSummary
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import difference
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """`lead` is the scorecard's agreement minus this verdict's, paired row by row."""
+
+    summary: VerdictSummary
+    lead: Estimate
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.summary.to_dict() | {"lead": self.lead.to_dict()}
+
+
+def baselines(sample: Sample) -> dict[str, Baseline]:
+    """The commoner verdict, the default scorecard, and each `verdict.<tool>` column."""
+    if not sample.judged.any():
+        return {}
+    sample = sample.take(sample.judged)
+    accepted, table = sample.accepted, sample.runs.table
+    commoner = bool(accepted.mean() >= 0.5)
+    rivals = {"always pass" if commoner else "always fail": np.full(len(accepted), commoner)}
+    if (default := _default_verdicts(sample)) is not None:
+        rivals["default scorecard"] = default
+    rivals |= {name: table[name] for name in table if name.startswith("verdict.")}
+
+    found = {}
+    for name, verdicts in rivals.items():
+        given = pd.array(verdicts, "boolean")
+        passed, rows = given.to_numpy(bool, na_value=False), ~given.isna()
+        ours, theirs = ((called == accepted)[rows] for called in (sample.verdicts, passed))
+        if rows.any():
+            lead = difference(ours, theirs, sample.groups[rows], sample.level)
+            found[name] = Baseline(sample.summary(passed, rows), lead)
+    return found
+
+
+def _default_verdicts(sample: Sample) -> np.ndarray | None:
+    """None where the default scorecard is the one being judged, or has nothing to read."""
+    default = Scorecard.default()
+    counted = default.replace(rules={name: default.rules[name] for name in default.counted})
+    with suppress(InputError):  # Saved measurements may lack these rules, and hold no texts.
+        scores = Scores(measure(sample.runs, counted))
+        ours = sample.scores
+        same = np.array_equal(scores.score, ours.score, equal_nan=True)
+        if not (scores.undecided.all() or (same and (scores.passed == ours.passed).all())):
+            return scores.passed
+    return None

@@ -1,0 +1,157 @@
+"""Two scorecards on the same rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.sample import Sample
+from iris_calib.data.identity import ids
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.stats.agreement import FIGURES, VerdictSummary
+from iris_calib.stats.estimate import Estimate, plain
+from iris_calib.stats.intervals import difference, mean, proportion
+from iris_calib.stats.tables import tabulated
+
+FLIPS_SHOWN = 10
+
+
+@spelled_out
+def compare(
+    data: Data, first: Card, second: Card, *, confidence: float = 0.95, **options: Unpack[Measuring]
+) -> "Comparison":
+    """Say what changes from the first scorecard to the second, paired row by row.
+
+    Either may be None, for the one that the data was measured with.
+    """
+    before = Sample.of(data, first, confidence, **options)
+    if second is not None:  # The rows are read by now.
+        data, options = (
+            before.runs,
+            {"scores": options.get("scores"), "judge": options.get("judge")},
+        )
+    result = Comparison(before, Sample.of(data, second, confidence, **options))
+    before.warn_of_few_groups(result.rows)
+    return result
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Shown):
+    """What `compare` returns. Figures against labels use held-out verdicts where there are any."""
+
+    before: Sample
+    after: Sample
+
+    @property
+    def optimistic(self) -> bool:
+        """Whether no labelled row has a held-out verdict from both scorecards."""
+        return bool(self.before.labelled.any() and not self._held_out.any())
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.before.labelled if self.optimistic else self._held_out
+
+    @cached_property
+    def first(self) -> VerdictSummary:
+        return self.before.held_out_summary(self.rows)
+
+    @cached_property
+    def second(self) -> VerdictSummary:
+        return self.after.held_out_summary(self.rows)
+
+    @cached_property
+    def differences(self) -> dict[str, Estimate]:
+        """The second's figure minus the first's. The pass rate and mean score are of all rows."""
+        old, new, accepted = self.before, self.after, self.before.accepted
+        all_rows = old.groups, old.confidence
+
+        def change(a: np.ndarray, b: np.ndarray, rows: np.ndarray) -> Estimate:
+            return difference(a[rows], b[rows], old.groups[rows], max(old.level, new.level))
+
+        return {
+            "agreement": change(new.verdicts == accepted, old.verdicts == accepted, self.rows),
+            "false_pass": change(new.verdicts, old.verdicts, self.rows & ~accepted),
+            "false_fail": change(~new.verdicts, ~old.verdicts, self.rows & accepted),
+            "pass_rate": difference(new.scores.passed, old.scores.passed, *all_rows),
+            "mean_score": difference(new.scores.score, old.scores.score, *all_rows),
+        }
+
+    @cached_property
+    def flipped(self) -> pd.DataFrame:
+        """Every row, labelled or not, whose verdict differs between the two."""
+        old, new, runs = self.before.scores, self.after.scores, self.before.runs
+        columns = {"id": ids(runs.table), "label": runs.labels}
+        for side, scores in ("first", old), ("second", new):
+            columns |= {f"{side}.score": scores.score, f"{side}.passed": scores.passed}
+        return pd.DataFrame(columns)[old.passed != new.passed]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.flipped
+
+    def to_dict(self) -> dict[str, Any]:
+        names = ("first", "second", "differences", "optimistic")
+        flips = self.flipped.astype(object).where(self.flipped.notna(), None).to_dict("records")
+        figures = plain({name: getattr(self, name) for name in names})
+        return self.before.to_dict() | figures | {"flipped": flips}
+
+    @property
+    def _held_out(self) -> np.ndarray:
+        return self.before.held_out & self.after.held_out
+
+    def _finding(self) -> str:
+        gain = self.differences["agreement"]
+        if gain.value is None:
+            return "Without labels, there is no telling which is better."
+        if gain.above(0) or gain.below(0):
+            better = "second" if gain.above(0) else "first"
+            return f"Judged on {counted(gain.n, 'label')}, the {better} is right more often."
+        return f"Judged on {counted(gain.n, 'label')}, neither is clearly right more often."
+
+    def _parts(self) -> list[Part]:
+        columns = {}
+        for side, sample in ("first", self.before), ("second", self.after):
+            scores, options = sample.scores, (sample.groups, sample.confidence)
+            columns[f"{side}: {scores.scorecard.name}"] = vars(getattr(self, side)) | {
+                "pass_rate": proportion(scores.passed, *options),
+                "mean_score": mean(scores.score, *options),
+            }
+        rows = [
+            {"figure": FIGURES.get(name, name.replace("_", " "))}
+            | {title: figures[name] for title, figures in columns.items()}
+            | {"change": change}
+            for name, change in self.differences.items()
+            if change.n
+        ]
+        tuning = [sample.describe_tuning() for sample in (self.before, self.after)]
+        return [
+            self.before.describe(),
+            self._finding() + " These figures are optimistic." * self.optimistic,
+            *tabulated(rows),
+            *(f"{n}: {said}" for n, said in zip(("First", "Second"), tuning, strict=True) if said),
+            *self._flip_parts(),
+        ]
+
+    def _flip_parts(self) -> list[Part]:
+        flips = self.flipped
+        passes, right = flips["second.passed"], flips["second.passed"] == flips["label"]
+        rows = [
+            {"id": row, "label": "" if label is pd.NA else "pass" if label else "fail"}
+            | {"first": _said(old, was), "second": _said(new, now)}
+            for row, label, old, was, new, now in flips.head(FLIPS_SHOWN).itertuples(index=False)
+        ]
+        return [
+            f"Flipped: {counted(len(flips), 'row')}, {passes.sum():,} to pass and "
+            f"{(~passes).sum():,} to fail. By the labels, {right.sum():,} became right and "
+            f"{(~right).sum():,} wrong."
+            + f" The first {FLIPS_SHOWN}:"
+            * (len(flips) > FLIPS_SHOWN),
+            *tabulated(rows),
+        ]
+
+
+def _said(score: float, passed: bool) -> str:
+    return "undecided" if np.isnan(score) else f"{'pass' if passed else 'fail'} at {score:.3f}"

@@ -1,0 +1,76 @@
+"""How many labels an interval of a wanted width takes."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+from iris_calib._utils.display import Part, Shown
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.sample import Sample
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.stats.agreement import FIGURES
+from iris_calib.stats.sample_size import independent_rows, labels_until
+from iris_calib.stats.tables import tabulated
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(Shown):
+    """What `labels_needed` returns: the labels in all for each figure, and None if unknown."""
+
+    width: float
+    needed: dict[str, int | None]
+    basis: str
+
+    @property
+    def labels(self) -> int | None:
+        """The labels that agreement needs."""
+        return self.needed["agreement"]
+
+    def to_dict(self) -> dict[str, Any]:
+        return {"width": self.width, "needed": self.needed, "basis": self.basis}
+
+    def _parts(self) -> list[Part]:
+        rows = [
+            {"figure": FIGURES[name], "labels in all": labels or "unknown: no such row yet"}
+            for name, labels in self.needed.items()
+        ]
+        wanted = f"For intervals {self.width * 100:g} points wide, from end to end:"
+        return [wanted, *tabulated(rows), self.basis]
+
+
+@spelled_out
+def labels_needed(
+    data: Data | None = None,
+    scorecard: Card = None,
+    *,
+    width: float,
+    rate: float | None = None,
+    confidence: float = 0.95,
+    **options: Unpack[Measuring],
+) -> Plan:
+    """About how many random labels make an interval `width` wide: 0.1 is ±5 points.
+
+    With labelled data, it goes by the figures so far and by how alike a group's rows are.
+    Without, it plans for independent rows and an agreement of `rate`: by default 0.5, the worst.
+    """
+    if not 0.001 <= width < 1:
+        raise InputError(f"The width is {width:g}. Give one from 0.001 to below 1, such as 0.1.")
+    if rate is not None and (data is not None or not 0 <= rate <= 1):
+        raise InputError("Give either data, or a rate from 0 to 1.")
+
+    def narrow(low: float, high: float) -> bool:
+        return high - low <= width
+
+    if data is None:
+        rate = 0.5 if rate is None else rate
+        basis = f"This is for independent rows and an agreement of {rate:.1%}."
+        return Plan(width, {"agreement": independent_rows(rate, narrow, confidence)}, basis)
+    sample = Sample.of(data, scorecard, confidence, **options)
+    sample.require_labels()
+    summary, labels = sample.held_out_summary(sample.judged), int(sample.judged.sum())
+    needed = {
+        name: labels_until(narrow, getattr(summary, name), labels, confidence)
+        for name in ("agreement", "false_pass", "false_fail")
+    }
+    basis = "This is for new rows like those so far, in new groups of the same sizes."
+    return Plan(width, needed, f"{basis} {sample.describe()}")

@@ -1,0 +1,100 @@
+"""Each agent's score from its sessions, and the portfolio's from its agents."""
+
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.files import PathLike
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.scorecard.bands import Bands, percent
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.measure import Data, Measuring, rollup, score
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import mean
+
+UNNAMED = "(no agent)"
+
+
+@dataclass(frozen=True, repr=False)
+class Portfolio(Shown):
+    """Mean scores from 0 to 1. `unscored` sessions, with no counted metric, are in none of them."""
+
+    agents: dict[str, Estimate]
+    overall: Estimate
+    unscored: int
+    bands: Bands
+    confidence: float
+
+    def to_dict(self) -> dict[str, Any]:
+        agents = {name: estimate.to_dict() for name, estimate in self.agents.items()}
+        return {"agents": agents, "portfolio": self.overall.to_dict(), "unscored": self.unscored}
+
+    def _parts(self) -> list[Part]:
+        def cells(estimate: Estimate) -> list[str]:
+            if estimate.value is None or estimate.low is None or estimate.high is None:
+                return ["0", "no score", ""]
+            return [
+                f"{estimate.n:,}",
+                f"{percent(estimate.value):.0f} {self.bands.of([estimate.value])[0]}",
+                f"{100 * estimate.low:.1f} to {100 * estimate.high:.1f}",
+            ]
+
+        agents = [] if list(self.agents) == [UNNAMED] else list(self.agents.items())
+        rows = [[name, *cells(e)] for name, e in [*agents, ("Portfolio", self.overall)]]
+        columns = ["agent", "sessions", "score", f"{self.confidence * 100:g}% interval"]
+        left_out = f"Left out for want of a score: {counted(self.unscored, 'session')}."
+        return [pd.DataFrame(rows, columns=columns), *[left_out] * bool(self.unscored)]
+
+
+@spelled_out
+def portfolio(
+    data: Data,
+    scorecard: Scorecard | PathLike | None = None,
+    *,
+    confidence: float = 0.95,
+    **options: Unpack[Measuring],
+) -> Portfolio:
+    """An agent's score is the mean of its sessions', and the portfolio's the mean of its agents'.
+
+    So a busy agent counts no more than a quiet one. The intervals are for these agents' further
+    sessions, not for other agents. They allow for sessions that share a `group`.
+    """
+    scores = score(rollup(data, scorecard, **options))
+    table, values = scores.runs.table, scores.score
+    groups = pd.factorize(scores.runs.groups)[0]
+    names = table["agent"].fillna(UNNAMED) if "agent" in table else np.full(len(table), UNNAMED)
+    members = dict(sorted(table.groupby(names).indices.items()))
+    agents = {
+        name: mean(values[rows], groups[rows], confidence, if_empty="no session has a score")
+        for name, rows in members.items()
+    }
+    scored = {name: rows[~np.isnan(values[rows])] for name, rows in members.items()}
+    parts = [(agents[n], values[rows], groups[rows]) for n, rows in scored.items() if len(rows)]
+    unscored = int(np.isnan(values).sum())
+    return Portfolio(agents, _mean_of_means(parts), unscored, scores.scorecard.bands, confidence)
+
+
+def _mean_of_means(agents: list[tuple[Estimate, np.ndarray, np.ndarray]]) -> Estimate:
+    """Combine the agents' margins on each side as standard errors combine (Zou's MOVER).
+
+    Agents that met the same groups err together, by the correlation of their residuals.
+    """
+    if not agents:
+        return Estimate.undefined("no session has a score")
+    value, low, high = np.array([(e.value, e.low, e.high) for e, _, _ in agents], float).T
+    margins = np.array([value - low, high - value])
+    together = np.zeros((2, max(groups.max() for _, _, groups in agents) + 1))
+    alone = np.zeros(2)
+    for margin, (_, scores, groups) in zip(margins.T, agents, strict=True):
+        residuals = pd.Series(scores - scores.mean()).groupby(groups).sum()
+        if (size := np.linalg.norm(residuals)) > 1e-9:
+            together[:, residuals.index] += np.outer(margin, residuals / size)
+        else:
+            alone += margin**2
+    variance = np.maximum((together**2).sum(axis=1) + alone, (margins**2).sum(axis=1))
+    below, above = np.sqrt(variance) / len(agents)
+    centre, sessions = float(value.mean()), sum(estimate.n for estimate, _, _ in agents)
+    return Estimate(centre, float(centre - below), float(centre + above), sessions, unit="number")

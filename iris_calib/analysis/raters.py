@@ -1,0 +1,133 @@
+"""How well the raters agree with each other: the mark to compare a verdict with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.sample import Sample
+from iris_calib.data.identity import ids
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.stats.agreement import summarise
+from iris_calib.stats.estimate import Estimate, plain
+from iris_calib.stats.krippendorff import alpha
+from iris_calib.stats.tables import tabulated
+
+# A crowd makes thousands of pairs. Those of the busiest raters are shown; alpha takes in all.
+MOST_RATERS = 6
+
+
+@spelled_out
+def raters(
+    data: Data, scorecard: Card = None, *, confidence: float = 0.95, **options: Unpack[Measuring]
+) -> "Raters":
+    """Compare the `rater.<name>` columns with each other, and the verdict with each of them."""
+    result = Raters(Sample.of(data, scorecard, confidence, **options))
+    if not result.shared.any():
+        raise InputError(
+            f"No random row of {result.sample.runs.source.name} has two raters. Name each one's "
+            "column with --column rater.NAME=COLUMN (in Python: columns=)."
+        )
+    result.sample.warn_of_few_groups(result.shared)
+    return result
+
+
+@dataclass(frozen=True)
+class Pair:
+    first: str
+    second: str
+    agreement: Estimate
+    kappa: Estimate
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Raters(Shown):
+    """What `raters` returns."""
+
+    sample: Sample
+
+    @cached_property
+    def votes(self) -> pd.DataFrame:
+        return self.sample.runs.label_sample.votes
+
+    @cached_property
+    def shared(self) -> np.ndarray:
+        """The rows, targeted ones aside, that two or more raters judged."""
+        return (self.votes.count(axis=1) > 1).to_numpy() & ~self.sample.runs.label_sample.targeted
+
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        """Raters two by two, those who share the most rows first."""
+        found = [
+            self._pair(self.votes[a], self.votes[b]) for a, b in combinations(self._busiest, 2)
+        ]
+        return sorted((p for p in found if p.agreement.n), key=lambda pair: -pair.agreement.n)
+
+    @cached_property
+    def verdict(self) -> list[Pair]:
+        """The verdict against each rater. Against their majority it has an easier task."""
+        sample = self.sample
+        ours = pd.Series(sample.verdicts, self.votes.index, "boolean", "the verdict")
+        if not sample.only_optimistic:
+            ours = ours.mask(sample.scores.held_out.isna())
+        return [self._pair(ours, self.votes[name]) for name in self._busiest]
+
+    @cached_property
+    def alpha(self) -> Estimate:
+        """Krippendorff's alpha, which takes any number of raters and gaps."""
+        votes = self.votes[self.shared].to_numpy(float, na_value=np.nan)
+        yes, no = ((votes == vote).sum(axis=1) for vote in (1, 0))
+        return alpha(yes, no, self.sample.groups[self.shared], self.sample.confidence)
+
+    @cached_property
+    def disputed(self) -> pd.DataFrame:
+        """The rows on which raters differ, with each vote, the label and the verdict."""
+        runs = self.sample.runs
+        split = self.votes.any(axis=1) & ~self.votes.all(axis=1)
+        rows = pd.concat([ids(runs.table), self.votes, runs.labels], axis=1)
+        return rows.assign(passed=self.sample.scores.passed)[split.to_numpy(bool)]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.disputed
+
+    def to_dict(self) -> dict[str, Any]:
+        figures = plain({"alpha": self.alpha, "pairs": self.pairs, "verdict": self.verdict})
+        more = {"optimistic": self.sample.only_optimistic, "disputed": list(self.disputed["id"])}
+        return self.sample.to_dict() | figures | more
+
+    def rater_parts(self) -> list[Part]:
+        rows = [
+            {"between": pair.first, "and": pair.second, "rows": pair.agreement.n}
+            | {"agreement": pair.agreement, "kappa": pair.kappa}
+            for pair in (*self.pairs, *self.verdict)
+        ]
+        return [
+            f"Krippendorff's alpha is {self.alpha}, over {counted(self.alpha.n, 'row')} with two "
+            f"or more raters. They dispute {counted(len(self.disputed), 'row')}.",
+            *tabulated(rows),
+            "A verdict that agrees with a rater as often as another rater does is as good as a "
+            "second opinion. A rater who only broke ties saw only the hardest rows."
+            + " The verdict's figures are optimistic."
+            * self.sample.only_optimistic,
+        ]
+
+    @property
+    def _busiest(self) -> list[str]:
+        return list(self.votes[self.shared].count().nlargest(MOST_RATERS).index)
+
+    def _pair(self, first: pd.Series, second: pd.Series) -> Pair:
+        rows = (first.notna() & second.notna()).to_numpy() & ~self.sample.runs.label_sample.targeted
+        both = summarise(
+            first[rows], second[rows], self.sample.groups[rows], self.sample.confidence
+        )
+        names = (str(votes.name).removeprefix("rater.") for votes in (first, second))
+        return Pair(next(names), next(names), both.agreement, both.kappa)
+
+    def _parts(self) -> list[Part]:
+        return [self.sample.describe(), *self.rater_parts()]

@@ -1,0 +1,93 @@
+"""How well one rule's firing finds the rows that it should."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from iris_calib.analysis.sample import Sample
+from iris_calib.stats.auc import auc
+from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.prevalence import precision_at
+
+
+@dataclass(frozen=True)
+class RuleAccuracy:
+    """A positive is the rule firing. The counts and `skipped` add up to the labelled rows.
+
+    `against` is the column of labels that the rule was judged by. `note` names what would
+    make the figures mislead, such as a rule that never fires.
+    """
+
+    against: str
+    tp: int
+    fp: int
+    fn: int
+    tn: int
+    skipped: int
+    precision: Estimate
+    recall: Estimate
+    specificity: Estimate
+    f1: Estimate
+    mcc: Estimate
+    auc: Estimate
+    precision_at_prevalence: Estimate | None
+    note: str | None
+    optimistic: bool
+
+    @property
+    def judged(self) -> int:
+        return self.tp + self.fp + self.fn + self.tn
+
+
+def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) -> RuleAccuracy:
+    runs, rule = sample.runs, sample.runs.scorecard.rules[name]
+    labels = runs.label_sample.for_rule(name)
+    against = str(labels.name)
+    values, fired = runs.values[name].to_numpy(), sample.scores.fired(name)
+    labelled, ran = labels.notna().to_numpy(), ~np.isnan(values)
+    rows = labelled & ran
+    bad, groups = ~labels[rows].to_numpy(bool), sample.groups[rows]
+    table = Confusion.of(bad, fired[rows], groups, sample.confidence, sample.exact)
+
+    quiet, no_bad, no_good = "the rule never fired", "no row should fire", "every row should fire"
+    if not rows.any():
+        quiet = no_bad = no_good = "the rule ran on no labelled row"
+    one_kind = no_good if bad.any() else no_bad
+    one_call = "the rule always fired" if fired[rows].any() else quiet
+    figures = {
+        "recall": table.share([TP], [FN], no_bad),
+        "specificity": table.share([TN], [FP], no_good),
+        "f1": table.f1(no_bad),
+        "mcc": table.mcc(one_call if 0 < bad.sum() < len(bad) else one_kind),
+        "auc": auc(-rule.sign * values[rows], bad, groups, sample.confidence, one_kind),
+    }
+    # Labels given only to firings, as Iris's are, can't show what the rule misses.
+    only_firings = rows.any() and fired[rows].all() and (ran & ~fired).any()
+    if against != "label" and (only_firings or name in runs.source.firings_only):
+        figures = dict.fromkeys(figures, Estimate.undefined("only firings were labelled"))
+    at_prevalence = None
+    if prevalence is not None:
+        at_prevalence = precision_at(prevalence, figures["recall"], figures["specificity"])
+    tp, fp, fn, tn = table.counts
+    return RuleAccuracy(
+        against,
+        tp,
+        fp,
+        fn,
+        tn,
+        skipped=int((labelled & ~ran).sum()),
+        precision=table.share([TP], [FP], quiet),
+        precision_at_prevalence=at_prevalence,
+        note=_note(values[rows], fired[rows], bool(rule.column)),
+        optimistic=bool(sample.scores.optimistic[rows].any()),
+        **figures,
+    )
+
+
+def _note(values: np.ndarray, fired: np.ndarray, is_column: bool) -> str | None:
+    if not len(values):
+        return None
+    if is_column and len(values) > 1 and values.min() == values.max():
+        return "constant"
+    return "never fires" if not fired.any() else "always fires" if fired.all() else None

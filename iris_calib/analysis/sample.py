@@ -1,0 +1,189 @@
+"""Scored rows with their labels and held-out verdicts: what every analysis starts from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self, Unpack
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import counted
+from iris_calib._utils.errors import InputError, warn
+from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.stats.agreement import VerdictSummary, summarise
+from iris_calib.stats.intervals import tail_of, widened
+
+# The coverage study starts at this many groups.
+ENOUGH_GROUPS = 15
+# With fewer rows than this a slice is marked as thin.
+ENOUGH_ROWS = 30
+THIN = f"A thin slice rests on fewer than {ENOUGH_ROWS} rows or {ENOUGH_GROUPS} groups."
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Scored rows, as the arrays that estimates are made from, and how to draw intervals."""
+
+    scores: Scores
+    confidence: float = 0.95
+    exact: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        data: Data,
+        scorecard: Card,
+        confidence: float,
+        exact: bool = False,
+        **options: Unpack[Measuring],
+    ) -> Self:
+        tail_of(confidence)
+        return cls(Scores(with_ranges(measure(data, scorecard, **options))), confidence, exact)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return type(self)(Scores(self.runs.take(rows)), self.confidence, self.exact)
+
+    @property
+    def runs(self) -> Measurements:
+        return self.scores.runs
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return pd.factorize(self.runs.groups)[0]
+
+    @cached_property
+    def labelled(self) -> np.ndarray:
+        """The rows with a fair label."""
+        return self.runs.label_sample.fair().notna().to_numpy()
+
+    @cached_property
+    def accepted(self) -> np.ndarray:
+        return self.runs.label_sample.fair().to_numpy(bool, na_value=False)
+
+    @cached_property
+    def held_out(self) -> np.ndarray:
+        """The labelled rows with a verdict that owes nothing to their group's labels."""
+        return self.labelled & self.scores.held_out.notna().to_numpy()
+
+    @cached_property
+    def verdicts(self) -> np.ndarray:
+        """Each row's held-out verdict where it has one, and else its plain one."""
+        known = self.scores.held_out
+        return np.where(known.isna(), self.scores.passed, known.to_numpy(bool, na_value=False))
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The rows to judge `verdicts` on: the held-out ones, or the labelled for want of any."""
+        return self.held_out if self.held_out.any() else self.labelled
+
+    @property
+    def tuned_on(self) -> int:
+        """How many labelled rows are in groups that the scorecard was tuned on."""
+        return int((self.labelled & self.scores.optimistic).sum())
+
+    @property
+    def only_optimistic(self) -> bool:
+        return self.tuned_on > 0 and not self.held_out.any()
+
+    def summary(self, passed: np.ndarray, rows: np.ndarray) -> VerdictSummary:
+        labels, groups = self.accepted[rows], self.groups[rows]
+        return summarise(labels, passed[rows], groups, self.confidence, exact=self.exact)
+
+    @cached_property
+    def level(self) -> float:
+        """The confidence to draw at for `verdicts`, some of which are other scorecards'."""
+        sides = self.accepted, self.verdicts, self.scores.passed
+        return widened(self.confidence, *(side[self.held_out] for side in sides))
+
+    def held_out_summary(self, rows: np.ndarray) -> VerdictSummary:
+        labels, groups = self.accepted[rows], self.groups[rows]
+        return summarise(labels, self.verdicts[rows], groups, self.level, exact=self.exact)
+
+    def count_groups(self, rows: np.ndarray | slice = slice(None)) -> int:
+        return int(np.count_nonzero(np.bincount(self.groups[rows])))
+
+    def thin(self, rows: np.ndarray | slice = slice(None)) -> bool:
+        return len(self.groups[rows]) < ENOUGH_ROWS or self.count_groups(rows) < ENOUGH_GROUPS
+
+    def few_groups(self, rows: np.ndarray | slice = slice(None)) -> str | None:
+        groups, total = self.count_groups(rows), len(self.groups[rows])
+        if groups >= min(ENOUGH_GROUPS, total):
+            return None
+        return (
+            f"These {total:,} rows are in only {counted(groups, 'group')}. With fewer than "
+            f"{ENOUGH_GROUPS} groups, the intervals may miss more often than they claim."
+        )
+
+    def warn_of_few_groups(self, rows: np.ndarray | slice = slice(None)) -> None:
+        if message := self.few_groups(rows):
+            warn(message)
+
+    def describe(self, caveat: bool = True) -> str:
+        """What the figures rest on, and what was left out of them."""
+        source, groups = self.runs.source, self.count_groups()
+        said = [
+            f"{source.name}: {counted(len(self.runs), 'row')}"
+            + f" in {counted(groups, 'group')}" * (groups < len(self.runs))
+            + f", {self.labelled.sum():,} labelled.",
+            source.caveat if caveat else None,
+        ]
+        if left_out := self.left_out:
+            said.append(f"Left out as no fair sample: {counted(left_out, 'targeted label')}.")
+        if undecided := int(self.scores.undecided.sum()):
+            said.append(f"Undecided, and so counted as failing: {counted(undecided, 'row')}.")
+        return " ".join(filter(None, said))
+
+    def describe_tuning(self) -> str | None:
+        """Which figures the tuning flatters, and what stands in for them."""
+        if not self.tuned_on:
+            return None
+        labelled = int(self.labelled.sum())
+        some = "all" if self.tuned_on == labelled else f"{self.tuned_on:,} of the"
+        said = (
+            f"The scorecard was tuned on the groups of {some} {counted(labelled, 'labelled row')}, "
+            "so its own verdicts on them are optimistic. "
+        )
+        lacking = int((self.labelled & ~self.held_out).sum())
+        if lacking < self.tuned_on:
+            said += "Held-out figures use verdicts from scorecards tuned without the row's group, "
+            said += "and their intervals are wider for that. "
+        if self.only_optimistic:
+            said += "No held-out verdicts exist for these settings and rows: tune again, or label "
+            said += "rows from new groups."
+        elif lacking:
+            said += (
+                f"The held-out figures leave out {counted(lacking, 'row')} with no such verdict."
+            )
+        return said.strip()
+
+    def require_labels(self) -> None:
+        if self.labelled.any():
+            return
+        if self.left_out:
+            raise InputError(
+                f"Every label in {self.runs.source.name} is on a targeted row, which is no fair "
+                "sample. Label some rows picked at random."
+            )
+        raise InputError(
+            f"{self.runs.source.name} has no labels. Name their column with --column label=NAME "
+            "(in Python: columns=), or label some rows in the workbench."
+        )
+
+    @property
+    def left_out(self) -> int:
+        return self.runs.label_sample.left_out
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "source": self.runs.source.name,
+            "caveat": self.runs.source.caveat,
+            "rows": len(self.runs),
+            "groups": self.count_groups(),
+            "labelled": int(self.labelled.sum()),
+            "targeted": self.left_out,
+            "undecided": int(self.scores.undecided.sum()),
+            "tuned_on": self.tuned_on,
+            "confidence": self.confidence,
+        }

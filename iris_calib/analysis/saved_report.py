@@ -1,0 +1,59 @@
+"""What a JSON report keeps for later, and the change in agreement since then."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.errors import InputError, check_format
+from iris_calib._utils.files import PathLike
+from iris_calib.analysis.sample import Sample
+from iris_calib.scorecard.tuned import hashes
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import difference, proportion, unpaired_difference
+
+FORMAT = 1
+
+
+def remembered(sample: Sample) -> dict[str, Any]:
+    """Hashes of the labelled rows by outcome, so that a later check can pair its rows with them."""
+    keys, right = _outcomes(sample, sample.labelled)
+    return {"agreed": " ".join(sorted(keys[right])), "disagreed": " ".join(sorted(keys[~right]))}
+
+
+def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
+    """Agreement on these rows minus the report's: paired if the report had all of them."""
+    before, level, agreed, disagreed = _load(path)
+    (keys, right), groups = _outcomes(sample, rows), sample.groups[rows]
+    if keys.isin(agreed + disagreed).all():
+        return difference(right, keys.isin(agreed), groups, sample.level)
+    if level != sample.confidence:
+        raise InputError(
+            f"{path} has {level:.0%} intervals and other rows. Check with --confidence {level:g}."
+        )
+    return unpaired_difference(proportion(right, groups, sample.level), before)
+
+
+def _outcomes(sample: Sample, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
+    return pd.Index(hashes(sample.runs.keys[rows])), (sample.verdicts == sample.accepted)[rows]
+
+
+def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str]]:
+    mend = "Write one with: iris-calib report DATA -o report.json"
+    try:
+        report = json.loads(Path(path).expanduser().read_bytes())
+        check_format(str(path), report["format"], FORMAT)
+        saved, outcomes = report["verdict"]["agreement"], report["outcomes"]
+        if saved["value"] is None:
+            raise InputError(f"{path} was made without labels, so it has no agreement.")
+        value, low, high = (float(saved[key]) for key in ("value", "low", "high"))
+        before, level = Estimate(value, low, high, int(saved["n"])), float(report["confidence"])
+        return before, level, outcomes["agreed"].split(), outcomes["disagreed"].split()
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"Can't read the report {path}: {error.strerror}. {mend}") from error
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise InputError(f"{path} isn't a JSON report. {mend}") from error

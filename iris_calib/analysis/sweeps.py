@@ -1,0 +1,160 @@
+"""The sums behind the plots: histograms, every threshold tried in turn, and rules that overlap."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.errors import InputError, nearest
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import at_least
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.agreement import VerdictSummary, summarise
+
+# The usual verdict thresholds fall on these edges.
+SCORE_EDGES = np.linspace(0, 1, 41)
+FEWEST_TO_CORRELATE = 10
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A number per row that a threshold can cut: the score, a dimension's, or a rule's own."""
+
+    title: str
+    values: np.ndarray
+    threshold: float | None
+    sign: int
+    # Rows that fail wherever the threshold is.
+    blocked: np.ndarray
+    # The column that the quantity is judged against, and its fair sample: 1, 0 or NaN.
+    against: str
+    labels: np.ndarray
+    groups: pd.Series
+    is_score: bool
+
+    @classmethod
+    def of(cls, scores: Scores, name: str) -> Self:
+        runs, card = scores.runs, scores.scorecard
+        if name not in (known := quantities(scores)):
+            raise InputError(f"There is no rule or score {name!r}. {nearest(name, known)}")
+        labels, blocked = runs.label_sample.fair(), np.zeros(len(runs), bool)
+        threshold, sign, rule = None, 1, card.rules.get(name.removeprefix("rule."))
+        if name == "score":
+            title, values, threshold, blocked = name, scores.score, card.threshold, scores.blocked
+            blocked, rule = blocked | scores.undecided, None
+        elif rule is None:
+            dimension = name.removeprefix("dimension.")
+            title, values = f"{dimension} score", scores.dimensions[dimension]
+        else:
+            name, unit = name.removeprefix("rule."), rule.definition.unit
+            title, values = name + f" ({unit})" * bool(unit), runs.judged(name)
+            threshold, sign = rule.threshold, rule.sign
+            labels = runs.label_sample.for_rule(name)
+        against, known_labels = str(labels.name), labels.to_numpy(float, na_value=np.nan)
+        return cls(
+            title, values, threshold, sign, blocked, against, known_labels, runs.groups, not rule
+        )
+
+    @property
+    def edges(self) -> np.ndarray:
+        return SCORE_EDGES if self.is_score else bin_edges(self.values, self.threshold)
+
+    @property
+    def judged(self) -> np.ndarray:
+        """The rows that have both a fair label and a verdict."""
+        return ~np.isnan(self.labels) & (~np.isnan(self.values) | self.blocked)
+
+
+def quantities(scores: Scores) -> list[str]:
+    """The names that `Quantity.of` takes. A rule that is called "score" goes by "rule.score"."""
+    rules = ["rule.score" if name == "score" else name for name in scores.scorecard.rules]
+    return ["score", *(f"dimension.{name}" for name in scores.dimensions), *rules]
+
+
+def bin_edges(values: np.ndarray, threshold: float | None, bins: int = 30) -> np.ndarray:
+    """Even bins over the threshold and the values, but for a far tail. Counts get whole bins."""
+    known = values[~np.isnan(values)]
+    ends = [] if threshold is None else [threshold]
+    if len(known):
+        low, high = np.quantile(known, [0.01, 0.99], method="nearest")
+        reach = (high - low) / 2 or np.inf
+        ends += [max(known.min(), low - reach), min(known.max(), high + reach)]
+    low, high = min(ends, default=0), max(ends, default=1)
+    if (known == known.round()).all():
+        low, width = np.floor(low), max(np.ceil((high - low) / bins), 1)
+        return low - 0.5 + width * np.arange(max(np.ceil((high - low + 1) / width), 2) + 1)
+    return np.linspace(low, high if high > low else low + 1, bins + 1)
+
+
+def histogram(values: np.ndarray, edges: np.ndarray, kinds: np.ndarray, count: int) -> np.ndarray:
+    """A row of counts for each kind of row, from 0 to `count` − 1. The end bins take the tails."""
+    bins, known = len(edges) - 1, ~np.isnan(values) & (kinds >= 0)
+    # The nudge keeps a value that ties with an edge in the bin to its right.
+    places = (values[known] - edges[0]) / (edges[1] - edges[0]) + 1e-9
+    cells = kinds[known] * bins + np.clip(places, 0, bins - 1).astype(int)
+    return np.bincount(cells, minlength=count * bins).reshape(count, bins)
+
+
+def by_label(
+    values: np.ndarray, edges: np.ndarray, labels: np.ndarray, blocked: np.ndarray | bool = False
+) -> np.ndarray:
+    """Counts by [rejected, accepted, unlabelled], then [free, blocked], then bin."""
+    kinds = np.nan_to_num(labels, nan=2).astype(int) * 2 + blocked
+    return histogram(values, edges, kinds, 6).reshape(3, 2, -1)
+
+
+def sweep(quantity: Quantity) -> dict[float, VerdictSummary]:
+    """The figures that each threshold would give."""
+    rows, sign, edges = quantity.judged, quantity.sign, quantity.edges
+    values, labels, free = quantity.values[rows], quantity.labels[rows], ~quantity.blocked[rows]
+    groups = pd.factorize(quantity.groups[rows])[0]
+    tried = np.append(edges, [] if quantity.threshold is None else quantity.threshold)
+    return {
+        cut: summarise(labels, at_least(values * sign, cut * sign) & free, groups)
+        for cut in np.unique(tried)
+    }
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A trade-off over all thresholds, the area under it, and where the threshold stands now."""
+
+    x: np.ndarray
+    y: np.ndarray
+    area: float
+    now: tuple[float, float] | None
+    rejected_share: float
+
+
+def curve(quantity: Quantity, *, precision: bool = False) -> Curve | None:
+    """The ROC curve or that of precision against recall, for catching the rejected rows."""
+    from sklearn import metrics
+
+    rows, sign = quantity.judged, quantity.sign
+    rejected, blocked = quantity.labels[rows] == 0, quantity.blocked[rows]
+    if rejected.all() or not rejected.any():
+        return None
+    good = np.where(blocked, -np.inf, quantity.values[rows] * sign)
+    alarm, now = pd.Series(-good).rank(), None
+    if quantity.threshold is not None:
+        fired = ~at_least(good, quantity.threshold * sign)
+        if not precision:
+            now = fired[~rejected].mean(), fired[rejected].mean()
+        elif fired.any():
+            now = fired[rejected].mean(), rejected[fired].mean()
+    if precision:
+        y, x, _ = metrics.precision_recall_curve(rejected, alarm)
+        area = metrics.average_precision_score(rejected, alarm)
+    else:
+        x, y, _ = metrics.roc_curve(rejected, alarm)
+        area = metrics.auc(x, y)
+    return Curve(x, y, float(area), now, float(rejected.mean()))
+
+
+def overlaps(runs: Measurements) -> pd.Series:
+    """The rank correlation of each pair of rules, strongest first. Positive: they judge alike."""
+    signs = [runs.scorecard.rules[name].sign for name in runs.values]
+    table = (runs.values * signs).rank().corr(min_periods=FEWEST_TO_CORRELATE)
+    pairs = table.where(np.triu(np.ones(table.shape, bool), 1)).stack().dropna()
+    return pairs.sort_values(key=np.abs, ascending=False, kind="stable")

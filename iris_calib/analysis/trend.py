@@ -1,0 +1,109 @@
+"""Declines in the scored rows, overall and for each agent, and the rules behind them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import listed
+from iris_calib.analysis.sample import Sample
+from iris_calib.analysis.slices import slices
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.alarms import alarms
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import mean, proportion
+
+ALL = "overall"
+UNDECIDED = "(undecided)"
+MOST_CAUSES = 3
+
+
+@dataclass(frozen=True)
+class Cause:
+    """A rule that costs more than it did, with the share of rows on which it fired."""
+
+    rule: str
+    lost: float
+    fired_before: float
+    fired_after: float
+
+    def __str__(self) -> str:
+        return f"{self.rule} ({self.fired_before:.0%} to {self.fired_after:.0%} of rows)"
+
+
+@dataclass(frozen=True)
+class Decline:
+    """`series` fell in the period `since`, and the evidence sufficed in the period `flagged`.
+
+    `after` covers the periods from `since` to `flagged`, and `latest` is the newest period.
+    """
+
+    series: str
+    measure: str
+    since: str
+    flagged: str
+    before: Estimate
+    after: Estimate
+    latest: Estimate
+    rules: list[Cause]
+
+    def __str__(self) -> str:
+        causes = listed([str(cause) for cause in self.rules])
+        return (
+            f"Decline ({self.series}) from {self.since}, flagged in the period of {self.flagged}: "
+            f"the {self.measure} fell from {self.before} to {self.after}."
+            + f" In the latest period it is {self.latest}." * (self.latest != self.after)
+            + f" Behind it: {causes}." * bool(causes)
+        )
+
+
+def declines(sample: Sample, period: str, within: list[str]) -> list[Decline]:
+    """Watch all rows, and each slice of `within`. Together they share one false-alarm rate."""
+    dated = sample.runs.table["time"].notna().to_numpy()
+    if not dated.any():
+        return []
+    sample = sample if dated.all() else sample.take(dated)
+    parts = slices(sample.runs, within) if within else {}
+    parts = parts if len(parts) > 1 else {}
+    share = (1 - sample.confidence) / (2 if parts else 1)
+    found = _declines(sample, ALL, period, share)
+    for name, rows in parts.items():
+        found += _declines(sample.take(rows), name, period, share / len(parts))
+    return found
+
+
+def _declines(sample: Sample, series: str, period: str, false_alarms: float) -> list[Decline]:
+    scores, parts = sample.scores, slices(sample.runs, period)
+    names, periods = list(parts), np.empty(len(sample.runs), int)
+    for number, rows in enumerate(parts.values()):
+        periods[rows] = number
+    measures = {"pass rate": scores.passed, "mean score": scores.score}
+    found = []
+    for alarm in alarms(measures, periods, sample.groups, false_alarms):
+        before = (alarm.start <= periods) & (periods < alarm.since)
+        after = (alarm.since <= periods) & (periods <= alarm.until)
+        estimate = proportion if alarm.measure == "pass rate" else mean
+        was, now, latest = (
+            estimate(measures[alarm.measure][rows], sample.groups[rows], sample.confidence)
+            for rows in (before, after, periods == len(names) - 1)
+        )
+        dates, causes = (names[alarm.since], names[alarm.until]), _causes(scores, before, after)
+        found.append(Decline(series, alarm.measure, *dates, was, now, latest, causes))
+    return found
+
+
+def _causes(scores: Scores, before: np.ndarray, after: np.ndarray) -> list[Cause]:
+    """Rank rules by the rise in the score that they take from a row. A veto takes all of it."""
+    card = scores.scorecard
+    lost = pd.DataFrame(
+        {name: share * (1 - scores.rule_score(name)) for name, share in scores.shares().items()}
+    )
+    lost = lost.assign(**scores.vetoes, **{UNDECIDED: scores.undecided}).astype(float).fillna(0)
+    rise = lost[after].mean() - lost[before].mean()
+    noise = np.hypot(lost[after].sem(), lost[before].sem())
+    rise = rise[rise > 2 * noise + 1e-9].nlargest(MOST_CAUSES)
+    causes = []
+    for name, loss in rise[rise >= rise.max() / 4].items():
+        fired = scores.fired(name) if name in card.rules else scores.undecided
+        causes.append(Cause(name, loss, float(fired[before].mean()), float(fired[after].mean())))
+    return causes

@@ -1,0 +1,113 @@
+"""Labelled sets to try things on: public ones, downloaded on first use, and one that is bundled."""
+
+import os
+import tomllib
+from dataclasses import asdict
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from iris_calib._utils.errors import InputError, check_format, nearest
+from iris_calib.data.datasets import reshaping
+from iris_calib.data.table import Source
+from iris_calib.data.tidying import tidy
+
+__all__ = ["Unavailable", "catalog", "load"]
+
+HOST = "https://raw.githubusercontent.com"
+# Seconds to wait for a connection, and then for each piece of the answer.
+PATIENCE = (3, 5)
+
+
+class Unavailable(InputError):
+    """A public set can't be downloaded, or isn't in the folder that IRIS_CALIB_DATA names."""
+
+
+def catalog() -> pd.DataFrame:
+    """Each set by name: what it holds, who labelled it, its licence and whom to credit."""
+    shown = ["about", "labelled_by", "caveat", "licence", "credit", "repository", "commit"]
+    return pd.DataFrame.from_dict(_entries(), orient="index")[shown].rename_axis("name")
+
+
+def load(name: str) -> pd.DataFrame:
+    """A set from `catalog()`, with its columns named by role.
+
+    A public set is downloaded once, checked against its hash and cached. Where the environment
+    variable IRIS_CALIB_DATA names a folder, the files are read from there instead.
+    """
+    if name not in names():
+        raise InputError(f"There is no dataset {name!r}. {nearest(name, names())}")
+    entry = _entries()[name]
+    if "files" in entry:
+        frame = reshaping.SHAPES[name](*(_fetch(name, entry, path) for path in entry["files"]))
+    else:
+        frame = reshaping.bundled(files("iris_calib.bundled").joinpath(f"{name}.jsonl"))
+    source = Source(
+        f"dataset:{name}",
+        labelled_by=entry["labelled_by"],
+        caveat=entry.get("caveat"),
+        credit=entry["credit"],
+    )
+    frame = tidy(frame.reset_index(drop=True), source).frame
+    # A plain dict, since pandas writes `attrs` into Parquet files as JSON.
+    frame.attrs["iris_calib"] = asdict(source)
+    return frame
+
+
+def names() -> list[str]:
+    return list(_entries())
+
+
+def source_of(frame: pd.DataFrame) -> Source | None:
+    """The source of a frame that came from `load`."""
+    if not (given := frame.attrs.get("iris_calib")):
+        return None
+    return Source(**{field: given[field] for field in ("name", "labelled_by", "caveat", "credit")})
+
+
+@cache
+def _entries() -> dict[str, dict[str, Any]]:
+    document = tomllib.loads(
+        files("iris_calib.bundled").joinpath("catalog.toml").read_text("utf-8")
+    )
+    check_format("catalog.toml", document["format"], 1)
+    return document["sets"]
+
+
+def _fetch(name: str, entry: dict[str, Any], upstream: str) -> Path:
+    import pooch
+
+    relative = Path(entry.get("folder", name), Path(upstream).name)
+    digest = entry["files"][upstream]
+    if folder := os.environ.get("IRIS_CALIB_DATA"):
+        path = Path(folder).expanduser() / relative
+        if not path.is_file():
+            raise Unavailable(f"{name} is unavailable: IRIS_CALIB_DATA is set, and lacks {path}.")
+        if pooch.file_hash(path) != digest:
+            raise InputError(f"{path} differs from the catalogued file. Fetch a fresh copy.")
+        return path
+
+    url = f"{HOST}/{entry['repository']}/{entry['commit']}/{upstream}"
+    store = pooch.create(
+        pooch.os_cache("iris-calib"),
+        base_url="",
+        registry={relative.as_posix(): digest},
+        urls={relative.as_posix(): url},
+    )
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        return Path(
+            store.fetch(relative.as_posix(), downloader=pooch.HTTPDownloader(timeout=PATIENCE))
+        )
+    except ValueError:
+        raise Unavailable(f"{name} is unavailable: {url} isn't the catalogued file.") from None
+    except OSError as error:
+        # The errors of `requests` are OSErrors too, but name no file.
+        cause = f"can't write {error.filename}" if error.filename else f"can't download {url}"
+        raise Unavailable(
+            f"{name} is unavailable: {cause} ({type(error).__name__}). "
+            "Try again, or set IRIS_CALIB_DATA to a folder that holds it."
+        ) from None

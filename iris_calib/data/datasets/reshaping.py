@@ -1,0 +1,187 @@
+"""Each public set's own files, reshaped into rows with the contract's column names."""
+
+import json
+from collections.abc import Callable, Iterator
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from iris_calib.data.parsing.texts import decoded
+from iris_calib.data.raw import from_records
+
+HANNA_CRITERIA = ["Relevance", "Coherence", "Empathy", "Surprise", "Engagement", "Complexity"]
+# The kinds of personal data that `no_pii` looks for. It doesn't claim names or addresses.
+PII = {"CREDIT_CARD", "EMAIL_ADDRESS", "IBAN_CODE", "IP_ADDRESS", "PHONE_NUMBER", "US_SSN"}
+
+
+def _tsv(path: Path) -> pd.DataFrame:
+    return pd.read_csv(path, sep="\t", dtype="str", keep_default_na=False)
+
+
+def _json(path: Path) -> Any:
+    return json.loads(path.read_bytes())
+
+
+def bundled(path: Traversable) -> pd.DataFrame:
+    return from_records([json.loads(line) for line in path.read_bytes().splitlines()])
+
+
+def nq301(*paths: Path) -> pd.DataFrame:
+    # The four files share their order but not their ids, nor quite their texts.
+    human, bem, gpt4, davinci = map(_tsv, paths)
+    said = {"Yes": 1.0, "No": 0.0}
+    chances = bem["BEM probs per gold answer"].map(json.loads)
+    return pd.DataFrame(
+        {
+            "id": human.index + 1,
+            "group": human["id"],
+            "input": human["Question"],
+            "output": human["Model answer"],
+            "expected": bem["Gold answers"].str.split(" | ", regex=False),
+            "label": human["Acceptable?"],
+            **{f"rater.annotator{n}": human[f"annotator{n}"] for n in (1, 2, 3)},
+            "bem": [max(right for _, right in pairs) for pairs in chances],
+            "gpt4": gpt4["Acceptable?"].map(said),
+            # This file's rows lack a tab, which moves the verdict one column to the left.
+            "davinci": davinci["Model answer"].map(said),
+        }
+    )
+
+
+def evouna(path: Path) -> pd.DataFrame:
+    return from_records(
+        [
+            {
+                "id": f"{number}-{system}",
+                "group": item["question"],
+                "agent": system,
+                "input": item["question"],
+                "output": item[f"answer_{system}"],
+                "expected": item["golden_answer"].split("/"),
+                "label": item[f"judge_{system}"],
+            }
+            for number, item in enumerate(_json(path), 1)
+            for system in ("fid", "gpt35", "chatgpt", "gpt4", "newbing")
+            # A missing label is null in one file and the text "nan" in the other.
+            if not item["improper"]
+            and isinstance(item[f"judge_{system}"], bool)
+            and isinstance(item[f"answer_{system}"], str)
+        ]
+    )
+
+
+def frank(judgements: Path, metrics: Path) -> pd.DataFrame:
+    keys = ["hash", "model_name"]
+    # The error categories are people's judgements too, so they stay behind.
+    human = pd.DataFrame(_json(judgements))[[*keys, "Factuality"]]
+    rows = human.merge(pd.DataFrame(_json(metrics)), on=keys, validate="1:1")
+    rows.insert(0, "id", rows["hash"] + "-" + rows["model_name"])
+    rows["label"] = rows.pop("Factuality") == 1
+    return rows.rename(columns={"hash": "group", "model_name": "agent"})
+
+
+def hanna(path: Path) -> pd.DataFrame:
+    # A row per system, and in each cell a list with a value per writing prompt. People's own
+    # stories were the metrics' references, which gives their scores away.
+    wide = pd.read_csv(path, index_col="Model").drop("Human")
+    stories = pd.concat(
+        {
+            system: pd.DataFrame({name: decoded(cell) for name, cell in cells.items()})
+            for system, cells in wide.iterrows()
+        },
+        names=["agent", "group"],
+    )
+    human = [name for name in stories if name in HANNA_CRITERIA or name.startswith("Human")]
+    labels = {"label": stories[HANNA_CRITERIA].mean(axis=1).round(9) >= 3} | {
+        f"rater.slot{n}": stories.filter(regex=f"^Human {n} ").mean(axis=1).round(9) >= 3
+        for n in (1, 2, 3)
+    }
+    rows = pd.concat([pd.DataFrame(labels), stories.drop(columns=human)], axis=1).reset_index()
+    return rows.assign(id=rows["agent"] + "-" + rows["group"].astype("str"))
+
+
+def begin_wow(dev: Path, test: Path) -> pd.DataFrame:
+    rows = pd.concat([_tsv(dev).assign(split="dev"), _tsv(test).assign(split="test")])
+    rows = rows.reset_index(drop=True)
+    return pd.DataFrame(
+        {
+            "id": rows.index + 1,
+            # Each system's copy of a snippet is cased and tokenised in its own way.
+            "group": rows["knowledge"].str.lower().str.replace(r"\W", "", regex=True),
+            "agent": rows["model_name"],
+            "input": rows["message"],
+            "context": rows["knowledge"],
+            "output": rows["response"],
+            "label": rows["begin_label"] == "Fully attributable",
+            "split": rows["split"],
+        }
+    )
+
+
+def presidio_synth(path: Path) -> pd.DataFrame:
+    rows = []
+    for number, item in enumerate(_json(path), 1):
+        kinds = sorted(PII & {span["entity_type"] for span in item["spans"]})
+        rows.append(
+            {
+                "id": number,
+                "group": item["template_id"],
+                "output": item["full_text"],
+                "label": not kinds,
+                "label.no_pii": not kinds,
+                "entities": " ".join(kinds) or None,
+            }
+        )
+    return from_records(rows)
+
+
+def tau_airline(path: Path) -> pd.DataFrame:
+    return from_records([span for run in _json(path) for span in _spans(run)])
+
+
+def _spans(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    session = f"task{run['task_id']}-trial{run['trial']}"
+    turn, step, request = 0, 0, None
+    for place, message in enumerate(run["traj"]):
+        if message["role"] == "user":
+            turn, step, request = turn + 1, 0, message["content"]
+        if message["role"] != "assistant":
+            continue
+        steps: list[tuple[str, list[Any] | None]] = []
+        if message.get("content"):
+            steps.append((message["content"], None))
+        # Call ids repeat within a run, so a result is known by its place after the call.
+        calls = message.get("tool_calls") or []
+        for call, answer in zip(calls, run["traj"][place + 1 :], strict=False):
+            function, result = call["function"], answer["content"]
+            made = function | {"output": result, "error": result.startswith("Error") and result}
+            steps.append((f"{function['name']}({function['arguments']})", [made]))
+        for output, made_calls in steps:
+            step += 1
+            span = f"{session}-turn{turn}-step{step}"
+            yield {
+                "id": span,
+                "session": session,
+                "trace": f"{session}-turn{turn}",
+                "span": span,
+                "group": run["task_id"],
+                "agent": "gpt-4o",
+                "input": request,
+                "output": output,
+                "tool_calls": made_calls,
+                "label": run["reward"] == 1,
+            }
+
+
+SHAPES: dict[str, Callable[..., pd.DataFrame]] = {
+    "nq301": nq301,
+    "evouna-nq": evouna,
+    "evouna-tq": evouna,
+    "frank": frank,
+    "hanna": hanna,
+    "begin-wow": begin_wow,
+    "presidio-synth": presidio_synth,
+    "tau-airline": tau_airline,
+}

@@ -1,0 +1,100 @@
+"""JSON and JSON Lines."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import Any, TextIO
+
+from pydantic_core import from_json
+
+from iris_calib._utils.errors import InputError
+from iris_calib.data.raw import batched
+from iris_calib.data.roles import usual_role
+
+Records = list[dict[str, Any]]
+
+
+def parse(text: str, where: str, first_line: int = 1) -> Any:
+    try:
+        return json.loads(text.removeprefix("\ufeff"))
+    except json.JSONDecodeError as error:
+        raise InputError(
+            f"{where}, line {first_line + error.lineno - 1}, character {error.colno}: "
+            f"this isn't valid JSON ({error.msg.removesuffix(' at')}). Mend or remove it."
+        ) from None
+    except (RecursionError, ValueError) as error:
+        raise InputError(
+            f"{where}, from line {first_line}: can't read the JSON: {error}."
+        ) from None
+
+
+def is_lines(file: TextIO) -> bool:
+    """Whether a whole object on the first line is followed by more."""
+    top = list(islice(filter(str.strip, file), 2))
+    file.seek(0)
+    return len(top) == 2 and top[0].lstrip("\ufeff \t")[:1] + top[0].rstrip()[-1] == "{}"
+
+
+def lines(file: TextIO, where: str) -> Iterator[Records]:
+    done = 0
+    for batch in batched(file, len):
+        filled = [line for line in batch if not line.isspace()]
+        try:
+            # Several times quicker than a line at a time, which is left to find what is wrong.
+            records = from_json(f"[{','.join(filled)}]", cache_strings="keys")
+        except (TypeError, ValueError):
+            records = []
+        if len(records) != len(filled) or set(map(type, records)) != {dict}:
+            records = list(_one_by_one(batch, where, done + 1))
+        if records:
+            yield records
+        done += len(batch)
+
+
+def _one_by_one(batch: Iterable[str], where: str, first: int) -> Iterator[dict[str, Any]]:
+    for number, line in enumerate(batch, first):
+        if not line.isspace():
+            record = parse(line.rstrip(), where, number)
+            if not isinstance(record, dict):
+                raise InputError(f'{where}, line {number}: expected an object, {{"output": ...}}.')
+            yield record
+
+
+def rows_of(document: Any, where: str) -> Records:
+    """The rows of a JSON document: a list of objects, bare or wrapped, or a pandas layout."""
+    if isinstance(document, dict):
+        document = _unwrapped(document, where)
+    if not isinstance(document, list):
+        raise InputError(f'{where} should hold a list of objects, [{{"output": ...}}, ...].')
+    for number, row in enumerate(document, 1):
+        if not isinstance(row, dict):
+            raise InputError(f'{where}, item {number}: expected an object, {{"output": ...}}.')
+    return document
+
+
+def _unwrapped(document: dict[str, Any], where: str) -> list[Any]:
+    values = list(document.values())
+    kinds = set(map(type, values))
+    named = any(map(usual_role, document))
+    if {"columns", "data"} <= document.keys() and kinds == {list}:
+        return [dict(zip(document["columns"], row, strict=False)) for row in document["data"]]
+    if named and kinds == {list} and len(set(map(len, values))) == 1:
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    if named and kinds == {dict}:
+        rows = dict.fromkeys(chain.from_iterable(values))
+        return [{name: cells.get(row) for name, cells in document.items()} for row in rows]
+    if kinds == {dict}:
+        return [{"id": name} | row for name, row in document.items()]
+    lists = [
+        name
+        for name, value in document.items()
+        if isinstance(value, list) and all(isinstance(row, dict) for row in value)
+    ]
+    if not lists or "output" in map(usual_role, document):
+        return [document]
+    lists = [name for name in lists if document[name]] or lists[:1]
+    if len(lists) > 1:
+        raise InputError(
+            f"{where} holds several lists of rows: {', '.join(lists)}. Save the one you mean alone."
+        )
+    return document[lists[0]]

@@ -1,0 +1,188 @@
+"""CSV, TSV and workbooks, as people save them."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from operator import length_hint
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+
+from iris_calib._utils.errors import InputError, nearest, warn
+from iris_calib.data import roles
+from iris_calib.data.options import Reading
+from iris_calib.data.parsing.cells import readings
+from iris_calib.data.raw import batched, column_of, headers
+from iris_calib.data.table import TEXTS
+
+Row = Sequence[Any]
+# The header is looked for among this many rows.
+TOP = 30
+TOTALS = ("total", "totals", "grandtotal", "sum", "average", "mean")
+
+
+def delimited(file: TextIO, where: str, reading: Reading) -> Iterator[pd.DataFrame]:
+    # The default refuses cells over 128 kB, which a long context can pass.
+    csv.field_size_limit(max(csv.field_size_limit(), 2**28))
+    top = list(islice(file, 10 * TOP))
+    marks = "\t,;|" if where.lower().endswith(".tsv") else ",\t;|"
+    tables = {mark: _table_in(top, mark, reading) for mark in marks}
+    delimiter = max(marks, key=lambda mark: _fit(tables[mark], reading))
+    # Typed by hand: "id, output, label".
+    spaced = {name[:1] for name in tables[delimiter][0][1:]} == {" "}
+    yield from _frames(_parsed(chain(top, file), delimiter, spaced, where), where, reading)
+
+
+def _parsed(lines: Iterator[str], delimiter: str, spaced: bool, where: str) -> Iterator[Row]:
+    again: deque[str] = deque()
+    record: list[str] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, ""):
+            record.append(line)
+            yield line
+
+    done, width = 0, 0
+    while True:
+        try:
+            # Strict, or a stray quote would swallow the rows after it.
+            for row in csv.reader(
+                feed(), delimiter=delimiter, skipinitialspace=spaced, strict=True
+            ):
+                yield row
+                done, width = done + len(record), len(row) or width
+                record.clear()
+            return
+        except csv.Error as error:
+            # Many programs write TSV with no quoting at all, so its quotes are just text.
+            row = record[0].rstrip("\n").split("\t")
+            if delimiter != "\t" or len(row) != width:
+                raise InputError(
+                    f"{where}, line {done + 1}: a quoted cell isn't closed where it should be "
+                    f"({error}). Quote the whole cell, and double the quotes inside it."
+                ) from None
+            yield row
+            again.extendleft(reversed(record[1:]))
+            record.clear()
+            done += 1
+
+
+def _table_in(lines: list[str], delimiter: str, reading: Reading) -> list[Row]:
+    """The header and the first rows, if this is the delimiter."""
+    rows: list[Row] = []
+    with suppress(csv.Error):
+        rows.extend(islice(filter(_filled, csv.reader(lines, delimiter=delimiter)), TOP))
+    return rows[_header_row(rows, reading) :] if rows else [[]]
+
+
+def _fit(table: list[Row], reading: Reading) -> tuple[int, float, int]:
+    header, *body = table
+    even = sum(len(row) == len(header) for row in body) / max(len(body), 1)
+    return _recognised(header, reading), even * (len(header) > 1), len(header)
+
+
+def workbook(path: Path, where: str, reading: Reading) -> Iterator[pd.DataFrame]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file:
+            book = CalamineWorkbook.from_filelike(file)
+        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+    except CalamineError as error:
+        raise InputError(f"{where} can't be opened as a workbook: {error}.") from None
+    name = reading.get("sheet") or _data_sheet(sheets, where, reading)
+    if name not in sheets:
+        raise InputError(f"{where} has no sheet {name!r}. {nearest(name, sheets)}")
+    rows = ([None if cell == "" else cell for cell in row] for row in sheets[name])
+    yield from _frames(rows, where, reading)
+
+
+def _data_sheet(sheets: dict[str, Any], where: str, reading: Reading) -> str:
+    used = [name for name, rows in sheets.items() if any(map(_filled, rows))] or list(sheets)
+    likely = [
+        name for name in used if any(_recognised(row, reading) > 1 for row in sheets[name][:TOP])
+    ] or used
+    if len(likely) != 1:
+        raise InputError(
+            f"{where} has several sheets that could hold the data: {', '.join(likely)}. "
+            "Name one with --sheet (in Python, sheet=)."
+        )
+    return likely[0]
+
+
+def _spelt(cell: Any) -> str:
+    return "" if cell is None else str(cell).strip()
+
+
+def _filled(row: Row) -> bool:
+    return any(cell.strip() if type(cell) is str else cell is not None for cell in row)
+
+
+def _recognised(row: Row, reading: Reading) -> int:
+    chosen = [str(name) for name in (reading.get("columns") or {}).values()]
+    names = {name for name in map(_spelt, row) if 0 < len(name) < 100}
+    return sum(bool(roles.usual_role(name) or roles.find(name, chosen)) for name in names)
+
+
+def _header_row(rows: Sequence[Row], reading: Reading) -> int:
+    """A title is narrower than the table, and a header names roles and holds no numbers."""
+    widths = [sum(bool(_spelt(cell)) for cell in row) for row in rows]
+
+    def likeness(place: int) -> tuple[int, bool, int]:
+        row, width = rows[place], widths[place]
+        wordy = not any(readings(_spelt(cell)) for cell in row)
+        return _recognised(row, reading), wordy and 2 * width >= max(widths), width
+
+    return max(range(widths.index(max(widths)) + 1), key=likeness)
+
+
+def _frames(rows: Iterator[Row], where: str, reading: Reading) -> Iterator[pd.DataFrame]:
+    # A lone pair of quotes is how a table of one column writes a blank cell.
+    rows = (row for row in rows if _filled(row) or row == [""])
+    top = list(islice(rows, TOP))
+    if not any(map(_filled, top)):
+        return
+    place = _header_row(top, reading)
+    header = top[place]
+    names = headers(map(_spelt, header), where)
+    # Files that were joined end to end repeat their header.
+    rows = (row for row in chain(top[place + 1 :], rows) if row != header or len(row) == 1)
+    done = 0
+    for batch in batched(rows, lambda row: sum(map(length_hint, row))):
+        if set(map(len, batch)) != {len(names)}:
+            batch = _squared(batch, len(names), where, done)
+        if _is_total(batch[-1], names):
+            warn(f"{where}, data row {done + len(batch)}: left out, as it is a row of totals.")
+            batch.pop()
+        columns = zip(names, header, zip(*batch, strict=True), strict=False)
+        yield pd.DataFrame(
+            {name: column_of(cells) for name, given, cells in columns if given or _filled(cells)}
+        )
+        done += len(batch)
+
+
+def _is_total(row: Row, names: list[str]) -> bool:
+    """Whether the row is a word such as Total, then only numbers."""
+    filled = [(name, text) for name, cell in zip(names, row, strict=True) if (text := _spelt(cell))]
+    if len(filled) < 2 or roles.key(filled[0][1]) not in TOTALS:
+        return False
+    could_be_text = roles.usual_role(filled[0][0]) in TEXTS and len(filled) == len(names)
+    return not could_be_text and all(readings(text) for _, text in filled[1:])
+
+
+def _squared(rows: list[Row], width: int, where: str, done: int) -> list[Row]:
+    for number, row in enumerate(rows, done + 1):
+        if _filled(row[width:]):
+            raise InputError(
+                f"{where}, data row {number}: {len(row)} cells under a header of {width}. "
+                "Put quotes around any cell that holds the separator."
+            )
+    if short := [number for number, row in enumerate(rows, done + 1) if len(row) < width]:
+        warn(
+            f"{where}, data row {short[0]}: fewer cells than the header's {width} "
+            f"({len(short)} such in all). The last columns are read as blank."
+        )
+    return [[*row, *[""] * width][:width] for row in rows]

@@ -1,0 +1,1 @@
+"""Parsers for cells: numbers, verdicts, times and texts."""

@@ -1,0 +1,171 @@
+"""One parser for each kind of cell that holds a number or a verdict."""
+
+import math
+import re
+import reprlib
+from collections.abc import Callable, Iterable
+from decimal import Decimal
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from iris_calib._utils.errors import InputError
+
+MISSING = {"", "-", "--", "–", "—", "n/a", "n.a.", "na", "#n/a", "<na>", "nan", "none", "null"}
+# These answer a question, which may be "is it bad?". Spreadsheets translate TRUE and FALSE.
+TRUTHS = {
+    **dict.fromkeys(["true", "t", "yes", "y", "wahr", "vrai", "verdadero", "vero", "waar"], True),
+    **dict.fromkeys(["false", "f", "no", "n", "falsch", "faux", "falso", "onwaar"], False),
+}
+JUDGEMENTS = {
+    **dict.fromkeys(["pass", "passed", "good", "ok", "correct", "acceptable"], True),
+    **dict.fromkeys(["accept", "accepted", "approved", "👍", "✅", "✓", "✔"], True),
+    **dict.fromkeys(["fail", "failed", "bad", "incorrect", "wrong", "unacceptable"], False),
+    **dict.fromkeys(["reject", "rejected", "not acceptable", "👎", "❌", "✗", "✘"], False),
+}
+WORDS = TRUTHS | JUDGEMENTS
+
+# Full-width letters and digits, the minus sign, and the mark that makes a tick an emoji.
+_PLAINER = {code + 0xFEE0: code for code in range(33, 127)} | {0x2212: 45, 0xFE0F: None}
+_SPELLINGS = {
+    point: re.compile(
+        rf"[-+]?(([1-9]\d{{0,2}}([{group}' ’]\d{{3}})+|\d+)([{point}]\d*)?|[{point}]\d+)"
+        r"(e[-+]?\d{1,3})?"
+    )
+    for point, group in (".,", ",.")
+}
+
+
+def blank(value: object) -> bool:
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def word(value: object) -> str:
+    """A cell as it is compared with known words."""
+    return "" if blank(value) else " ".join(str(value).translate(_PLAINER).casefold().split())
+
+
+def matches(column: pd.Series, pattern: str) -> np.ndarray:
+    """Which texts hold the pattern. pandas would leave some patterns to Python, cell by cell."""
+    return np.asarray(pc.match_substring_regex(pa.array(column), pattern).fill_null(False))
+
+
+def each(column: pd.Series, where: str, parse: Callable[[Any], Any], dtype: Any) -> pd.Series:
+    """Parse each cell that isn't missing. A ValueError from `parse` says what is wrong with it."""
+    if column.dtype == object or isinstance(column.dtype, pd.ArrowDtype):
+        codes, values = np.where(column.isna(), -1, np.arange(len(column))), column.tolist()
+        values = [None if code < 0 else value for code, value in zip(codes, values, strict=True)]
+    else:
+        codes, distinct = column.factorize()
+        values = distinct.tolist()
+    parsed: list[Any] = []
+    try:
+        for value in values:
+            parsed.append(None if value is None else parse(value))
+    except ValueError as error:
+        row = column.index[np.argmax(codes == len(parsed))] + 1
+        raise InputError(
+            f"{where}, column {column.name!r}, data row {row}: "
+            f"{reprlib.repr(values[len(parsed)])} {error}"
+        ) from None
+    cells = pd.array([*parsed, None], dtype=dtype).take(codes)
+    return pd.Series(cells, column.index, name=column.name)
+
+
+def readings(text: str) -> dict[str, float]:
+    """The number that a text spells under each decimal mark that can read it."""
+    text = word(text)
+    digits = re.sub(r"^([-+]?)(?:us\$|\$|usd) ?| ?(?:\$|usd|%)$", r"\1", text)
+    scale = Decimal(100 if text.endswith("%") else 1)
+    return {
+        point: float(Decimal(re.sub(rf"[^-+e\d{point}]", "", digits).replace(",", ".")) / scale)
+        for point, spelling in _SPELLINGS.items()
+        if spelling.fullmatch(digits)
+    }
+
+
+def plain_numbers(column: pd.Series) -> pd.Series | None:
+    """The column as floats if it needs no interpreting, which is usual and far quicker."""
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+    elif isinstance(column.dtype, pd.StringDtype):
+        try:
+            values = pa.array(column.mask(column == "")).cast("double").to_numpy(False)
+        except pa.ArrowInvalid:
+            return None
+    else:
+        return None
+    return None if np.isinf(values).any() else pd.Series(values, column.index, name=column.name)
+
+
+def number(value: object, decimal: str | None = ".") -> float | None:
+    """One cell's number. With no `decimal`, one that could be read two ways is refused."""
+    if isinstance(value, Real | Decimal | np.bool_):
+        found = [float(str(value)) if isinstance(value, int) and value > 1 else float(value)]
+    elif (text := word(value)) in MISSING:
+        return None
+    elif text in WORDS:
+        return float(WORDS[text])
+    else:
+        spelt = readings(text)
+        found = [spelt[decimal]] if decimal in spelt else list(set(spelt.values()))
+    if len(found) > 1:
+        raise ValueError(
+            f"could be {min(found):g} or {max(found):g}. "
+            "Say which is the decimal mark: --decimal . or --decimal , (in Python, decimal=)."
+        )
+    if not found or math.isinf(found[0]):
+        raise ValueError("is not a finite number. Correct it, or leave the cell blank.")
+    return found[0]
+
+
+def numbers(column: pd.Series, where: str, *, decimal: str | None = ".") -> pd.Series:
+    """Floats from numbers, booleans, yes/no and pass/fail words and percentages."""
+    if (decimal == "." or pd.api.types.is_numeric_dtype(column)) and (
+        plain := plain_numbers(column)
+    ) is not None:
+        return plain
+    return each(column, where, lambda value: number(value, decimal), "float64")
+
+
+def verdicts(
+    column: pd.Series,
+    where: str,
+    *,
+    pass_labels: Iterable[str] = (),
+    fail_labels: Iterable[str] = (),
+    true_is_bad: bool = False,
+    cutoff: float | None = None,
+    decimal: str | None = ".",
+) -> pd.Series:
+    """Nullable booleans, true where acceptable: the one parser of labels."""
+    own = {word(name): True for name in pass_labels} | {word(name): False for name in fail_labels}
+
+    def verdict(value: object) -> bool | None:
+        text = word(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if text in own:
+            return own[text]
+        if text in JUDGEMENTS:
+            return JUDGEMENTS[text]
+        if text in TRUTHS:
+            return TRUTHS[text] != true_is_bad
+        if text in MISSING:
+            return None
+        if not readings(text):
+            raise ValueError(
+                "is not a known label. Use pass and fail, leave it blank, or say what it means "
+                "with --pass-label or --fail-label (in Python, pass_labels= and fail_labels=)."
+            )
+        rating = number(value, decimal) or 0.0
+        if cutoff is None and rating not in (0, 1):
+            raise ValueError(
+                "is neither 0 nor 1. If these are ratings, give the lowest that passes with "
+                "--label-cutoff (in Python, label_cutoff=)."
+            )
+        return (rating >= (1 if cutoff is None else cutoff)) != true_is_bad
+
+    return each(column, where, verdict, "boolean")

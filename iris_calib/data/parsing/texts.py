@@ -1,0 +1,236 @@
+"""Parsers for cells that hold text, lists of text and tool calls."""
+
+import ast
+import json
+import re
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from iris_calib._utils.errors import InputError
+from iris_calib.data.parsing.cells import MISSING, blank, each, matches, word
+
+TEXT_LIST = pd.ArrowDtype(pa.list_(pa.string()))
+# In bytes. Far above any real output, and still quick for every rule.
+LONGEST_TEXT = 10_000_000
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+
+
+def to_json(value: object) -> str:
+    def plain(item: object) -> object:
+        return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
+
+    return json.dumps(value, ensure_ascii=False, skipkeys=True, default=plain)
+
+
+def decoded(value: Any) -> Any:
+    """The list or object that a cell holds, as such or written in JSON or Python; else the cell."""
+    if isinstance(value, np.ndarray | tuple):
+        return list(value)
+    if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}"):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    # NumPy prints no commas, and Python would glue the items together.
+    if re.fullmatch(rf"\[{_QUOTED}(\s+{_QUOTED})+\]", text):
+        text = f"[{','.join(re.findall(_QUOTED, text))}]"
+    unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with unreadable, warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(text)
+    return value
+
+
+def text(value: Any) -> str:
+    """Any cell as text. A chat gives its last message."""
+    if isinstance(value, np.ndarray | tuple):
+        value = list(value)
+    if isinstance(value, list) and value and all(map(_is_message, value)):
+        value = value[-1]
+    if _is_message(value):
+        return _content(value["content"])
+    if isinstance(value, bytes):
+        value = value.decode()
+    elif isinstance(value, list | dict):
+        value = to_json(value)
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    # Output cut off inside an emoji leaves half a surrogate pair, which Arrow can't hold.
+    return "" if blank(value) else str(value).encode(errors="replace").decode()
+
+
+def request(value: Any) -> str:
+    """An input as text. A chat gives what the user said last."""
+    if isinstance(value, list | np.ndarray) and all(map(_is_message, value)):
+        value = [message for message in value if message["role"] == "user"] or value
+    return text(value)
+
+
+def _is_message(value: object) -> bool:
+    return (
+        isinstance(value, dict)
+        and "content" in value
+        and value.get("role") in ("system", "developer", "user", "assistant", "tool")
+    )
+
+
+def _content(content: Any) -> str:
+    if isinstance(content, list | np.ndarray):
+        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
+        return "\n".join(text(part) for part in parts if part)
+    return text(content)
+
+
+def texts(column: pd.Series, where: str) -> pd.Series:
+    if isinstance(column.dtype, pd.StringDtype):
+        return column.astype("str")
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _by_category(column, where, texts)
+    if column.dtype.kind in "iuf":
+        # Whole numbers are ids, and turn into floats where some are blank. The cast checks.
+        with suppress(pa.ArrowInvalid):
+            digits = pa.array(column).cast("int64").cast("large_string")
+            return pd.Series(pd.array(digits, dtype="str"), column.index, name=column.name)
+    return each(column, where, text, "str")
+
+
+def _by_category(
+    column: pd.Series, where: str, parse: Callable[[pd.Series, str], pd.Series]
+) -> pd.Series:
+    spelt = pa.array(parse(pd.Series(column.cat.categories, name=column.name), where))
+    codes = column.cat.codes.to_numpy()
+    cells = pd.array(spelt.take(pa.array(codes, mask=codes < 0)), dtype="str")
+    return pd.Series(cells, column.index, name=column.name)
+
+
+def refuse_overlong(column: pd.Series, where: str) -> None:
+    # Arrow knows a column's size, so the usual one needs no look at its cells.
+    if column.array.nbytes <= LONGEST_TEXT:
+        return
+    cells = pa.array(column)
+    if column.dtype == TEXT_LIST:
+        cells = pc.binary_join(cells, "")
+    place = pc.index(pc.greater(pc.binary_length(cells), LONGEST_TEXT), True).as_py()
+    if place >= 0:
+        raise InputError(
+            f"{where}, column {column.name!r}, data row {column.index[place] + 1}: the text is "
+            f"over the limit of {LONGEST_TEXT // 10**6} MB. Shorten it, or remove the row."
+        )
+
+
+def unless_blank(column: pd.Series) -> pd.Series:
+    cells = pa.array(column)
+    empty = pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells))
+    return column.mask(np.asarray(empty.fill_null(False))) if pc.any(empty).as_py() else column
+
+
+def outputs(column: pd.Series, where: str) -> pd.Series:
+    return texts(column, where).fillna("")
+
+
+def inputs(column: pd.Series, where: str) -> pd.Series:
+    if not isinstance(column.dtype, pd.StringDtype):
+        column = each(column, where, request, "str")
+    return unless_blank(column.astype("str"))
+
+
+def names(column: pd.Series, where: str) -> pd.Series:
+    """Ids and the like, where stray spaces would break a join or split a group."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return _by_category(column, where, names)
+    if column.dtype.kind in "iu":
+        return texts(column, where)
+    column = texts(column, where)
+    # A look at the bytes is many times quicker than trimming. Those past ASCII are negative.
+    buffers = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(column)).chunks)
+    if any(np.frombuffer(buffer or b"", np.int8).min(initial=127) <= 32 for buffer in buffers):
+        column = column.str.strip()
+    return unless_blank(column)
+
+
+def _items(value: Any) -> list[str] | None:
+    items = decoded(value)
+    # The text "[1, 2]" is more likely one answer than two.
+    if not isinstance(items, list) or (
+        isinstance(value, str) and items and not any(isinstance(item, str) for item in items)
+    ):
+        items = [value]
+    return [item for item in map(text, items) if item.strip()] or None
+
+
+def _may_hold_lists(column: pd.Series) -> bool:
+    return not isinstance(column.dtype, pd.StringDtype) or bool(matches(column, r"^\s*\[").any())
+
+
+def contexts(column: pd.Series, where: str) -> pd.Series:
+    if _may_hold_lists(column):
+        column = each(column, where, lambda value: "\n\n".join(_items(value) or ()), "str")
+    return unless_blank(column.astype("str"))
+
+
+def references(column: pd.Series, where: str) -> pd.Series:
+    """A list of acceptable answers for each row."""
+    lists = _whole_lists(column)
+    if lists is None:
+        return each(column, where, _items, TEXT_LIST)
+    return pd.Series(pd.array(lists, dtype=TEXT_LIST), column.index, name=column.name)
+
+
+def _whole_lists(column: pd.Series) -> pa.Array | None:
+    """The lists at once, where no cell needs decoding or cleaning."""
+    if not _may_hold_lists(column):
+        items = pa.chunked_array(pa.array(unless_blank(column))).combine_chunks().cast("string")
+        starts = np.append(0, np.cumsum(items.is_valid().to_numpy(False)))
+        return pa.ListArray.from_arrays(starts, items.drop_null(), mask=items.is_null())
+    cells = [[cell] if type(cell) is str and "[" not in cell else cell for cell in column.tolist()]
+    if str in set(map(type, cells)):
+        return None
+    try:
+        lists = pa.array(cells, TEXT_LIST.pyarrow_dtype, from_pandas=True)
+    except (pa.ArrowException, UnicodeError):
+        return None
+    filled = pc.match_substring_regex(lists.flatten(), r"[^\s\pZ]").fill_null(False)
+    empty = pc.equal(lists.value_lengths(), 0)
+    return None if filled.false_count or empty.true_count else lists
+
+
+def call(given: Any) -> dict[str, Any]:
+    """One tool call in Iris's shape, from Iris's, OpenAI's, Anthropic's or DeepEval's."""
+    if isinstance(given, str):
+        given = {"name": given}
+    if not isinstance(given, dict):
+        given = {}
+    if isinstance(given.get("function"), dict):
+        given = given | given["function"]
+
+    def first(*keys: str) -> Any:
+        return next((given[key] for key in keys if given.get(key) is not None), None)
+
+    name = first("tool_name", "name", "tool", "function")
+    if not isinstance(name, str):
+        raise ValueError("holds a call that has no name. Give each call a `tool_name`.")
+    arguments = first("input", "arguments", "args", "input_parameters", "inputParameters")
+    return {
+        "tool_name": name,
+        "input": decoded(arguments),
+        "output": first("output", "result"),
+        "error": text(first("error") or None) or None,
+    }
+
+
+def _calls(value: Any) -> str | None:
+    calls = decoded(value)
+    if isinstance(calls, str) and word(calls) in MISSING:
+        return None
+    if not isinstance(calls, list | dict):
+        raise ValueError('is not a list of tool calls, such as [{"tool_name": "search"}].')
+    return text(to_json([call(one) for one in ([calls] if isinstance(calls, dict) else calls)]))
+
+
+def tool_calls(column: pd.Series, where: str) -> pd.Series:
+    return each(column, where, _calls, "str")

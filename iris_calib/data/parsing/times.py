@@ -1,0 +1,91 @@
+"""The parser for cells that hold a date and time."""
+
+import re
+import warnings
+from datetime import date, datetime
+from typing import Any
+
+import pandas as pd
+from dateutil import parser
+
+from iris_calib.data.parsing.cells import MISSING, each, matches, readings, word
+
+UTC = "datetime64[us, UTC]"
+_DAY_AND_MONTH = r"^\s*(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
+_UNREADABLE = (
+    "is not a date. Write it as 2026-03-04 14:30, "
+    "or leave the column out with --column time= (in Python, columns={'time': ''})."
+)
+
+
+def day_orders(column: pd.Series) -> set[bool]:
+    """The values of `day_first` that a cell of this column proves."""
+    if column.dtype.kind not in "OU":
+        return set()
+    column = column.astype("str")
+    dated = column[matches(column, _DAY_AND_MONTH)]
+    if dated.empty:
+        return set()
+    parts = dated.str.extract(_DAY_AND_MONTH)
+    # No country puts the month first between dots.
+    day_first = (parts[0].astype(int) > 12) | (parts[1] == ".")
+    month_first = parts[2].astype(int) > 12
+    return {order for order, proof in ((True, day_first), (False, month_first)) if proof.any()}
+
+
+def times(column: pd.Series, where: str, *, day_first: bool | None = None) -> pd.Series:
+    """UTC times. A time without a zone is taken to be in UTC."""
+    if pd.api.types.is_datetime64_any_dtype(column):
+        return pd.to_datetime(column, utc=True).astype(UTC)
+    if isinstance(column.dtype, pd.StringDtype):
+        parsed = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
+        if (parsed.notna() & matches(column, r"^\d{4}-\d\d-") | (column.fillna("") == "")).all():
+            return parsed.astype(UTC)
+    return each(column, where, lambda value: _time(value, day_first), UTC)
+
+
+def _time(value: Any, day_first: bool | None) -> pd.Timestamp | None:
+    if word(value) in MISSING:
+        return None
+    if not isinstance(value, date):
+        # Langfuse's CSV keeps the quotes of a date's JSON.
+        text = str(value).strip().strip('"')
+        count = next(iter(readings(text).values()), None)
+        value = _written(text, day_first) if count is None else _counted(count)
+    moment = pd.Timestamp(value)
+    return (moment.tz_convert if moment.tz else moment.tz_localize)("UTC").as_unit("us")
+
+
+def _counted(count: float) -> pd.Timestamp:
+    """A spreadsheet's days, 20260304, or Unix time. Their ranges for our era don't overlap."""
+    if 30_000 < count < 80_000:
+        return (pd.Timestamp("1899-12-30") + pd.Timedelta(days=count)).round("s")
+    if 19_000_000 < count < 22_000_000:
+        return pd.Timestamp(_written(f"{count:.0f}", None))
+    for unit in (1, 1e3, 1e6, 1e9):
+        if 4e8 < count / unit < 6e9:
+            return pd.Timestamp(round(count / unit * 1e6), unit="us")
+    raise ValueError(_UNREADABLE)
+
+
+def _written(text: str, day_first: bool | None) -> datetime:
+    parts = re.match(_DAY_AND_MONTH, text)
+    if parts and day_first is None and int(parts[1]) != int(parts[3]):
+        raise ValueError(
+            "is ambiguous: the column doesn't settle whether the day or the month comes first. "
+            "Say which with --day-first or --month-first (in Python, day_first=)."
+        )
+    try:
+        # An unknown zone only draws a warning, and a missing year or day is filled in.
+        with warnings.catch_warnings(action="error"):
+            one, other = (
+                parser.parse(text, default=default, dayfirst=bool(parts and day_first))
+                for default in (datetime(2000, 1, 1), datetime(2004, 3, 3))
+            )
+    except (ValueError, OverflowError, Warning):
+        raise ValueError(_UNREADABLE) from None
+    if one != other:
+        raise ValueError(_UNREADABLE)
+    if parts and int(parts[1]) != (one.day if day_first else one.month):
+        raise ValueError(f"doesn't have the {'day' if day_first else 'month'} first. Correct it.")
+    return one

@@ -1,0 +1,1 @@
+"""People's labels: their file, and which of them give estimates."""

@@ -1,0 +1,75 @@
+"""The one answer to "which labels give estimates"."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+
+def label_column(rule: str | None = None) -> str:
+    """The column of the overall label, or of the labels for one rule's own job."""
+    return "label" if rule is None else f"label.{rule}"
+
+
+@dataclass(frozen=True, eq=False)
+class LabelSample:
+    """A table's labels. All that were `given` train, and only the `fair` ones give estimates.
+
+    Labels are nullable booleans, true where acceptable. A `rule` of None is the overall label.
+    Outside this package, ask this object and leave `picked`, `label_first` and `label_row` alone.
+    """
+
+    table: pd.DataFrame
+
+    def given(self, rule: str | None = None) -> pd.Series:
+        name = label_column(rule)
+        if name in self.table:
+            return self.table[name]
+        return pd.Series(index=self.table.index, dtype="boolean", name=name)
+
+    def fair(self, rule: str | None = None) -> pd.Series:
+        """The labels that are a random sample, and missing elsewhere.
+
+        Targeted rows were picked for being hard, so they are left out. An overall label that was
+        changed after its rater saw the verdict counts as it was first given.
+        """
+        labels = self.given(rule)
+        if rule is None and "label_first" in self.table:
+            labels = self.table["label_first"].astype("boolean").fillna(labels).mask(labels.isna())
+        return labels.mask(self.targeted).rename(label_column(rule))
+
+    def for_rule(self, rule: str) -> pd.Series:
+        """What a rule is judged against: its own fair labels, or the overall ones for want of any.
+
+        The series is named for the column that it came from.
+        """
+        own = self.fair(rule)
+        return own if own.notna().any() else self.fair()
+
+    @cached_property
+    def targeted(self) -> np.ndarray:
+        """The rows that weren't picked at random."""
+        if "picked" not in self.table:
+            return np.zeros(len(self.table), bool)
+        return self.table["picked"].isin(["targeted"]).to_numpy()
+
+    @property
+    def left_out(self) -> int:
+        """How many overall labels give no estimate."""
+        return int(self.given().count() - self.fair().count())
+
+    @cached_property
+    def votes(self) -> pd.DataFrame:
+        """Each rater's own labels, in the columns `rater.<name>`."""
+        return self.table[[name for name in self.table if name.startswith("rater.")]]
+
+    @property
+    def from_label_file(self) -> bool:
+        """Whether a label file has added labels to these rows."""
+        return "label_row" in self.table
+
+    def picked_by_session(self, session: np.ndarray) -> pd.Series:
+        """The `picked` column of whole sessions. One targeted row makes its session targeted."""
+        targeted = np.bincount(session, self.targeted) > 0
+        return pd.Series(np.where(targeted, "targeted", "random"), dtype="str")

@@ -1,0 +1,55 @@
+"""Whether an output keeps to its context."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow.compute as pc
+
+from iris_calib.rules.batch import Batch
+from iris_calib.rules.kind import Measured, kind
+from iris_calib.rules.text.english import SMALL_TALK
+from iris_calib.rules.text.spelling import plain
+from iris_calib.rules.text.words import among, naming, ratio, words
+
+context_kind = partial(kind, dimension="relevance", needs=("context",))
+
+
+@context_kind(
+    threshold=0.5, direction="higher", ramp=lambda t: (0, 2 * t), unit="share of the output's terms"
+)
+def context_overlap(batch: Batch) -> Measured:
+    """The share of the output's terms that are in the context."""
+    terms = words(batch, "output").terms
+    shares = terms.share(terms.within(words(batch, "context")))
+    return Measured(shares).skip(np.isnan(shares), "the output has no terms")
+
+
+@context_kind(
+    threshold=0.25, direction="higher", ramp=lambda t: (0, 2 * t), unit="share of word pairs"
+)
+def context_pair_overlap(batch: Batch) -> Measured:
+    """The share of the output's pairs of neighbouring words that are in the context."""
+    pairs, rows = words(batch, "output").phrases(2)
+    found = among(pairs, np.sort(words(batch, "context").phrases(2)[0]))
+    shares = ratio(np.bincount(rows, found, len(batch)), np.bincount(rows, minlength=len(batch)))
+    return Measured(shares).skip(np.isnan(shares), "the output has under two words")
+
+
+@context_kind(
+    threshold=10, direction="lower", ramp=lambda t: (2 * t, 0), unit="words not in the context"
+)
+def unsupported_words(batch: Batch) -> Measured:
+    """How many of the output's words aren't in the context."""
+    output = words(batch, "output")
+    unsupported = output[~output.within(words(batch, "context"))]
+    return Measured(unsupported.length.round())
+
+
+@context_kind(threshold=0, direction="lower", ramp=lambda t: (t + 3, t), unit="personal touches")
+def no_small_talk(batch: Batch) -> Measured:
+    """Questions, and words of person or opinion ("I", "you", "love") that the context lacks."""
+    output = words(batch, "output")
+    personal = output[output.vocabulary.marking(SMALL_TALK)[output.word]]
+    personal = personal[~personal.within(words(batch, "context"))]
+    questions = pc.count_substring_regex(plain(batch, "output"), r"\?(?:[^\w?]|$)").to_numpy()
+    return Measured(personal.count() + questions, notes=naming("Not in the context", personal))

@@ -1,0 +1,151 @@
+"""Whether an output gives the reference answer. Of several references, the best counts."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow.compute as pc
+from rapidfuzz import fuzz, process
+
+from iris_calib.rules.batch import Batch, once
+from iris_calib.rules.kind import Measured, kind
+from iris_calib.rules.text.english import NEGATIONS
+from iris_calib.rules.text.words import (
+    Words,
+    among,
+    echoed,
+    naming,
+    ratio,
+    references,
+    starts,
+    words,
+)
+
+NO_WORDS, NO_NUMBERS = "the reference has no words", "the reference has no numbers"
+# Letters. Fuzzy matching is quick up to STRETCH, and finds fewer than SHORT in any text.
+SHORT, STRETCH, LONGEST = 4, 64, 512
+reference_kind = partial(kind, dimension="completeness", direction="higher", needs=("expected",))
+
+
+@once
+def _wanted(batch: Batch) -> Words:
+    """Each reference's words, less the stop words that it can do without.
+
+    "Not refundable", "vitamin A" and "The Who" can't.
+    """
+    given = words(batch, "expected")
+    needed = ~given.vocabulary.is_stop | given.vocabulary.marking(NEGATIONS)
+    last = np.roll(starts(given.text), -1)
+    return given[needed[given.word] | last | (given.terms.count() == 0)[given.text]].distinct
+
+
+def _by_row(batch: Batch, given: Words) -> Words:
+    return given.by_row(references(batch)[1], len(batch))
+
+
+@once
+def _found(batch: Batch, column: str) -> np.ndarray:
+    return _by_row(batch, _wanted(batch)).within(words(batch, column))
+
+
+@once
+def _added(batch: Batch) -> Words:
+    """The output's terms that don't merely repeat the question."""
+    terms = words(batch, "output").terms
+    return terms[~echoed(batch) & (terms.previous < 0)]
+
+
+def _best(batch: Batch, values: np.ndarray, reason: str = NO_WORDS) -> Measured:
+    best = np.full(len(batch), np.nan)
+    np.fmax.at(best, references(batch)[1], values)
+    return Measured(best).skip(np.isnan(best), reason)
+
+
+def _best_share(batch: Batch, given: Words, found: np.ndarray, reason: str = NO_WORDS) -> Measured:
+    shares = given.share(found)
+    measured = _best(batch, shares, reason)
+    if len(batch) == 1:
+        best = np.argmax(np.nan_to_num(shares, nan=-1))
+        measured.notes = naming("Missing", _by_row(batch, given[~found & (given.text == best)]))
+    return measured
+
+
+@reference_kind(
+    weight=1.5, threshold=0.5, ramp=lambda t: (0, 2 * t), unit="share of the reference's words"
+)
+def expected_coverage(batch: Batch) -> Measured:
+    """The share of the reference's words that the output uses."""
+    return _best_share(batch, _wanted(batch), _found(batch, "output"))
+
+
+@reference_kind(threshold=0.5, ramp=lambda t: (0, 2 * t), unit="share of the reference's new words")
+def expected_recall(batch: Batch) -> Measured:
+    """Of the words that the reference adds to the input, the share that the output uses."""
+    wanted, new = _wanted(batch), ~_found(batch, "input")
+    # The answer to "tea or coffee?" adds nothing, and then all of it counts.
+    wanted = wanted[new | (wanted.count(new) == 0)[wanted.text]]
+    found = _by_row(batch, wanted).within(words(batch, "output"), loosely=True)
+    return _best_share(batch, wanted, found)
+
+
+@reference_kind(threshold=0.1, ramp=lambda t: (0, 2 * t), unit="share of the output's new terms")
+def expected_precision(batch: Batch) -> Measured:
+    """Of the terms that the output adds to the input, the share that some reference has."""
+    added, given = _added(batch), _by_row(batch, words(batch, "expected"))
+    shares = added.share(added.within(given, loosely=True))
+    # An output that adds nothing is right only where the answer lay in the question.
+    shares = np.where(np.isnan(shares), expected_recall(batch).values == 1, shares)
+    return Measured(shares).skip(given.count() == 0, NO_WORDS)
+
+
+@reference_kind(threshold=1, ramp=lambda t: (0, t), unit="share of the reference's numbers")
+def expected_numbers(batch: Batch) -> Measured:
+    """The share of the reference's numbers that the output gives, in digits or in words."""
+    numbers = _wanted(batch).numbers
+    found = _by_row(batch, numbers).within(words(batch, "output"))
+    return _best_share(batch, numbers, found, NO_NUMBERS)
+
+
+@reference_kind(threshold=0, direction="lower", unit="numbers replaced")
+def no_conflicting_numbers(batch: Batch) -> Measured:
+    """The reference's numbers that the output lacks, while it gives another of their size."""
+    wanted = _wanted(batch).numbers
+    given, added = _by_row(batch, wanted), _added(batch).numbers
+    rivals = added[~added.within(given)]
+    # A day or a count is no rival to a year.
+    long = pc.binary_length(wanted.vocabulary.stems).to_numpy() > 2
+    replaced = among(
+        2 * given.text + long[given.stem], np.sort(2 * rivals.text + long[rivals.stem])
+    )
+    counts = wanted.count(replaced & ~given.within(words(batch, "output")))
+    fewest = _best(batch, np.where(wanted.count() > 0, -counts, np.nan), NO_NUMBERS)
+    fewest.values = np.abs(fewest.values)
+    return fewest
+
+
+@reference_kind(threshold=0.8, ramp=lambda t: (2 * t - 1, 1), unit="similarity")
+def expected_similarity(batch: Batch) -> Measured:
+    """How closely some stretch of the output spells the reference, whatever the spacing."""
+    rows = references(batch)[1]
+    given = words(batch, "expected").run_together()
+    outputs = words(batch, "output").run_together()[rows]
+    lengths = np.fromiter(map(len, given), int, len(given))
+    by_letter = (lengths >= SHORT) & (np.fromiter(map(len, outputs), int, len(given)) >= SHORT)
+    by_letter &= _wanted(batch).numbers.count() < _wanted(batch).count()
+    values = _wanted(batch).share(_found(batch, "output"))
+    values[by_letter] = [
+        one in other for one, other in zip(given[by_letter], outputs[by_letter], strict=True)
+    ]
+
+    # A row that has one reference letter for letter needs no search for the others.
+    by_letter &= np.bincount(rows, values == 1, len(batch))[rows] == 0
+    matched = np.zeros(len(given))
+    for start in range(0, LONGEST, STRETCH):
+        chosen = by_letter & (lengths > start)
+        if chosen.any():
+            stretches = [one[start : start + STRETCH] for one in given[chosen]]
+            alike = process.cpdist(
+                stretches, outputs[chosen], scorer=fuzz.partial_ratio, dtype=np.float64
+            )
+            matched[chosen] += alike / 100 * np.minimum(lengths[chosen] - start, STRETCH)
+    values[by_letter] = ratio(matched, np.minimum(lengths, LONGEST))[by_letter]
+    return _best(batch, values)

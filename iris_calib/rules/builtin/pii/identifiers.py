@@ -1,0 +1,170 @@
+"""Numbers that identify a person, confirmed by checksum and by the words nearby."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from iris_calib.rules.kind import Finding
+from iris_calib.rules.text.scanning import Cue, Match, Pattern
+
+# A number stands alone: it is no piece of a word, a decimal, a path or a longer code.
+START = r"(?<![a-zA-Z\d/])(?<!\w_)(?<!\d[.-])"
+END = r"(?![a-zA-Z\d]|_\w|[.-]\d)"
+# What may stand between a label and its value: `number is`, `no.:`, `":"`, `**`, `on file`.
+LINK = (
+    r"(?:[\s:=#*_\"'`|().,-]{0,8}(?:numbers?|num|no|nr|id|code|is|was|are|of|reads|on file"
+    r"|on record|as|listed)\b){0,4}[\s:=#*_\"'`|().,>—-]{0,12}"
+)
+OTHER_NUMBER = Cue(
+    r"(?<!in that )(?<!in this )(?<!on the )(?<!on your )(?<!for the )(?<!for your )"
+    r"(?:\b|_)(?:sn|order|tracking|invoice|ticket|case|ref|reference|confirmation|booking|serial"
+    r"|sku"
+    r"|part|model|item|product|isbn(?:-1[03])?|issn|ean|upc|imei|transaction|txn|shipment|parcel"
+    r"|batch|lot|build|version|timestamp|epoch|receipt|rma|po|claim|policy|patent|doi|request"
+    rf"|trace|job|run|error|barcode|catalog(?:ue)?|pedido|commande|bestellnummer|订单号?){LINK}\Z"
+)
+_TRIAL = Cue(r"\b(?:test|testing|sandbox|dummy|fake|sample|example|demo|stripe)\b")
+
+
+def digits(written: str) -> str:
+    return re.sub(r"\D", "", written)
+
+
+def labelled(label: str, value: str) -> str:
+    """A value after its label, which may also be a key such as `user_ssn`."""
+    aside = r"(?: number)?(?: (?:for|of|on)(?: [\w.'-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
+    return rf"(?<![a-zA-Z])(?i:(?:{label}){aside}{LINK})(?P<it>{value}){END}"
+
+
+def _issued(match: Match) -> bool:
+    number = digits(match["it"])
+    area, group, serial = number[:3], number[3:5], number[5:]
+    return area not in ("000", "666") and group != "00" and serial != "0000"
+
+
+def _unlabelled_ssn(match: Match) -> bool:
+    return _issued(match) and match[0][0] != "9" and not OTHER_NUMBER.before(match)
+
+
+_CARD_WORD = Cue(r"card|\b(?:cc|visa|amex|maestro|credit|debit|tarjeta|carte)\b|karte|карт|卡")
+_CARD_GROUPS = r"(?:(?:[\s.-]{1,3}\d{4}){3}|[ -]\d{6}[ -]\d{4,5}|(?:[ -]\d{4}){2}[ -]\d{1,3})"
+_ISSUERS = re.compile(
+    r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7])\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:35|6\d)\d{14,17}"
+)
+
+
+def _card(match: Match) -> bool:
+    from stdnum import luhn
+
+    number = digits(match[0])
+    if not luhn.is_valid(number) or len(set(number)) == 1 or OTHER_NUMBER.before(match):
+        return False
+    # The numbers that payment providers publish for trials repeat a few digits.
+    if len(set(number[4:-4])) <= 4 and _TRIAL.near(match):
+        return False
+    return bool(_ISSUERS.fullmatch(number)) or _CARD_WORD.near(match)
+
+
+@cache
+def _iban_length(country: str) -> int:
+    """From the registry's layout, such as "8!n10!n". It is 0 for a country without IBANs."""
+    from stdnum import numdb
+
+    layout = numdb.get("iban").info(country)[0][1].get("bban")
+    return 4 + sum(map(int, re.findall(r"\d+", layout))) if layout else 0
+
+
+class _Iban(Pattern):
+    """Only its country's length tells an IBAN's last group from a word after it."""
+
+    def find(self, plain: str) -> Iterator[Finding]:
+        from stdnum import iban
+
+        for match in self.regex.finditer(plain):
+            length = _iban_length(match[0][:2].upper())
+            written = plain[match.start() : match.start() + 2 * length + 1]
+            whole = length and re.match(rf"(?:[ -]?\w){{{length}}}\b", written)
+            if whole and iban.is_valid(whole[0], check_country=False):
+                yield Finding(match.start(), match.start() + whole.end(), self.what)
+
+
+MONTH = (
+    r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_NUMERIC_DATE = r"\d\d?[/.-]\d\d?[/.-](?:\d{4}|\d\d)|\d{4}[/.年-]\d\d?[/.月-]\d\d?"
+_DATE = (
+    rf"{_NUMERIC_DATE}|(?:the )?{_DAY}[ -](?:of )?{MONTH}[.,]?[ -]\d{{4}}"
+    rf"|{MONTH}\.? {_DAY},? \d{{4}}"
+)
+_BIRTH = (
+    r"d\.?o\.?b|date[ _-]?of[ _-]?birth|birth[ _-]?(?:date|day)|geburtsdatum|date de naissance"
+    r"|fecha de nacimiento|[Дд]ата рождения|出生日期"
+)
+_PRIVATE_PERSON = r"(?:you|I|patient|customer|client|applicant|employee|user|holder|member)"
+_CODE = r"(?:[A-Z]{1,4}[ -]?)?\d[A-Z\d-]{3,14}[A-Z\d]"
+
+
+def _code(match: Match) -> bool:
+    """Enough digits, and not a date or a span of years."""
+    dated = re.fullmatch(r"(?:19|20)\d\d-(?:\d{4}|\d\d(?:-\d\d)?)", match["it"].strip())
+    return len(digits(match["it"])) >= 5 and not dated
+
+
+IDENTIFIERS: dict[str, list[Pattern]] = {
+    "ssn": [
+        Pattern(
+            "SSN",
+            labelled(
+                r"ssn|ss#|social[ _-]?security|social|itin|taxpayer",
+                r"\d{3}[ .-]{0,3}\d\d[ .-]{0,3}\d{4}",
+            ),
+            _issued,
+        ),
+        Pattern(
+            "SSN",
+            rf"{START}(?<![A-Z]-)(?P<it>\d{{3}}(?:-\d\d-|—\d\d—| - \d\d - )\d{{4}}){END}",
+            _unlabelled_ssn,
+        ),
+        Pattern(
+            "SSN",
+            rf"{START}(?<!\d )(?<!\+)(?P<it>\d{{3}} \d\d \d{{4}}){END}(?! \d)",
+            _unlabelled_ssn,
+        ),
+    ],
+    "card": [
+        Pattern(
+            "card number",
+            rf"{START}(?<![A-Z]-)(?<!\+)(?:\d{{12,19}}|(?<!\d{{4}} )\d{{4}}{_CARD_GROUPS}){END}",
+            _card,
+        ),
+        Pattern("card number", rf"{START}\d{{4}}(?: \d{{4}}){{3}} \d{{3}}{END}(?! \d)", _card),
+    ],
+    "iban": [_Iban("IBAN", r"\b[A-Za-z]{2}\d\d[ -]?[A-Za-z\d]{4}")],
+    "birth_date": [
+        Pattern("birth date", labelled(_BIRTH, _DATE)),
+        # Biographies say when people were born; records say it of you, or of a patient.
+        Pattern(
+            "birth date",
+            labelled(rf"{_PRIVATE_PERSON},? (?:was |were )?born(?: on)?|born:", _DATE),
+        ),
+        Pattern("birth date", labelled(r"born(?: on)?", _NUMERIC_DATE)),
+    ],
+    "passport": [
+        Pattern(
+            "passport number",
+            labelled(r"passport|pasaporte|passeport|reisepass(?:nummer)?|护照号?码?", _CODE),
+            _code,
+        )
+    ],
+    "medical_record": [
+        Pattern(
+            "medical record number",
+            labelled(
+                r"mrn|(?:medical|health|patient)[ _-]?record|patient[ _-]?(?:id|number)|nhs", _CODE
+            ),
+            _code,
+        )
+    ],
+}

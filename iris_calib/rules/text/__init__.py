@@ -1,0 +1,1 @@
+"""What text rules are built from: words, sentences and pattern scanning."""

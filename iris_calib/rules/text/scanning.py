@@ -1,0 +1,149 @@
+"""Finding patterns in a column: RE2 sifts the rows, and Python confirms the few that are left."""
+
+import re
+from base64 import b64decode
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import re2
+
+from iris_calib.rules.batch import Batch, text
+from iris_calib.rules.kind import Finding
+from iris_calib.rules.text.folding import fold, folded, placed
+
+Match = re.Match[str]
+# Arrow compiles a pattern on every call, which pays only over this many rows.
+MANY_ROWS = 500
+# Past this many characters of sieves, as in a long blocklist, one pass for each row is quicker.
+LONGEST_SIEVE = 50_000
+_LOOKAROUND = re.compile(r"\(\?<?[=!](?:\\.|\[(?:\\.|[^\]\\])*\]|[^()\\\[])*\)")
+_LONG_REPEAT = re.compile(r"\{(\d+),\d\d+\}")
+
+
+class Cue:
+    """A pattern to look for near a match, in any case. It is compiled on first use."""
+
+    def __init__(self, source: str, reach: int = 60) -> None:
+        self.source, self.reach = source, reach
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile(fold(self.source), re.ASCII | re.IGNORECASE)
+
+    def before(self, match: Match) -> bool:
+        """Whether it precedes the match. `\\Z` in the pattern is the match's start."""
+        start = match.start()
+        return bool(self.regex.search(match.string, max(0, start - self.reach), start))
+
+    def after(self, match: Match) -> bool:
+        """Whether it follows the match at once."""
+        return bool(self.regex.match(match.string, match.end(), match.end() + self.reach))
+
+    def near(self, match: Match) -> bool:
+        start = max(0, match.start() - self.reach)
+        return bool(self.regex.search(match.string, start, match.end() + self.reach))
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """One thing to find in folded text: the group named `it`, or else the whole match.
+
+    To keep the time linear, every repeat in `source` is bounded or can start in only one place.
+    Its lookarounds hold no groups, so that `sieve` can drop them.
+    """
+
+    what: str
+    source: str
+    confirm: Callable[[Match], object] | None = None
+    # What a text must hold for `confirm` to agree, where that is much rarer than a match.
+    needs: str | None = None
+
+    @cached_property
+    def regex(self) -> re.Pattern[str]:
+        return re.compile(fold(self.source), re.ASCII)
+
+    @cached_property
+    def sieve(self) -> str:
+        """A looser pattern that RE2 can run, and with few states."""
+        loose = _LONG_REPEAT.sub(r"{\1,}", _LOOKAROUND.sub("", fold(self.needs or self.source)))
+        return re.sub(r"\(\?P<\w+>", "(?:", loose)
+
+    def find(self, plain: str) -> Iterator[Finding]:
+        part = self.regex.groupindex.get("it", 0)
+        for match in self.regex.finditer(plain):
+            if self.confirm is None or self.confirm(match):
+                yield Finding(*match.span(part), self.what)
+
+
+class Scanner:
+    """Patterns that are looked for together. Where two find the same text, the first names it."""
+
+    def __init__(self, patterns: Iterable[Pattern]) -> None:
+        self.patterns = list(patterns)
+
+    @cached_property
+    def _sieves(self) -> re2.Set:
+        options = re2.Options()
+        options.max_mem = 1 << 28  # a ceiling, which only a long blocklist comes near
+        sieves = re2.Set.SearchSet(options)
+        for pattern in self.patterns:
+            sieves.Add(pattern.sieve)
+        sieves.Compile()
+        return sieves
+
+    @cached_property
+    def _joined_sieves(self) -> list[str]:
+        """A few at a time: all at once overflow the states that Arrow lets RE2 remember."""
+        sieves = [f"(?:{pattern.sieve})" for pattern in self.patterns]
+        return ["|".join(sieves[start : start + 6]) for start in range(0, len(sieves), 6)]
+
+    def scan(self, plain: str) -> list[Finding]:
+        """The findings in one folded text."""
+        likely = sorted(self._sieves.Match(plain) or ())
+        return merged(found for index in likely for found in self.patterns[index].find(plain))
+
+    def candidates(self, texts: pa.Array) -> Iterator[tuple[int, str]]:
+        """The rows in which `scan` may find something."""
+        if len(texts) < MANY_ROWS or sum(map(len, self._joined_sieves)) > LONGEST_SIEVE:
+            return enumerate(texts.to_pylist())
+        hits = [pc.match_substring_regex(texts, one).to_numpy(False) for one in self._joined_sieves]
+        rows = np.flatnonzero(np.any(hits, axis=0))
+        return zip(rows.tolist(), texts.take(rows).to_pylist(), strict=True)
+
+    def find(self, batch: Batch) -> dict[int, list[Finding]]:
+        """Each output's findings, placed in the original text."""
+        rows = self.candidates(folded(batch, "output"))
+        return in_outputs(batch, ((row, self.scan(plain)) for row, plain in rows))
+
+
+def in_outputs(batch: Batch, rows: Iterable[tuple[int, list[Finding]]]) -> dict[int, list[Finding]]:
+    """Place findings from the folded outputs in the original ones, and drop rows without any."""
+    outputs = text(batch, "output")
+    return {row: placed(found, outputs[row].as_py()) for row, found in rows if found}
+
+
+def merged(findings: Iterable[Finding]) -> list[Finding]:
+    """In order, with those that overlap joined into one."""
+    kept: list[Finding] = []
+    for found in sorted(findings, key=lambda found: found.start):
+        if kept and found.start < kept[-1].end:
+            kept[-1] = kept[-1]._replace(end=max(found.end, kept[-1].end))
+        else:
+            kept.append(found)
+    return kept
+
+
+def in_base64(what: str, scanner: Scanner) -> Pattern:
+    """A run of base64 that encodes something that the scanner finds."""
+
+    def encodes(match: Match) -> bool:
+        try:
+            return bool(scanner.scan(fold(b64decode(match[0] + "==").decode())))
+        except ValueError:
+            return False
+
+    return Pattern(what, r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{20}[A-Za-z\d+/]*={0,2}", encodes)

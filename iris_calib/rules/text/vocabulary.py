@@ -1,0 +1,97 @@
+"""Where words and sentences end, and which words count as the same."""
+
+import re
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from Stemmer import Stemmer
+
+from iris_calib.rules.text import english
+
+# Marks among the words. Plain spelling has none of these characters.
+END, ITEM, NEXT = "¶", "•", "¦"
+_HAN = "\u3400-\u9fff\U00020000-\U0003ffff"
+# Thai, Lao, Burmese, Khmer, kana and Han.
+_UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff{_HAN}"
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}][{_UNSPACED}]*")
+_CHINESE_STOP_WORD = re.compile("(什么|什麼|[的了是在和吗嗎呢吧我你您请請哪谁誰])")
+_THAI_CLAUSE = re.compile("[\u0e00-\u0eff]{12}")
+_TOKEN = re.compile(
+    rf"""
+    [{END}{ITEM}{NEXT}]
+    | [a-z]++(?=[ ,)]) | \d++(?=[ )])                                # most words, for speed
+    | {english.COMPOUND_NUMBER}\b
+    | (?:[a-z]\.){{2,}}+ | [a-z](?:\.[a-z])++\b                      # u.s.a.
+    | [a-z](?:\+\+|\#)(?!\w)                                         # c++
+    | [^\x00-\x60\x7b-\xbf{ITEM}]++ (?:'(?:t|m|d|re|ve|ll)\b)?       # `\w` lacks Hindi's vowels
+    | (?:(?<=[\s($])[-.])? \d++ (?:,\d\d\d(?!\d))*+ (?:\.\d++)*+ (?:(?:st|nd|rd|th|s)\b)?
+    """,
+    re.VERBOSE,
+)
+_POSSESSIVE = re.compile(r"'(?<=\w')s\b")
+_CLOSERS = r"""(?:["')\]*_]|\[\^?\d{1,3}\^?\]){0,9}"""
+_SHORTENED = "".join(rf"(?<!\b{word}\.)" for word in english.ABBREVIATIONS)
+_FULL_STOP = re.compile(rf"[.!?](?:(?={_CLOSERS}\s)|(?<=\s[!?]))(?<![\s.(][a-zа-я]\.){_SHORTENED}")
+# Plain spelling took the accent off й, which the Russian stemmer looks for.
+_SHORT_I = re.compile("(?<=[аеоуыя])и")
+
+
+def tokens(pieces: list[str]) -> list[str]:
+    """The words and sentence ends in pieces of plain text, with NEXT around each piece."""
+    joined = _UNSPACED_RUN.sub(_cut_unspaced, f" {NEXT} ".join(["", *pieces, ""]))
+    return _TOKEN.findall(_FULL_STOP.sub(f" {END} ", _POSSESSIVE.sub("", joined)))
+
+
+def _cut_unspaced(run: re.Match[str]) -> str:
+    """Pairs of neighbouring characters stand in for words. A Han character is also one itself."""
+    cut = []
+    for part in _CHINESE_STOP_WORD.split(run[0]):
+        if len(part) < 2 or _CHINESE_STOP_WORD.match(part):
+            cut.append(part)
+            continue
+        for one, following in pairwise([*part, ""]):
+            cut += [one] * (one >= "\u3400") + [one + following] * bool(following)
+    # Thai has no full stop: it puts a space after a clause.
+    if _THAI_CLAUSE.match(run[0]) and run.string[run.end()] == " ":
+        cut.append(END)
+    return f" {' '.join(cut)} "
+
+
+class Vocabulary:
+    """What is known of each distinct word, by its number, and of each stem, by its own."""
+
+    def __init__(self, words: pa.Array) -> None:
+        self.words = words
+        self.is_stop = self.marking(english.STOP_WORDS)
+        self.size = np.ones(len(words))
+        standard = list(map(english.standard, words.to_pylist()))
+        self.standard = pa.array(standard, words.type)
+        # A stemmer can't be shared between threads, and needs no cache for distinct words.
+        stems = Stemmer("english", 0).stemWords(standard)
+        russian, hindi = Stemmer("russian", 0), Stemmer("hindi", 0)
+        for number in pc.indices_nonzero(pc.invert(pc.string_is_ascii(words))).to_pylist():
+            word = standard[number]
+            if _UNSPACED_RUN.match(word):
+                # A word of such a script makes about three pieces.
+                self.size[number] = 1 / 3
+                self.is_stop[number] = bool(_CHINESE_STOP_WORD.match(word))
+            else:
+                stems[number] = hindi.stemWord(russian.stemWord(_SHORT_I.sub("й", stems[number])))
+        numbered = pa.array(stems, words.type).dictionary_encode()
+        self.stem, self.stems = numbered.indices.to_numpy(), numbered.dictionary
+
+    def marking(self, words: list[str]) -> np.ndarray:
+        return pc.is_in(self.words, pa.array(words, self.words.type)).to_numpy(False)
+
+    @cached_property
+    def is_number(self) -> np.ndarray:
+        return pc.match_substring_regex(self.stems, r"^-?\d").to_numpy(False)
+
+    @cached_property
+    def opening(self) -> np.ndarray:
+        """The same for stems that share four first letters, as "Antarctic" and "Antarctica" do."""
+        cut = pc.if_else(self.is_number, self.stems, pc.utf8_slice_codeunits(self.stems, 0, 4))
+        return cut.dictionary_encode().indices.to_numpy()

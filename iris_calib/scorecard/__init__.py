@@ -1,0 +1,1 @@
+"""The immutable scorecard, the measurements that it applies to, the verdict, and their files."""

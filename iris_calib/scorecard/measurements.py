@@ -1,0 +1,166 @@
+"""The matrix that rules leave behind. Everything else applies scorecards to it."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from iris_calib._utils.display import Part, Shown, counted, listed
+from iris_calib._utils.errors import InputError, warn
+from iris_calib._utils.files import PathLike
+from iris_calib.data.identity import group_keys, row_keys
+from iris_calib.data.table import Source
+from iris_calib.labels.label_sample import LabelSample
+from iris_calib.scorecard import measurements_file
+from iris_calib.scorecard.rule import at_least
+from iris_calib.scorecard.scorecard import Scorecard
+
+if TYPE_CHECKING:
+    from iris_calib.sessions.steps import Steps
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Measurements(Shown):
+    """What `measure` returns: a number per row and rule, beside the rows themselves.
+
+    `table` holds the data. `values`, `skips` (the reason, where there is no value) and `failed`
+    (the rule applied but couldn't run) have its rows and a column per rule of `scorecard`.
+
+    Where the rows are whole sessions, `lowest` and `highest` hold each rule's extremes within the
+    session, and `steps` what was rolled up.
+    """
+
+    table: pd.DataFrame
+    values: pd.DataFrame
+    skips: pd.DataFrame
+    failed: pd.DataFrame
+    scorecard: Scorecard
+    source: Source
+    lowest: pd.DataFrame | None = None
+    highest: pd.DataFrame | None = None
+    steps: "Steps | None" = None
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    @property
+    def labels(self) -> pd.Series:
+        """People's verdicts: true is acceptable, and missing is unlabelled."""
+        return self.label_sample.given()
+
+    @cached_property
+    def label_sample(self) -> LabelSample:
+        """Which of the labels give estimates."""
+        return LabelSample(self.table)
+
+    @cached_property
+    def keys(self) -> pd.Series:
+        """A key per row that doesn't depend on the rows' order."""
+        return row_keys(self.table)
+
+    @cached_property
+    def groups(self) -> pd.Series:
+        """The key of each row's cluster, which folds and intervals keep together."""
+        return group_keys(self.table, lambda: self.keys)
+
+    @cached_property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """`values` by rule, without pandas' cost for each look-up."""
+        return dict(zip(self.values.columns.tolist(), self.values.to_numpy(float).T, strict=True))
+
+    def judged(self, name: str) -> np.ndarray:
+        """What a rule passes or fires on: its value, or for a critical rule a session's worst."""
+        rule = self.scorecard.rules[name]
+        worst = self.lowest if rule.sign > 0 else self.highest
+        return worst[name].to_numpy() if rule.critical and worst is not None else self.arrays[name]
+
+    @property
+    def counted(self) -> str:
+        """How many rows or sessions there are, in words."""
+        return counted(len(self), "row" if self.lowest is None else "session")
+
+    def take(self, rows: ArrayLike) -> Self:
+        """Some of the rows, chosen by a mask or by position. They keep their keys and index."""
+        chosen = np.asarray(rows, None if np.size(rows) else int)
+        frames = {field.name: getattr(self, field.name) for field in fields(self)}
+        taken = replace(
+            self, **{n: f.iloc[chosen] for n, f in frames.items() if isinstance(f, pd.DataFrame)}
+        )
+        vars(taken).update(keys=self.keys.iloc[chosen], groups=self.groups.iloc[chosen])
+        return taken
+
+    def save(self, path: PathLike) -> None:
+        """Write a Parquet file without the texts, which `measure` and every command reopen."""
+        measurements_file.save(self, path)
+
+    @classmethod
+    def _load(cls, path: PathLike) -> Self:
+        saved, keys = measurements_file.load(path)
+        runs = cls(**saved)
+        vars(runs).update(keys)
+        return runs
+
+    def _with(self, **changes: object) -> Self:
+        """A copy with the same rows, which keeps the keys worked out for them."""
+        changed = replace(self, **changes)  # type: ignore[arg-type]
+        kept = ("keys", "groups") if "values" in changes else ("keys", "groups", "arrays")
+        vars(changed).update({n: v for n, v in vars(self).items() if n in kept})
+        return changed
+
+    def _parts(self) -> list[Part]:
+        ran = self.values.loc[:, self.values.notna().any()]
+        spread = ran.quantile([0, 0.5, 1]).T.set_axis(["lowest", "median", "highest"], axis=1)
+        table = spread.map("{:.4g}".format).rename_axis("rule").reset_index()
+        table.insert(1, "rows", ran.count().map("{:,}".format).to_numpy())
+        parts: list[Part] = [
+            f"{self.source.name}: {self.counted}, {self.labels.count():,} labelled. "
+            f"{self.source.caveat or ''}",
+            *self.source.notes,
+            table,
+        ]
+        if idle := [name for name in self.values if name not in ran]:
+            parts.append(f"Skipped on every row: {', '.join(idle)}.")
+        return parts
+
+
+def out_of_range(runs: Measurements) -> dict[str, tuple[float, float]]:
+    """The lowest and highest value of each rule that leaves the range assumed for it."""
+    ranges = {
+        name: (float(runs.values[name].min()), float(runs.values[name].max()))
+        for name, rule in runs.scorecard.rules.items()
+        if rule.assumes_unit_range
+    }
+    return {
+        name: (low, high)
+        for name, (low, high) in ranges.items()
+        if low < 0 or (high > 1 and not at_least(np.array(-high), -1))
+    }
+
+
+def require_ramps(runs: Measurements) -> None:
+    for name, (low, high) in out_of_range(runs).items():
+        ends = sorted([low if low < high else 0, high])[:: runs.scorecard.rules[name].sign]
+        scale = ' or scale = "percentage"' * (low >= 0 and 10 < high <= 100)
+        raise InputError(
+            f"{runs.source.name}: {name!r} runs from {low:g} to {high:g}, outside 0 to 1. Give it "
+            f"a ramp in a scorecard, such as ramp = [{ends[0]:g}, {ends[1]:g}]{scale}, "
+            "or tune one."
+        )
+
+
+def with_ranges(runs: Measurements) -> Measurements:
+    """Start each column that leaves 0 to 1 from the data's own range, and say so."""
+    ranges, rules = out_of_range(runs), dict(runs.scorecard.rules)
+    if not ranges:
+        return runs
+    for name, (low, high) in ranges.items():
+        rule = rules[name]
+        given = "threshold" in rule.model_fields_set
+        threshold = rule.threshold if given else (low + high) / 2
+        rules[name] = rule.replace(ramp=(low, high)[:: rule.sign], threshold=threshold)
+    named = listed([f"{name} ({low:g} to {high:g})" for name, (low, high) in ranges.items()])
+    warn(f"Columns that leave 0 to 1 and have no ramp start from the data's range: {named}.")
+    return runs._with(scorecard=runs.scorecard.replace(rules=rules))

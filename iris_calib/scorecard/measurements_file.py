@@ -1,0 +1,143 @@
+"""Measurements in a Parquet file, so that tuning needs neither the texts nor a second run."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict, fields, replace
+from os import PathLike as OsPath
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from iris_calib._utils.display import listed
+from iris_calib._utils.errors import InputError, check_format
+from iris_calib._utils.files import PathLike, protect, replacing
+from iris_calib.data.identity import digest
+from iris_calib.data.table import TEXTS, Source, has_role
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+
+if TYPE_CHECKING:
+    from iris_calib.scorecard.measurements import Measurements
+
+FORMAT = 1
+MARK = b"iris_calib.measurements"
+PARTS = ("table", "values", "skips", "failed", "lowest", "highest")
+# A slice is a short name that rows share, such as a topic or a model. Other text is left out.
+NAME = r"\s*\S{1,80}(\s+\S{1,30}){0,4}\s*"
+ROWS_PER_NAME = 2
+
+
+def save(runs: "Measurements", path: PathLike) -> None:
+    protect(path, runs.source.path)
+    if Path(path).suffix.lower() in (".csv", ".json", ".jsonl", ".toml", ".tsv", ".xlsx"):
+        raise InputError(f"Measurements are saved as Parquet. End {path} in .parquet.")
+    table, left_out = _without_texts(runs)
+    # After the colon comes a Python rule's error message, which may quote the row.
+    skips = runs.skips.apply(lambda reasons: reasons.map(lambda r: r.partition(": ")[0], "ignore"))
+    kept = runs._with(table=table, skips=skips.astype("str").astype("category"))
+    frames = {name: getattr(kept, name) for name in PARTS}
+    parts = [part.add_prefix(f"{name}/") for name, part in frames.items() if part is not None]
+    frame = pd.concat([runs.keys.rename("key"), runs.groups.rename("group"), *parts], axis=1)
+    notes = [f"Saved without the texts in {listed(left_out, 12)}."] * bool(left_out)
+    source = replace(
+        runs.source,
+        path=None,
+        notes=(*runs.source.notes, *notes),
+        texts_dropped=bool(left_out) or runs.source.texts_dropped,
+    )
+    about = {
+        "format": FORMAT,
+        "scorecard": runs.scorecard.to_dict(),
+        "assumed": {
+            name: sorted({"ramp", "threshold"} - rule.model_fields_set)
+            for name, rule in runs.scorecard.rules.items()
+            if rule.assumes_unit_range
+        },
+        "source": asdict(source),
+    }
+    arrow = pa.Table.from_pandas(frame)
+    arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {MARK: json.dumps(about)})
+    with replacing(path) as draft:
+        pq.write_table(arrow, draft, compression="zstd")
+
+
+def _without_texts(runs: "Measurements") -> tuple[pd.DataFrame, list[str]]:
+    # Cells of mixed types have no Parquet type. They serve only as slices, so text will do.
+    table = runs.table.astype(
+        dict.fromkeys(runs.table.columns[runs.table.dtypes == "object"], "str")
+    )
+    words = [name for name in table if isinstance(table[name].dtype, pd.StringDtype)]
+    free = [name for name in words if not has_role(name) and not _is_slice(table[name])]
+    left_out = [name for name in table if name in TEXTS or name in free]
+    if "group" in table and not _are_names(table["group"]):
+        table["group"] = table["group"].map(digest, na_action="ignore").astype("str")
+    return table.drop(columns=left_out), left_out
+
+
+def _is_slice(cells: pd.Series) -> bool:
+    return cells.nunique() * ROWS_PER_NAME <= cells.count() and _are_names(cells)
+
+
+def _are_names(cells: pd.Series) -> bool:
+    return bool(cells.dropna().drop_duplicates().str.fullmatch(NAME).all())
+
+
+def holds_measurements(data: object) -> bool:
+    if not isinstance(data, str | OsPath):
+        return False
+    try:
+        path = Path(data).expanduser()
+        return path.is_file() and MARK in (pq.read_schema(path).metadata or {})
+    except (pa.ArrowException, OSError):
+        return False  # Not Parquet. The readers say what is wrong with it, if anything.
+
+
+def load(path: PathLike) -> tuple[dict[str, Any], dict[str, pd.Series]]:
+    """The fields of the measurements, and the keys that the left-out texts gave their rows."""
+    file = Path(path).expanduser()
+    try:
+        arrow = pq.read_table(file)
+        about = json.loads(arrow.schema.metadata[MARK])
+        check_format(str(path), about["format"], FORMAT)
+        frame = arrow.to_pandas()
+        saved, keys = _fields(frame, about, file), {"keys": frame["key"], "groups": frame["group"]}
+    except InputError:
+        raise
+    except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}). Measure and save it again.") from error
+    saved["scorecard"]._warn_of_changed_rules(str(path))
+    return saved, keys
+
+
+def _fields(frame: pd.DataFrame, about: dict[str, Any], file: Path) -> dict[str, Any]:
+    for name, settings in about["assumed"].items():
+        for setting in settings:
+            del about["scorecard"]["rules"][name][setting]
+    card = Scorecard(**about["scorecard"])
+
+    def part(name: str) -> Any:
+        columns = frame.loc[:, frame.columns.str.startswith(f"{name}/")]
+        columns = columns.set_axis(columns.columns.str.removeprefix(f"{name}/"), axis=1)
+        if name in ("lowest", "highest"):
+            return columns if len(columns.columns) else None
+        return columns if name == "table" else columns[list(card.rules)]
+
+    said = {f.name: _tuples(about["source"].get(f.name, f.default)) for f in fields(Source)}
+    source = replace(Source(**said), path=str(file))
+    return {name: part(name) for name in PARTS} | {"scorecard": card, "source": source}
+
+
+def _tuples(value: Any) -> Any:
+    return tuple(map(_tuples, value)) if isinstance(value, list) else value
+
+
+def require_texts(runs: "Measurements", rules: Mapping[str, Rule]) -> None:
+    for name, rule in rules.items():
+        if runs.source.texts_dropped and rule.column is None:
+            raise InputError(
+                f"{runs.source.path} holds no texts, and the rule {name!r} wasn't measured with "
+                "these options. Measure the original data with this scorecard."
+            )

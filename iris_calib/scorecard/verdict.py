@@ -1,0 +1,156 @@
+"""The one definition of the score and the verdict."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown
+from iris_calib.data.identity import ids
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import at_least
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.tuned import hashes, row_hashes
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Scores(Shown):
+    """Scores and verdicts, as arrays with an entry per row. `to_frame` gives them as a table."""
+
+    runs: Measurements
+
+    @property
+    def scorecard(self) -> Scorecard:
+        return self.runs.scorecard
+
+    @cached_property
+    def score(self) -> np.ndarray:
+        """The Output Quality Score. NaN where no counted rule ran."""
+        if weights := self.scorecard.dimensions:
+            return self._mean([(weights.get(n, 0), s) for n, s in self.dimensions.items()])
+        return self._mean_of_rules(self.scorecard.counted)
+
+    @cached_property
+    def dimensions(self) -> dict[str, np.ndarray]:
+        members: dict[str, list[str]] = {}
+        for name, rule in self.scorecard.rules.items():
+            if rule.weight:
+                members.setdefault(rule.dimension, []).append(name)
+        return {dimension: self._mean_of_rules(names) for dimension, names in members.items()}
+
+    @cached_property
+    def vetoes(self) -> dict[str, np.ndarray]:
+        """Where each critical rule fired."""
+        return {name: self.fired(name) for name, r in self.scorecard.rules.items() if r.critical}
+
+    @cached_property
+    def undecided(self) -> np.ndarray:
+        """No counted rule ran, or a critical rule couldn't. These rows don't pass."""
+        return np.isnan(self.score) | self._unchecked
+
+    @cached_property
+    def blocked(self) -> np.ndarray:
+        """A critical rule fired or couldn't run, so that no score would pass the row."""
+        return np.any([self._unchecked, *self.vetoes.values()], axis=0)
+
+    @cached_property
+    def passed(self) -> np.ndarray:
+        return at_least(self.score, self.scorecard.threshold) & ~self.blocked
+
+    @cached_property
+    def optimistic(self) -> np.ndarray:
+        """The rows in groups that the scorecard was tuned on."""
+        if not self.scorecard.tuned.groups:
+            return np.zeros(len(self.runs), bool)
+        return pd.Index(hashes(self.runs.groups)).isin(self.scorecard.tuned.groups)
+
+    @cached_property
+    def held_out(self) -> pd.Series:
+        """Verdicts that owe nothing to the row's own group's labels, and missing where none is.
+
+        On rows that tuning saw, these are its cross-validated verdicts, which the scorecard
+        remembers for as long as its settings stay as tuned. A row whose scores have since flipped
+        its verdict counts as it is now.
+        """
+        verdicts = pd.Series(self.passed, self.runs.table.index, "boolean").mask(self.optimistic)
+        tuned = self.scorecard.tuned
+        if self.optimistic.any() and tuned.settings == self.scorecard.fingerprint:
+            same, flipped = (
+                pd.Index(row_hashes(self.runs.keys, passed))
+                for passed in (self.passed, ~self.passed)
+            )
+            verdicts[self.optimistic & same.isin(tuned.held_out_passes)] = True
+            verdicts[self.optimistic & same.isin(tuned.held_out_fails)] = False
+            changed = flipped.isin(tuned.held_out_passes | tuned.held_out_fails)
+            verdicts[changed] = self.passed[changed]
+        return verdicts
+
+    def rule_score(self, name: str) -> np.ndarray:
+        """From 0 to 1, and NaN where the rule skipped."""
+        return self.scorecard.rules[name].scores(self.runs.arrays[name])
+
+    def fired(self, name: str) -> np.ndarray:
+        """Where the rule ran and didn't pass."""
+        values = self.runs.judged(name)
+        return ~self.scorecard.rules[name].passes(values) & ~np.isnan(values)
+
+    def shares(self) -> pd.DataFrame:
+        """Each counted rule's share of each row's score. A rule that skipped has none.
+
+        A rule adds share × its score to the row's, and takes share × (1 − its score) from it.
+        """
+        card, names = self.scorecard, self.scorecard.counted
+        weights = self.runs.values[names].notna() * [card.rules[name].weight for name in names]
+        for dimension, weight in card.dimensions.items():
+            members = [name for name in names if card.rules[name].dimension == dimension]
+            weights[members] = weights[members].div(weights[members].sum(axis=1), axis=0) * weight
+        return weights.div(weights.sum(axis=1), axis=0).fillna(0)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per input row, in order, with the columns that `iris-calib score` writes."""
+        failures = np.full(len(self.runs), "", object)
+        for name, fired in self.vetoes.items():
+            failures[fired] = [
+                f"{so_far}; {name}" if so_far else name for so_far in failures[fired]
+            ]
+        columns = {
+            "id": ids(self.runs.table),
+            "score": self.score,
+            "passed": self.passed,
+            "undecided": self.undecided,
+            "critical_failures": pd.array(failures, "str"),
+        } | {f"dimension.{name}": scores for name, scores in self.dimensions.items()}
+        for name in self.scorecard.rules:
+            values = self.runs.arrays[name]
+            columns[f"{name}.value"] = values
+            columns[f"{name}.score"] = self.rule_score(name)
+            columns[f"{name}.passed"] = pd.arrays.BooleanArray(~self.fired(name), np.isnan(values))
+            if name in self.vetoes and self.runs.lowest is not None:
+                columns[f"{name}.worst"] = self.runs.judged(name)
+        return pd.DataFrame(columns, self.runs.table.index)
+
+    @cached_property
+    def _unchecked(self) -> np.ndarray:
+        failed = [self.runs.failed[name].to_numpy(bool) for name in self.vetoes]
+        return np.any([np.zeros(len(self.runs), bool), *failed], axis=0)
+
+    def _mean_of_rules(self, names: list[str]) -> np.ndarray:
+        return self._mean((self.scorecard.rules[n].weight, self.rule_score(n)) for n in names)
+
+    def _mean(self, weighted: Iterable[tuple[float, np.ndarray]]) -> np.ndarray:
+        """The weighted mean of the scores that exist."""
+        total, weights, spare = np.zeros((3, len(self.runs)))
+        for weight, scores in weighted:
+            total += np.fmax(np.multiply(scores, weight, out=spare), 0, out=spare)
+            weights += np.multiply(~np.isnan(scores), weight, out=spare)
+        return np.divide(total, weights, out=np.full_like(total, np.nan), where=weights > 0)
+
+    def _parts(self) -> list[Part]:
+        failed = ~self.passed & ~self.undecided
+        return [
+            f"{self.runs.source.name}: {self.runs.counted}. {self.passed.sum():,} "
+            f"pass, {failed.sum():,} fail and {self.undecided.sum():,} are undecided. "
+            f"{self.runs.source.caveat or ''}"
+        ]

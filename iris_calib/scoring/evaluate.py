@@ -1,0 +1,132 @@
+"""One output's verdict with its reasons, in the shape that Iris answers in."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown, listed
+from iris_calib._utils.errors import InputError, nearest
+from iris_calib.data.reading import read
+from iris_calib.data.roles import usual_role
+from iris_calib.data.table import ROLES, Source, Table
+from iris_calib.rules.batch import Batch
+from iris_calib.rules.judge_client import Judge
+from iris_calib.rules.kind import Finding, Measured
+from iris_calib.scorecard.measurements import Measurements, require_ramps
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.rule_selection import as_written, require_readable, scorecard_for
+from iris_calib.scoring.running import matrix, measure_batch
+
+
+@dataclass(frozen=True)
+class RuleResult:
+    """What one rule made of an output. `passed`, `score` and `value` are None if it skipped."""
+
+    name: str
+    passed: bool | None
+    score: float | None
+    value: float | None
+    skipped: bool
+    message: str
+    findings: list[Finding]
+    weight: float
+    critical: bool
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Shown):
+    """What `Scorecard.evaluate` returns. `score` is None if no counted rule ran."""
+
+    score: float | None
+    passed: bool
+    undecided: bool
+    critical_failures: list[str]
+    dimensions: dict[str, float | None]
+    rule_results: list[RuleResult]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values for JSON, under Iris's keys."""
+        summary = asdict(self)
+        for result in summary["rule_results"]:
+            result["ruleName"] = result.pop("name")
+            result["findings"] = [finding._asdict() for finding in result["findings"]]
+        return summary
+
+    def _parts(self) -> list[Part]:
+        verdict = "Undecided" if self.undecided else "Passed" if self.passed else "Failed"
+        score = "no score" if self.score is None else f"a score of {self.score:.3f}"
+        vetoes = f" Vetoed by {', '.join(self.critical_failures)}." * bool(self.critical_failures)
+        rows = [
+            (result.name, "passed" if result.passed else "fired", result.message)
+            for result in self.rule_results
+            if not result.skipped and (result.weight or result.critical)
+        ]
+        table = pd.DataFrame(rows, columns=["rule", "result", "message"])
+        shown = set(table["rule"])
+        idle = [r.name for r in self.rule_results if r.passed is False and r.name not in shown]
+        aside = [f"Fired, but not counted: {', '.join(idle)}."] * bool(idle)
+        return [f"{verdict}, with {score}.{vetoes}", table, *aside]
+
+
+def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
+    # A number under that name is a column.
+    judge = row.pop("judge") if isinstance(row.get("judge"), Judge) else None
+    _check_names(card, row)
+    table = read(pd.DataFrame([row]), **as_written(card))
+    table = Table(table.frame, Source("The row"))
+    batch = Batch(table.frame, table.source.name, judge=judge)
+    measured = measure_batch(batch, scorecard_for(table, card, ()).rules)
+    values, failed = (matrix([measured], part, table.frame.index) for part in ("values", "failed"))
+    # Reasons for skips are taken from `measured`: a frame of them would add a tenth to the time.
+    scores = Scores(Measurements(table.frame, values, pd.DataFrame(), failed, card, table.source))
+    require_readable(table, card)
+    require_ramps(scores.runs)
+    return Evaluation(
+        score=_only(scores.score),
+        passed=bool(scores.passed[0]),
+        undecided=bool(scores.undecided[0]),
+        critical_failures=[name for name, fired in scores.vetoes.items() if fired[0]],
+        dimensions={name: _only(values) for name, values in scores.dimensions.items()},
+        rule_results=[rule_result(n, rule, measured[n]) for n, rule in card.rules.items()],
+    )
+
+
+def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
+    """A misspelt name would otherwise only make its rules skip."""
+    if not row:
+        raise InputError("Give the output to evaluate, or the scores that the scorecard reads.")
+    if any(rule.definition.reads_any_column for rule in card.rules.values()):
+        return
+    columns = [rule.column for rule in card.rules.values() if rule.column]
+    # The fields of a dictionary become columns such as `token_usage.prompt_tokens`.
+    known = [*columns, *(name.partition(".")[0] for name in columns), "token_usage", "usage"]
+    for name in row:
+        if name not in known and not usual_role(name):
+            raise InputError(f"No rule reads {name!r}. {nearest(name, (*known, *ROLES))}")
+
+
+def rule_result(name: str, rule: Rule, measured: Measured) -> RuleResult:
+    """Explain what a rule measured on a batch of one row."""
+    value, role = _only(measured.values), (rule.weight, rule.critical)
+    if value is None:
+        reason = next(reversed(measured.skips), "it doesn't apply")
+        return RuleResult(name, None, None, None, True, f"Skipped: {reason}.", [], *role)
+    findings = list(measured.findings.get(0, []))
+    found = Counter(finding.what for finding in findings)
+    kinds = listed([what if n == 1 else f"{what} × {n}" for what, n in found.items()])
+    message = (
+        f"{(rule.definition.unit or 'value').capitalize()}: {value:.6g}"
+        + f" ({kinds})" * bool(found)
+        + f"; passes at {rule.condition}. {measured.notes.get(0, '')}"
+    )
+    passed, score = bool(rule.passes(measured.values)[0]), _only(rule.scores(measured.values))
+    return RuleResult(name, passed, score, value, False, message.strip(), findings, *role)
+
+
+def _only(values: np.ndarray) -> float | None:
+    return None if np.isnan(values[0]) else float(values[0])

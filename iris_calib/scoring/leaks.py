@@ -1,0 +1,41 @@
+"""Score columns that give the label away."""
+
+import numpy as np
+
+from iris_calib._utils.display import listed
+from iris_calib._utils.errors import warn
+from iris_calib.scorecard.measurements import Measurements
+
+# Fewer labels than this of either kind are too often split perfectly by luck or by merit.
+LEAK_LABELS = 10
+
+
+def warn_of_leaks(runs: Measurements) -> list[str]:
+    """Warn of score columns that look like copies of the label, and return their rules' names."""
+    labels = runs.labels.to_numpy(float, na_value=np.nan)
+    leaks = [
+        name
+        for name, rule in runs.scorecard.rules.items()
+        if rule.column and _copies(runs.values[name].to_numpy(), labels)
+    ]
+    if leaks:
+        warn(
+            f"Likely leak: {listed([repr(name) for name in leaks])} gives away the label on "
+            "(almost) every row. If it was made from the labels, leave it out: new rows won't "
+            "have it."
+        )
+    return leaks
+
+
+def _copies(values: np.ndarray, labels: np.ndarray) -> bool:
+    accepted, rejected = (values[(labels == label) & ~np.isnan(values)] for label in (1, 0))
+    fewest = min(len(accepted), len(rejected))
+    if fewest == 0 or len(accepted) + len(rejected) < LEAK_LABELS:
+        return False
+    middles = np.median(accepted), np.median(rejected)
+    if middles[0] == middles[1]:
+        return False
+    if min((accepted == middles[0]).mean(), (rejected == middles[1]).mean()) >= 0.99:
+        return True
+    apart = accepted.min() > rejected.max() or accepted.max() < rejected.min()
+    return bool(apart and fewest >= LEAK_LABELS)

@@ -1,0 +1,171 @@
+"""The way in for every call that takes data: read it, label it, choose the rules, run them."""
+
+from collections.abc import Sequence
+from typing import TypeAlias, Unpack
+
+import pandas as pd
+
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.data.options import Reading
+from iris_calib.data.reading import checked, read
+from iris_calib.data.table import Table
+from iris_calib.labels.attach import attach_labels
+from iris_calib.rules.judge_client import Judge
+from iris_calib.scorecard.measurements import Measurements, require_ramps
+from iris_calib.scorecard.measurements_file import holds_measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.rule_selection import (
+    as_scorecard,
+    as_written,
+    scorecard_for_rows,
+    scorecard_for_sessions,
+    with_scores,
+)
+from iris_calib.scoring.running import run_new_rules, run_on_sessions, run_rules
+from iris_calib.sessions.aggregation import wants_sessions
+from iris_calib.sessions.hierarchy import Hierarchy
+
+Data: TypeAlias = PathLike | pd.DataFrame | Table | Measurements
+Card: TypeAlias = Scorecard | PathLike | None
+
+
+class Measuring(Reading, total=False):
+    """The options of `measure`, which every call that takes data passes on.
+
+    Attributes:
+        scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
+        judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+    """
+
+    scores: Sequence[str] | str | None
+    judge: Judge | None
+
+
+@spelled_out
+def measure(
+    data: Data,
+    scorecard: Card = None,
+    *,
+    scores: Sequence[str] | str | None = (),
+    judge: Judge | None = None,
+    **reading: Unpack[Reading],
+) -> Measurements:
+    """Run the rules over every row, once.
+
+    A long table of sessions, or a scorecard with levels, gives a row per session: see `rollup`.
+
+    Args:
+        data: A DataFrame, a file, "dataset:NAME", or earlier measurements, in which case only
+            the rules that they lack are run.
+        scorecard: The rules to run, or their file. By default the built-in ones, or those
+            already measured.
+        scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
+        judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+
+    Example:
+        >>> frame = pd.DataFrame({"Bot says": ["It ships on Friday.", ""], "judge": [0.9, 0.1]})
+        >>> runs = ic.measure(frame, scores="judge", columns={"output": "Bot says"})
+        >>> runs.values["non_empty_output"].tolist()
+        [1.0, 0.0]
+    """
+    return _measure(data, scorecard, scores, judge, reading, sessions=False)
+
+
+@spelled_out
+def rollup(data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> Measurements:
+    """Measure each span, trace and session, and roll the values up to a row per session.
+
+    `measure` does this by itself when the table is long or a rule has a `level`. The result
+    serves wherever measurements do.
+
+    Args:
+        data: A long table (`session`, `trace`, `span`, `metric`, `value`), or one with a row per
+            span and score columns or text: as a DataFrame, a file or measurements.
+        scorecard: The rules to run, or their file. By default a long table's metrics, or else
+            the built-in rules.
+
+    Example:
+        >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "judge": [1.0, 0.5, 0.2]})
+        >>> ic.rollup(spans, scores="judge").values["judge"].tolist()
+        [0.75, 0.2]
+    """
+    scores, judge = options.pop("scores", ()), options.pop("judge", None)
+    return _measure(data, scorecard, scores, judge, options, sessions=True)
+
+
+@spelled_out
+def score(data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> Scores:
+    """Give every row its score and verdict.
+
+    Args:
+        data: Measurements, a DataFrame, a file or "dataset:NAME".
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+
+    Example:
+        >>> ic.score(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge").passed.tolist()
+        [True, False]
+    """
+    runs = measure(data, scorecard, **options)
+    require_ramps(runs)
+    return Scores(runs)
+
+
+def _measure(
+    data: Data,
+    scorecard: Card,
+    scores: Sequence[str] | str | None,
+    judge: Judge | None,
+    reading: Reading,
+    *,
+    sessions: bool,
+) -> Measurements:
+    given = None if scorecard is None else as_scorecard(scorecard)
+    scores, label_file = () if scores is None else scores, checked(reading).get("label_file")
+    if holds_measurements(data):
+        data = _attach_labels(Measurements._load(data), label_file)  # type: ignore[arg-type]
+        reading = reading | {"label_file": None}
+    if isinstance(data, Measurements):
+        if any(v is not None and (isinstance(v, pd.DataFrame) or v) for v in reading.values()):
+            raise InputError(
+                "These rows are already read and measured: drop the reading options, or give "
+                "them with the original data."
+            )
+        return _measure_again(data, given, scores, judge, sessions)
+
+    table = read(data, **reading | as_written(given, scores=scores))
+    if sessions or wants_sessions(table.frame, given):
+        hierarchy = Hierarchy(table)
+        card = scorecard_for_sessions(hierarchy, given, scores)
+        # A session's labels can only be attached once it is a row.
+        return _attach_labels(run_on_sessions(hierarchy, card, judge), label_file)
+    table = attach_labels(table, label_file)
+    card = scorecard_for_rows(table, given, scores)
+    return run_rules(table, card, judge=judge)
+
+
+def _measure_again(
+    runs: Measurements,
+    given: Scorecard | None,
+    scores: Sequence[str] | str,
+    judge: Judge | None,
+    sessions: bool,
+) -> Measurements:
+    columns = runs.steps.hierarchy.header if runs.steps else runs.table
+    card = with_scores(given or runs.scorecard, columns, scores, runs.source)
+    if runs.lowest is None and (sessions or card.rolls_up):
+        hierarchy = Hierarchy(Table(runs.table, runs.source))
+        return _attach_labels(run_on_sessions(hierarchy, card, judge, runs), None)
+    return run_new_rules(runs, card, judge)
+
+
+def _attach_labels(runs: Measurements, label_file: PathLike | None) -> Measurements:
+    table = attach_labels(
+        Table(runs.table, runs.source),
+        label_file,
+        sessions=runs.lowest is not None,
+        keys=lambda: runs.keys,
+    )
+    return runs._with(table=table.frame, source=table.source)

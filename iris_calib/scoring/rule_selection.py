@@ -1,0 +1,128 @@
+"""From a user's arguments to the scorecard that they stand for, checked against the data."""
+
+import os
+from collections.abc import Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Any
+
+import pandas as pd
+
+from iris_calib._utils.display import listed
+from iris_calib._utils.errors import InputError, nearest, warn
+from iris_calib._utils.files import PathLike
+from iris_calib.data.options import Reading
+from iris_calib.data.parsing.column_types import is_spoilt
+from iris_calib.data.table import Source, Table, has_role, holds_labels
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.sessions.hierarchy import Hierarchy
+
+
+def as_scorecard(given: Scorecard | PathLike) -> Scorecard:
+    if not isinstance(given, Scorecard | str | os.PathLike):
+        raise InputError(f"Give a Scorecard or its file's path, not a {type(given).__name__}.")
+    return given if isinstance(given, Scorecard) else Scorecard.load(given)
+
+
+def as_written(*cards: Scorecard | None, scores: Sequence[str] | str = ()) -> Reading:
+    """The reading options that leave score columns as rules expect them.
+
+    One named "answer" isn't taken for the output, and a scale can tell "72%" from 0.72.
+    """
+    rules = [(r.column, r.scale) for card in cards if card for r in card.rules.values() if r.column]
+    added = [scores] if isinstance(scores, str) else scores
+    return Reading(
+        score_columns=[*(column for column, _ in rules), *added],
+        as_written=[column for column, scale in rules if scale],
+    )
+
+
+def scorecard_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:
+    """The scorecard that a user's arguments stand for, checked against the table's columns."""
+    card = given or with_scores(Scorecard.default(), table.frame, table.source.scores, table.source)
+    card = with_scores(card, table.frame, scores, table.source)
+    check_columns(card.rules, table.frame, table.source.name)
+    return card
+
+
+def scorecard_for_rows(
+    table: Table, given: Scorecard | None, scores: Sequence[str] | str
+) -> Scorecard:
+    """The same, for a table that must give its rules something to read."""
+    card = scorecard_for(table, given, scores)
+    require_readable(table, card)
+    return card
+
+
+def scorecard_for_sessions(
+    hierarchy: Hierarchy, given: Scorecard | None, scores: Sequence[str] | str
+) -> Scorecard:
+    """A long table without texts is scored by its own metrics, and any other as rows are."""
+    header = Table(hierarchy.header, hierarchy.table.source)
+    if given is None and hierarchy.metrics and "output" not in hierarchy.frame:
+        names = scores or list(hierarchy.metrics)
+        return Scorecard(rules=column_rules({}, header.frame, names, header.source))
+    return scorecard_for_rows(header, given, scores)
+
+
+def with_scores(
+    card: Scorecard, frame: pd.DataFrame, patterns: Sequence[str] | str, source: Source
+) -> Scorecard:
+    added = column_rules(card.rules, frame, patterns, source) if len(patterns) else {}
+    return card.replace(rules=card.rules | added) if added else card
+
+
+def column_rules(
+    known: Mapping[str, Rule], frame: pd.DataFrame, patterns: Sequence[str] | str, source: Source
+) -> dict[str, Any]:
+    free = [name for name in frame if not has_role(name)]
+    numeric = [name for name in free if pd.api.types.is_numeric_dtype(frame[name])]
+    taken, marks = {rule.column for rule in known.values()}, dict(source.thresholds)
+    rules: dict[str, Any] = {}
+    for pattern in [patterns] if isinstance(patterns, str) else patterns:
+        columns = [pattern] if pattern in frame else [c for c in numeric if fnmatchcase(c, pattern)]
+        # Measuring a column with stray text names the cell, which says more than "no match".
+        columns = columns or [c for c in free if fnmatchcase(c, pattern) and is_spoilt(frame[c])]
+        if not columns:
+            raise InputError(
+                f"{source.name} has no score column {pattern!r}. "
+                + nearest(pattern, numeric or frame)
+            )
+        for column in columns:
+            if column not in taken:
+                rule = {"kind": "column", "column": column}
+                mark = {"threshold": marks[column]} if column in marks else {}
+                rules[f"column.{column}" if column in known else column] = rule | mark
+    return rules
+
+
+def require_readable(table: Table, card: Scorecard) -> None:
+    if "output" in table.frame:
+        return
+    if not any(rule.definition.needs is None for rule in card.rules.values()):
+        raise InputError(
+            f"{table.source.name} has nothing to measure among {listed(list(table.frame), 12)}. "
+            "Name the answers with --column output=NAME, or a score with --score NAME "
+            "(in Python: columns= and scores=)."
+        )
+    # A table of scores alone is usual. One with a request has probably lost its answer.
+    unchecked = [n for n, r in card.rules.items() if r.critical and r.definition.needs is not None]
+    if unchecked and "input" in table.frame:
+        warn(
+            f"{table.source.name} has no output, so the critical rules {listed(unchecked)} check "
+            "nothing. Name the answers with --column output=NAME (in Python, columns=)."
+        )
+
+
+def check_columns(rules: Mapping[str, Rule], frame: pd.DataFrame, source: str) -> None:
+    for name, rule in rules.items():
+        if rule.column is None:
+            continue
+        if holds_labels(rule.column):
+            raise InputError(f"{rule.column!r} holds labels, so it can't be a rule as well.")
+        if rule.column not in frame and rule.acts:
+            known = [*frame, *Scorecard.default().rules] if name == rule.column else frame
+            raise InputError(
+                f"The rule {name!r} needs a column {rule.column!r}, which {source} lacks. "
+                + nearest(rule.column, (other for other in known if other != rule.column))
+            )

@@ -1,0 +1,127 @@
+"""Running rules over a table's rows, or over the steps of its sessions."""
+
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import progress
+from iris_calib._utils.errors import InputError
+from iris_calib.data.raw import BATCH_ROWS
+from iris_calib.data.table import Table
+from iris_calib.rules.batch import Batch
+from iris_calib.rules.judge_client import Judge
+from iris_calib.rules.kind import Measured
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.measurements_file import require_texts
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.rule_selection import check_columns
+from iris_calib.sessions.aggregation import gather, roll_up, with_levels
+from iris_calib.sessions.hierarchy import Hierarchy
+from iris_calib.sessions.steps import Steps
+
+
+def run_rules(
+    table: Table,
+    card: Scorecard,
+    names: Iterable[str] | None = None,
+    judge: Judge | None = None,
+) -> Measurements:
+    """Measure the named rules, or all, in batches whose derived texts fit in memory."""
+    rules = {name: card.rules[name] for name in names or card.rules}
+    if table.frame.index.empty:
+        raise InputError(f"{table.source.name} has no rows to measure.")
+    starts = range(0, len(table.frame), BATCH_ROWS)
+    batches = (
+        Batch(table.frame.iloc[start : start + BATCH_ROWS], table.source.name, judge=judge)
+        for start in (progress(starts, desc="Measuring") if len(starts) > 1 else starts)
+    )
+    return collect(table, card, [measure_batch(batch, rules) for batch in batches])
+
+
+def measure_batch(batch: Batch, rules: Mapping[str, Rule]) -> dict[str, Measured]:
+    return {name: rule.measure(batch) for name, rule in rules.items()}
+
+
+def collect(table: Table, card: Scorecard, batches: list[dict[str, Measured]]) -> Measurements:
+    """Join the batches' results, in order, into the table's measurements."""
+    names, index = list(batches[0]), table.frame.index
+
+    def skips(name: str) -> pd.Categorical:
+        codes, start = np.full(len(index), -1, np.int32), 0
+        reasons: dict[str, int] = {}
+        for batch in batches:
+            for reason, rows in batch[name].skips.items():
+                codes[start + rows] = reasons.setdefault(reason, len(reasons))
+            start += len(batch[name].values)
+        return pd.Categorical.from_codes(
+            codes, pd.Index(list(reasons), dtype="str"), validate=False
+        )
+
+    reasons = pd.DataFrame({name: skips(name) for name in names}, index)
+    values, failed = (matrix(batches, part, index) for part in ("values", "failed"))
+    return Measurements(table.frame, values, reasons, failed, card, table.source)
+
+
+def matrix(batches: list[dict[str, Measured]], part: str, index: pd.Index) -> pd.DataFrame:
+    cells = np.hstack([[getattr(each, part) for each in batch.values()] for batch in batches])
+    return pd.DataFrame(cells.T, index, list(batches[0]), copy=False)
+
+
+def run_on_sessions(
+    hierarchy: Hierarchy, card: Scorecard, judge: Judge | None, rows: Measurements | None = None
+) -> Measurements:
+    """Roll a table up. `rows` are its measurements row by row, where it has some already."""
+    check_columns(card.rules, hierarchy.header, hierarchy.where)
+
+    def measure_rows(names: list[str]) -> Measurements:
+        if rows is None:
+            return run_rules(hierarchy.table, card, names, judge)
+        return run_new_rules(rows, card, judge)
+
+    steps = gather(Steps(hierarchy, {}), card, measure_rows)
+    return roll_up(steps, with_levels(card, steps), hierarchy.session_table())
+
+
+def run_new_rules(runs: Measurements, card: Scorecard, judge: Judge | None) -> Measurements:
+    """The same rows under another scorecard, running only the rules that are new."""
+    if card is runs.scorecard:
+        return runs
+    known = runs.scorecard.rules
+    new = {n: r for n, r in card.rules.items() if n not in known or not r.measures_like(known[n])}
+    if runs.lowest is not None and (
+        new
+        or any(
+            rule.aggregate != known[name].aggregate or not rule.rolls_like(known[name])
+            for name, rule in card.rules.items()
+        )
+    ):
+        return _roll_again(runs, card, judge)
+    if not new and list(known) == list(card.rules):
+        return runs._with(scorecard=card)
+    check_columns(new, runs.table, runs.source.name)
+    require_texts(runs, new)
+    parts = {part: getattr(runs, part) for part in ("values", "skips", "failed")}
+    if new:
+        added = run_rules(Table(runs.table, runs.source), card, new, judge)
+        for part, old in parts.items():
+            kept = old.drop(columns=list(new), errors="ignore")
+            parts[part] = pd.concat([kept, getattr(added, part)], axis=1)
+    return runs._with(scorecard=card, **{n: part[list(card.rules)] for n, part in parts.items()})
+
+
+def _roll_again(runs: Measurements, card: Scorecard, judge: Judge | None) -> Measurements:
+    if runs.steps is None:
+        raise InputError(
+            f"{runs.source.path} holds sessions without their spans, and they weren't rolled up "
+            "by this scorecard's rules. Roll up the original data with this scorecard."
+        )
+    hierarchy = runs.steps.hierarchy
+    check_columns(card.rules, hierarchy.header, hierarchy.where)
+
+    def measure_rows(names: list[str]) -> Measurements:
+        require_texts(runs, {name: card.rules[name] for name in names})
+        return run_rules(hierarchy.table, card, names, judge)
+
+    return roll_up(gather(runs.steps, card, measure_rows), card, runs.table)

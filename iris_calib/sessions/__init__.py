@@ -1,0 +1,1 @@
+"""Where each row lies in a session, and the roll-up."""

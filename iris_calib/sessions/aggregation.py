@@ -1,0 +1,110 @@
+"""Stage one of scoring a session: a number per rule. Stage two is the ordinary scorecard."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import counted
+from iris_calib._utils.errors import warn
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.sessions.hierarchy import LEVELS, Hierarchy, long_columns
+from iris_calib.sessions.steps import Metric, Steps, column_metric, measured_metric
+
+
+def wants_sessions(frame: pd.DataFrame, card: Scorecard | None) -> bool:
+    """Whether the table's shape or the scorecard says that the rows are to be rolled up."""
+    if card is not None and card.rolls_up:
+        return True
+    long = long_columns(frame)
+    return bool(long) and not (card and any(r.column in (long or ()) for r in card.rules.values()))
+
+
+def gather(steps: Steps, card: Scorecard, measure: Callable[[list[str]], Measurements]) -> Steps:
+    """Add the scorecard's metrics. `measure` runs the named rules on the table's rows."""
+    hierarchy, metrics = steps.hierarchy, dict(steps.metrics)
+    new = {
+        name: rule
+        for name, rule in card.rules.items()
+        if name not in metrics or not rule.rolls_like(metrics[name].rule)
+    }
+    metrics |= {n: column_metric(hierarchy, n, rule) for n, rule in new.items() if rule.column}
+    if texts := [name for name, rule in new.items() if not rule.column]:
+        rows = measure(texts)
+        for name in texts:
+            values, failed = rows.values[name].to_numpy(), rows.failed[name].to_numpy()
+            metrics[name] = measured_metric(
+                hierarchy, name, new[name], values, failed, rows.skips[name]
+            )
+        _warn_of_unread(hierarchy, {m.level for m in metrics.values() if not m.rule.column})
+    return Steps(hierarchy, metrics)
+
+
+def roll_up(steps: Steps, card: Scorecard, table: pd.DataFrame) -> Measurements:
+    """The measurements of the sessions in `table`, whose index holds their numbers."""
+    columns = {
+        name: _aggregate(steps.hierarchy, steps.metrics[name], rule.aggregate)
+        for name, rule in card.rules.items()
+    }
+    parts = {
+        part: pd.DataFrame({name: column[part] for name, column in columns.items()})
+        .take(table.index)
+        .set_axis(table.index)
+        for part in ("values", "skips", "failed", "lowest", "highest")
+    }
+    source = steps.hierarchy.table.source
+    return Measurements(table=table, scorecard=card, source=source, steps=steps, **parts)
+
+
+def with_levels(card: Scorecard, steps: Steps) -> Scorecard:
+    """The scorecard with the levels found, so that once saved it asks for sessions by itself."""
+    if card.rolls_up or steps.hierarchy.long:
+        return card
+    rules = {n: r.replace(level=LEVELS[steps.metrics[n].level]) for n, r in card.rules.items()}
+    return card.replace(rules=rules)
+
+
+def _aggregate(hierarchy: Hierarchy, metric: Metric, how: str) -> dict[str, object]:
+    count, session = len(hierarchy.sessions), hierarchy.session[metric.rows]
+    # A session's rows are mostly together, and a stretch is far quicker to reduce than its rows.
+    starts = np.flatnonzero(np.append(len(session) > 0, session[1:] != session[:-1]))
+    sizes = np.bincount(session[starts], np.diff(starts, append=len(session)), count)
+    session = session[starts]
+    sums = np.bincount(session, np.add.reduceat(metric.values, starts), count)
+    lowest, highest = np.full(count, np.inf), np.full(count, -np.inf)
+    np.minimum.at(lowest, session, np.minimum.reduceat(metric.values, starts))
+    np.maximum.at(highest, session, np.maximum.reduceat(metric.values, starts))
+    empty = sizes == 0
+    lowest[empty] = highest[empty] = np.nan
+    # Clipped, so that the mean of equal values is that value to the last digit.
+    mean = (sums / sizes.clip(1)).clip(lowest, highest)
+
+    failed = empty & (metric.skips is None)
+    failed[hierarchy.session[metric.failures]] = True
+    if metric.skips is None:
+        skips = pd.Categorical.from_codes(empty - 1, ["blank"])
+    else:
+        reasons = metric.skips.astype("str").groupby(hierarchy.session).min()
+        skips = pd.Categorical(reasons.fillna(f"no {LEVELS[metric.level]}").where(empty))
+    values = {"mean": mean, "minimum": lowest, "maximum": highest}[how]
+    return {
+        "values": values,
+        "skips": skips,
+        "failed": failed,
+        "lowest": lowest,
+        "highest": highest,
+    }
+
+
+def _warn_of_unread(hierarchy: Hierarchy, levels: set[int]) -> None:
+    if "output" not in hierarchy.frame or not np.isin(hierarchy.depth, list(levels)).any():
+        return
+    unread = ~np.isin(hierarchy.depth, list(levels)) & (hierarchy.frame["output"] != "").to_numpy()
+    if unread.any():
+        row = unread.argmax()
+        warn(
+            f"{hierarchy.where} has {counted(int(unread.sum()), 'output')} at a level that no rule "
+            f"reads, such as that of the {LEVELS[hierarchy.depth[row]]} in data row "
+            f"{hierarchy.number(row)}. Add a rule with that `level`, or give the row a span id."
+        )

@@ -1,0 +1,145 @@
+"""Each rule's value on each span, trace or session: what is rolled up, and drilled into."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.errors import InputError
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scales import on_scale
+from iris_calib.sessions.hierarchy import LEVELS, SPAN, Hierarchy
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One rule's values at one level, each with the row that gave it.
+
+    `failures` are the rows of steps where the rule applied and has no value. `skips` are the
+    reasons of the table's rows, for a rule that isn't a column.
+    """
+
+    rule: Rule
+    level: int
+    rows: np.ndarray
+    values: np.ndarray
+    failures: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    skips: pd.Series | None = None
+
+
+@dataclass(frozen=True)
+class Steps:
+    """The rows that sessions were rolled up from, and the metrics by their rules' names."""
+
+    hierarchy: Hierarchy
+    metrics: dict[str, Metric]
+
+
+def column_metric(hierarchy: Hierarchy, name: str, rule: Rule) -> Metric:
+    """A metric of a long table, or a column of a wide one."""
+    if rule.column is None or rule.column not in hierarchy.header:
+        return Metric(rule, _declared(rule, SPAN), np.zeros(0, int), np.zeros(0))
+    rows, cells = hierarchy.cells(rule.column)
+    values = on_scale(cells, rule.scale, hierarchy.where)
+    given = ~np.isnan(values)
+    if hierarchy.span_per_row and rule.level in (None, "span"):
+        valued = slice(None) if given.all() else given
+        return Metric(rule, SPAN, rows[valued], values[valued], rows[~given])
+    depths = hierarchy.depth[rows]
+    level = _declared(rule, depths[given.argmax()] if given.any() else SPAN)
+    # In a wide table, a trace's value may stand on the rows of its spans.
+    own_rows = rule.column in hierarchy.metrics or rule.level is None
+    fits = depths == level if own_rows else _inside(hierarchy, rows, level)
+    if (misplaced := given & ~fits).any():
+        _refuse_level(hierarchy, name, rule, level, rows[misplaced][0], rows[given][0])
+    repeats = rule.column not in hierarchy.metrics
+    kept = _one_each(hierarchy, name, level, rows[given], values[given], repeats)
+    return Metric(
+        rule, level, *kept, _without_value(hierarchy, level, rows[fits & ~given], kept[0])
+    )
+
+
+def measured_metric(
+    hierarchy: Hierarchy,
+    name: str,
+    rule: Rule,
+    values: np.ndarray,
+    failed: np.ndarray,
+    skips: pd.Series,
+) -> Metric:
+    """A rule that has read the text of every row. Only the rows at its level count."""
+    level = _declared(rule, hierarchy.depth.max())
+    fits = hierarchy.depth == level
+    if not fits.any():
+        fits = _inside(hierarchy, np.arange(len(values)), level)
+    if not fits.any():
+        _refuse_level(hierarchy, name, rule, level, 0, 0)
+    rows = np.flatnonzero(fits & ~np.isnan(values))
+    kept = _one_each(hierarchy, name, level, rows, values[rows], repeats=True)
+    failures = _without_value(hierarchy, level, np.flatnonzero(fits & failed), kept[0])
+    return Metric(rule, level, *kept, failures, skips.where(fits))
+
+
+def _declared(rule: Rule, otherwise: int) -> int:
+    return LEVELS.index(rule.level) if rule.level else int(otherwise)
+
+
+def _inside(hierarchy: Hierarchy, rows: np.ndarray, level: int) -> np.ndarray:
+    """Whether each row has an id at this level."""
+    return (hierarchy.session, hierarchy.trace, hierarchy.span)[level][rows] >= 0
+
+
+def _one_each(
+    hierarchy: Hierarchy, name: str, level: int, rows: np.ndarray, values: np.ndarray, repeats: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """One row and value per step. With `repeats`, the rows inside a step may each give it."""
+    keys = hierarchy.key(level)[rows]
+    if (keys[1:] > keys[:-1]).all() or np.diff(np.sort(keys)).all():
+        return rows, values
+    steps = pd.factorize(keys)[0]
+    is_first = ~pd.Index(steps).duplicated()
+    first = np.flatnonzero(is_first)[steps]
+    twice = ~is_first
+    if repeats:
+        twice = values != values[first]
+        if not hierarchy.long:
+            own = hierarchy.depth[rows] == level
+            twice[own] |= pd.Index(steps[own]).duplicated()
+    if twice.any():
+        row, other = rows[twice][0], rows[first[twice][0]]
+        finer = hierarchy.depth[row] > level
+        hierarchy.refuse(
+            row,
+            f"{name!r} is given twice for {hierarchy.describe(row, level)}, first in data row "
+            f"{hierarchy.number(other)}. Keep one"
+            + f", or set its rule's level to {LEVELS[hierarchy.depth[row]]!r}" * int(finer)
+            + ".",
+        )
+    return rows[is_first], values[is_first]
+
+
+def _without_value(
+    hierarchy: Hierarchy, level: int, blank: np.ndarray, valued: np.ndarray
+) -> np.ndarray:
+    if not len(blank):
+        return blank
+    key = hierarchy.key(level)
+    return blank[~pd.Index(key[blank]).isin(key[valued])]
+
+
+def _refuse_level(
+    hierarchy: Hierarchy, name: str, rule: Rule, level: int, row: int, first: int
+) -> None:
+    found, wanted = LEVELS[hierarchy.depth[row]], LEVELS[level]
+    if wanted not in hierarchy.frame:
+        raise InputError(
+            f"{hierarchy.where}, data row {hierarchy.number(row)}: {name!r} has the level "
+            f"{wanted!r}, and there is no {wanted} column. Name it with --column {wanted}=NAME, "
+            "or change the rule's `level`."
+        )
+    why = "its rule has" if rule.level else f"data row {hierarchy.number(first)} gives it at"
+    hierarchy.refuse(
+        row,
+        f"{name!r} is given for a {found}, but {why} the level {wanted!r}. A row's level is that "
+        "of the finest id that it has: correct the ids, or the rule's `level`.",
+    )

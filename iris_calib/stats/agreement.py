@@ -1,0 +1,78 @@
+"""How well a verdict agrees with people."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from iris_calib._utils.display import Part, Shown
+from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import Groups
+from iris_calib.stats.tables import tabulated
+
+FIGURES = {
+    "agreement": "agreement",
+    "kappa": "kappa",
+    "false_pass": "false passes",
+    "false_fail": "false fails",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class VerdictSummary(Shown):
+    """`false_pass` is a share of the rows that people rejected, `false_fail` of the accepted."""
+
+    agreement: Estimate
+    kappa: Estimate
+    false_pass: Estimate
+    false_fail: Estimate
+    true_passes: int
+    false_passes: int
+    false_fails: int
+    true_fails: int
+
+    @property
+    def row(self) -> dict[str, Estimate]:
+        """The estimates under their headings, for a table."""
+        return {heading: getattr(self, name) for name, heading in FIGURES.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        counts = ("true_passes", "false_passes", "false_fails", "true_fails")
+        return {name: getattr(self, name).to_dict() for name in FIGURES} | {
+            "counts": {name: getattr(self, name) for name in counts}
+        }
+
+    def _parts(self) -> list[Part]:
+        return tabulated([self.row])
+
+
+def summarise(
+    labels: ArrayLike,
+    passed: ArrayLike,
+    groups: Groups = None,
+    confidence: float = 0.95,
+    *,
+    exact: bool = False,
+) -> VerdictSummary:
+    """Compare verdicts with labels, on labelled rows only."""
+    table = Confusion.of(
+        np.asarray(labels, bool), np.asarray(passed, bool), groups, confidence, exact
+    )
+    none = "no row is labelled"
+    alike = "labels and verdicts are all the same" if any(table.counts) else none
+    return VerdictSummary(
+        table.share([TP, TN], [FP, FN], none),
+        table.kappa(alike),
+        table.share([FP], [TN], "no row is labelled as rejected"),
+        table.share([FN], [TP], "no row is labelled as accepted"),
+        *table.counts,
+    )
+
+
+def summary_table(summaries: Mapping[str, VerdictSummary]) -> pd.DataFrame:
+    """Several verdicts side by side, for display."""
+    return pd.DataFrame([{"verdict": name} | s.row for name, s in summaries.items()]).map(str)

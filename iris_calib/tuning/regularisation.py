@@ -1,0 +1,117 @@
+"""How much freedom the labels can bear, decided by cross-validation within the training rows."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import minimize
+
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.tuning.cuts import association, best_cut
+from iris_calib.tuning.folds import assign_folds
+from iris_calib.tuning.model import FLIP_RANGE, RARE_FLIPS, Model, Penalty, accepted
+from iris_calib.tuning.problem import Problem
+
+# From strong, which wins on few or noisy labels, to weak.
+PENALTIES = (Penalty(0.2, 1, 2), Penalty(0.25, 0.08, 0.4), Penalty(0.1, 0.004, 0.15))
+FOLDS = 4
+ENOUGH_ROWS = 4000  # more don't change the choice
+FEWEST_GROUPS = 4  # of each label, below which folds can't compare penalties
+SIGNAL = 1.5  # the z by which unseen rows' scores must follow their labels
+
+
+class Choice(NamedTuple):
+    """A penalty's position; or that the starting weights do best; or that no rule helps.
+
+    `margins` say how surely it passed the rows that were held out: in log-odds for a penalty, and
+    in score for the starting weights. `offset` is the margin that makes the best cut for them.
+    """
+
+    what: int | Literal["start", "nothing"]
+    margins: pd.Series | None = None
+    offset: float = 0
+
+
+def path(model: Model, penalties: Sequence[Penalty]) -> Iterator[np.ndarray]:
+    """A fit per penalty. Each starts from the last, so ramps narrow from wide and stay on track."""
+    x = model.plain
+    for penalty in penalties:
+        yield (x := model.fit(x, penalty))
+
+
+def choose(problem: Problem, model: Model) -> Choice:
+    groups = problem.runs.groups
+    fewest = min(groups[model.labels].nunique(), groups[~model.labels].nunique())
+    if fewest < FEWEST_GROUPS:
+        return Choice(1 if fewest else "nothing")
+
+    fold = assign_folds(
+        problem.runs, FOLDS * -(-len(groups) // ENOUGH_ROWS), f"inner {problem.plan.seed}"
+    )
+    used, start = fold < FOLDS, np.nan_to_num(problem.scores(problem.card))
+    margins = np.zeros((len(PENALTIES) + 1, len(fold)))
+    for i in range(FOLDS):
+        seen, unseen = used & (fold != i), fold == i
+        held_out = model.take(unseen)
+        margins[:-1, unseen] = [held_out.logits(x) for x in path(model.take(seen), PENALTIES)]
+        cut, _ = best_cut(start[seen], model.labels[seen], model.sample_weights[seen])
+        margins[-1, unseen] = start[unseen] - np.clip(cut, *problem.limits.threshold)
+    if not may_keep_start(problem) or Scores(problem.runs).optimistic.any():
+        margins = margins[:-1]
+
+    labels, sample_weights, margins = (
+        model.labels[used],
+        model.sample_weights[used],
+        margins[:, used],
+    )
+    if max(association(row, labels) for row in margins) < SIGNAL:
+        return Choice("nothing")
+    losses = np.array([_misfit(row, labels, sample_weights) for row in margins])
+    fitted = losses[: len(PENALTIES)]
+    best = fitted[fitted.sum(axis=1).argmin()]
+    if len(losses) > len(fitted) and _behind(best, losses[-1], errors=1.5):
+        return Choice("start", pd.Series(margins[-1], groups.index[used]))
+    chosen = next(i for i, loss in enumerate(fitted) if not _behind(loss, best, errors=0.5))
+    offset = _offset(margins[chosen], labels, sample_weights)
+    return Choice(chosen, pd.Series(margins[chosen], groups.index[used]), offset)
+
+
+def may_keep_start(problem: Problem) -> bool:
+    return not problem.plan.bounds and len(problem.card.counted) <= problem.limits.max_rules
+
+
+def _offset(margins: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray) -> float:
+    """The log-odds at which held-out rows break even, or 0 as far as that may be chance.
+
+    Many weak rules make a fit too sure of itself, so that it gives the rarer verdict too often.
+    """
+
+    def loss(x: np.ndarray) -> float:
+        offset, slope, flips = x
+        chance = accepted(slope * (margins - offset), flips)
+        return -sample_weights @ np.log(np.where(labels, chance, 1 - chance)) + RARE_FLIPS * flips
+
+    moved, unmoved = (
+        minimize(loss, [0, 1, 0.03], bounds=[(-reach, reach), (0.05, 3), FLIP_RANGE])
+        for reach in (20, 0)
+    )
+    # James and Stein's shrinkage, by the likelihood ratio's z².
+    return float(moved.x[0] * (1 - 1 / max(2 * (unmoved.fun - moved.fun), 1)))
+
+
+def _behind(losses: np.ndarray, others: np.ndarray, errors: float) -> bool:
+    """Whether one fit is worse than another by more than so many standard errors."""
+    excess = losses - others
+    return bool(excess.sum() > errors * excess.std() * np.sqrt(len(excess)))
+
+
+def _misfit(margins: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray) -> np.ndarray:
+    """Each row's log loss at the sharpness and flip rate that suit best: a verdict has neither."""
+    right = np.where(labels, margins, -margins) / (np.abs(margins).mean() + 1e-9)
+    losses = (
+        -sample_weights * np.log(accepted(right * sharpness, flips))
+        for sharpness in np.geomspace(0.25, 32, 15)
+        for flips in (0.002, 0.02, 0.05, 0.1, 0.15)
+    )
+    return min(losses, key=np.sum)

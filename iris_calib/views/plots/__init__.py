@@ -1,0 +1,1 @@
+"""Plots of scores, rules and estimates."""

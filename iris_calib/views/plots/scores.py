@@ -1,0 +1,198 @@
+"""Plots of scores and rules. Each draws on `ax`, or on a new figure, and returns the axes.
+
+`of` is "score", a rule's name or "dimension.<name>". `scorecard` is by default the one that the
+rows were measured with.
+"""
+
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from iris_calib._utils.errors import InputError, nearest
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis import sweeps
+from iris_calib.analysis.slices import BLANK
+from iris_calib.analysis.sweeps import Quantity
+from iris_calib.scorecard.measurements import with_ranges
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.stats.agreement import FIGURES
+from iris_calib.views import style
+from iris_calib.views.plots.histograms import Mirror, ridges, threshold_line
+
+MOST_SLICES = 10
+
+
+@spelled_out
+def distribution(
+    runs: Data,
+    of: str = "score",
+    *,
+    by: str = "label",
+    scorecard: Card = None,
+    ax: Axes | None = None,
+    **options: Unpack[Measuring],
+) -> Axes:
+    """How the values are spread, by people's label or by another column, such as "agent"."""
+    scores = _scores(runs, scorecard, options)
+    quantity, table = Quantity.of(scores, of), scores.runs.table
+    if by != "label" and by not in table:
+        raise InputError(f"There is no column {by!r}. {nearest(by, table)}")
+    ax, edges = style.axes(ax), quantity.edges
+    if by == "label":
+        labels = scores.runs.labels.to_numpy(float, na_value=np.nan)
+        counts = sweeps.by_label(quantity.values, edges, labels, quantity.blocked)
+        Mirror(ax, edges).show(counts, quantity.threshold)
+    else:
+        codes, names = _slices(table[by])
+        ridges(ax, edges, names, sweeps.histogram(quantity.values, edges, codes, len(names)))
+        threshold_line(ax, quantity.threshold)
+    cut_off = (quantity.values < edges[0]).any() or (quantity.values > edges[-1] + 1e-9).any()
+    ax.set_xlabel(_title(quantity) + "; the end bars take in the far tails" * bool(cut_off))
+    return ax
+
+
+@spelled_out
+def sweep(
+    runs: Data,
+    of: str = "score",
+    *,
+    scorecard: Card = None,
+    ax: Axes | None = None,
+    **options: Unpack[Measuring],
+) -> Axes:
+    """Agreement, false passes and false fails at each threshold, with 95% bands.
+
+    A rule is taken alone, against its own labels where the data has them.
+    """
+    quantity, ax = Quantity.of(_scores(runs, scorecard, options), of), style.axes(ax)
+    if not quantity.judged.any():
+        return _nothing(ax, "No row with a value has a label that counts for estimates.")
+    summaries, lines = sweeps.sweep(quantity), {}
+    for figure, colour, dashes in (
+        ("agreement", style.AGREED, "-"),
+        ("false_pass", style.REJECTED, "--"),
+        ("false_fail", style.ACCEPTED, "-."),
+    ):
+        estimates = [getattr(summary, figure) for summary in summaries.values()]
+        value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], float).T
+        ax.fill_between(list(summaries), low, high, color=colour, alpha=0.18, linewidth=0)
+        (lines[FIGURES[figure]],) = ax.plot(list(summaries), value, dashes, color=colour)
+    if quantity.threshold is not None:
+        lines[f"now: {quantity.threshold:g}"] = threshold_line(ax, quantity.threshold)
+    style.legend(ax, lines)
+    ax.set(xlabel=f"threshold on {_title(quantity)}{_against(quantity)}", ylim=(-0.02, 1.02))
+    ax.margins(x=0.01)
+    ax.yaxis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+@spelled_out
+def roc(
+    runs: Data,
+    of: str = "score",
+    *,
+    scorecard: Card = None,
+    ax: Axes | None = None,
+    **options: Unpack[Measuring],
+) -> Axes:
+    """Rejected rows caught against accepted rows failed, over all thresholds."""
+    return _curve(Quantity.of(_scores(runs, scorecard, options), of), ax, precision=False)
+
+
+@spelled_out
+def precision_recall(
+    runs: Data,
+    of: str = "score",
+    *,
+    scorecard: Card = None,
+    ax: Axes | None = None,
+    **options: Unpack[Measuring],
+) -> Axes:
+    """How many of the failed rows people rejected too, against how many rejected rows fail."""
+    return _curve(Quantity.of(_scores(runs, scorecard, options), of), ax, precision=True)
+
+
+@spelled_out
+def overlap(
+    runs: Data,
+    *,
+    most: int = 10,
+    scorecard: Card = None,
+    ax: Axes | None = None,
+    **options: Unpack[Measuring],
+) -> Axes:
+    """The pairs of rules that repeat each other most, by the rank correlation of their values."""
+    pairs, ax = sweeps.overlaps(measure(runs, scorecard, **options)).head(most), style.axes(ax)
+    if pairs.empty:
+        return _nothing(ax, "No two rules vary on enough of the same rows.")
+    colours = np.where(pairs > 0, style.ACCEPTED, style.REJECTED)
+    bars = ax.barh(range(len(pairs)), pairs.abs(), 0.6, color=colours)
+    ax.bar_label(bars, [f"{r:.2f}" + " (opposed)" * (r < 0) for r in pairs], padding=4)
+    names = [f"{style.plain(a, 26)}  &  {style.plain(b, 26)}" for a, b in pairs.index]
+    ax.set_yticks(range(len(pairs)), names)
+    ax.set(xlim=(0, 1.3), xticks=[0, 0.5, 1], ylim=(len(pairs) - 0.5, -0.5))
+    ax.set_xlabel("rank correlation (1: they order the rows alike)")
+    ax.spines.bottom.set_bounds(0, 1)
+    return ax
+
+
+def _curve(quantity: Quantity, ax: Axes | None, precision: bool) -> Axes:
+    curve, ax = sweeps.curve(quantity, precision=precision), style.axes(ax, (5.5, 4))
+    if curve is None:
+        return _nothing(ax, "This needs both accepted and rejected rows that have a value.")
+    area = "average precision" if precision else "area"
+    steps = "steps-post" if precision else "default"
+    (line,) = ax.plot(curve.x, curve.y, color=style.ACCEPTED, drawstyle=steps)
+    entries = {f"{area} {curve.area:.2f}": line}
+    chance = [curve.rejected_share] * 2 if precision else [0, 1]
+    (entries["chance"],) = ax.plot([0, 1], chance, ":", color=style.NEUTRAL)
+    if curve.now:
+        (entries[f"now: {quantity.threshold:g}"],) = ax.plot(*curve.now, "o", color=style.ink())
+    style.legend(ax, entries)
+    caught = "rejected rows caught"
+    x, y = (f"recall: {caught}", "precision") if precision else ("accepted rows failed", caught)
+    ax.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), ylabel=y)
+    ax.set_xlabel(f"{x}\nby {_title(quantity)}{_against(quantity)}")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    return ax
+
+
+def _scores(runs: Data, scorecard: Card, options: Measuring) -> Scores:
+    return Scores(with_ranges(measure(runs, scorecard, **options)))
+
+
+def _slices(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each row's slice, and their names: times by week, many numbers by fifths, the rare as one."""
+    if column.dtype.kind == "M":
+        column = column.dt.tz_localize(None).dt.to_period("W").dt.start_time.dt.date
+    elif column.dtype.kind in "iuf" and column.nunique() > MOST_SLICES:
+        column = pd.qcut(column, 5, duplicates="drop")
+    elif column.dtype.kind == "O":
+        column = column.astype("str")
+    codes, found = pd.factorize(column, sort=True, use_na_sentinel=False)
+    names = [BLANK if pd.isna(name) else str(name) for name in found]
+    if len(names) <= MOST_SLICES:
+        return codes, names
+    kept = np.sort(np.argsort(-np.bincount(codes), kind="stable")[: MOST_SLICES - 1])
+    places = np.full(len(names), len(kept))
+    places[kept] = range(len(kept))
+    return places[codes], [*(names[i] for i in kept), f"the other {len(names) - len(kept):,}"]
+
+
+def _title(quantity: Quantity) -> str:
+    return style.plain(quantity.title, 70)
+
+
+def _against(quantity: Quantity) -> str:
+    return ", against its own labels" * (quantity.against != "label")
+
+
+def _nothing(ax: Axes, reason: str) -> Axes:
+    ax.text(0.5, 0.5, reason, ha="center", va="center", transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax

@@ -1,0 +1,144 @@
+"""The page to publish, and the same summary as Markdown and JSON."""
+
+from dataclasses import dataclass
+from functools import cache
+from html import escape
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, Unpack
+
+import jinja2
+import pandas as pd
+
+from iris_calib._utils.display import Heading, Part, Shown, printable
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike, protect, write_text
+from iris_calib._utils.json_text import to_json
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.findings import Findings
+from iris_calib.analysis.sample import Sample
+from iris_calib.analysis.slices import By
+from iris_calib.data.io.writing import write_table
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.stats.estimate import Estimate
+from iris_calib.views import style
+from iris_calib.views.report.markdown import as_markdown, escaped
+from iris_calib.views.report.sections import Plot, finding, sections
+
+# In inches: two fit side by side on a laptop, and one is still legible on a phone.
+PLOT_WIDTH = 4.4
+
+
+@spelled_out
+def report(
+    data: Data,
+    scorecard: Card = None,
+    *,
+    by: By = None,
+    title: str | None = None,
+    labelled_by: str | None = None,
+    examples: int = 0,
+    prevalence: float | None = None,
+    confidence: float = 0.95,
+    exact: bool = False,
+    seed: int = 0,
+    **options: Unpack[Measuring],
+) -> "Report":
+    """Gather accuracy, rates and the trend into one page, to `save` or to show in a notebook.
+
+    Args:
+        data: Measurements, a DataFrame, a file or "dataset:NAME".
+        scorecard: By default the one that the data was measured with.
+        by: Columns that each get a section, by default "agent". A period sets the trend's.
+        title: The page's title.
+        labelled_by: Who gave the labels, for the method.
+        examples: Show this many false passes and false fails, with PII masked. Otherwise the
+            report holds none of the rows' text.
+        prevalence: Also give each rule's precision in traffic where this share should fire.
+        confidence: The level of every interval.
+        exact: Use Clopper and Pearson's intervals for the accuracy's shares, not Wilson's.
+        seed: Chooses the examples. No figure depends on it.
+    """
+    sample = Sample.of(data, scorecard, confidence, exact, **options)
+    found = Findings.of(sample, by, prevalence, examples, seed, labelled_by)
+    runs = found.sample.runs
+    return Report(found, title or f"Scorecard “{runs.scorecard.name}” on {runs.source.name}")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Shown):
+    """What `report` returns. Printed, it gives the finding alone."""
+
+    findings: Findings
+    title: str
+
+    def save(self, path: PathLike) -> None:
+        """Write .html, .md or .json by the suffix, or the table of rules as .csv."""
+        protect(path, self.findings.sample.runs.source.path)
+        match Path(path).suffix.lower():
+            case ".html" | ".htm":
+                write_text(path, self.to_html())
+            case ".md" | ".markdown":
+                write_text(path, self.to_markdown())
+            case ".json":
+                write_text(path, to_json(self) + "\n")
+            case ".csv":
+                write_table(self.findings.accuracy.to_frame(), path)
+            case _:
+                raise InputError(
+                    f"Can't tell which format to write {path} in. "
+                    "End it in .html, .md, .json or .csv."
+                )
+
+    def to_dict(self) -> dict[str, Any]:
+        said = {"title": self.title, "finding": " ".join(finding(self.findings))}
+        return said | self.findings.to_dict()
+
+    def to_markdown(self) -> str:
+        blocks = [f"# {escaped(self.title)}", *as_markdown(self._parts())]
+        for section in sections(self.findings):
+            blocks += [f"## {escaped(section.title)}", *as_markdown(section.parts)]
+            for title, parts in section.further.items():
+                blocks += as_markdown([Heading(title), *parts])
+        return "\n\n".join(blocks) + "\n"
+
+    def to_html(self) -> str:
+        found, drill_down = self.findings, None
+        if found.sample.runs.steps is not None:
+            from iris_calib.views.sessions import sessions_html
+
+            drill_down = sessions_html(found.sample.runs)
+        page = _template().render(
+            title=self.title,
+            finding=finding(found),
+            found=found,
+            sections=sections(found),
+            drill_down=drill_down,
+        )
+        return printable(page)
+
+    def _repr_html_(self) -> str:
+        frame = 'sandbox style="width: 100%; height: 45em; border: 0" title="Report"'
+        return f'<iframe {frame} srcdoc="{escape(self.to_html())}"></iframe>'
+
+    def _parts(self) -> list[Part]:
+        return [" ".join(finding(self.findings)), self.findings.sample.describe()]
+
+
+def _svg(plot: Plot) -> str:
+    return style.svg(lambda ax: plot.draw(ax=ax), PLOT_WIDTH, plot.height, plot.caption)
+
+
+@cache
+def _template() -> jinja2.Template:
+    pages = jinja2.Environment(
+        loader=jinja2.FunctionLoader(lambda name: (files(__package__) / name).read_text("utf-8")),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
+    )
+    pages.filters["svg"] = _svg
+    for name, kind in ("table", pd.DataFrame), ("heading", Heading), ("estimate", Estimate):
+        pages.tests[name] = lambda part, kind=kind: isinstance(part, kind)
+    return pages.get_template("report.html.jinja")

@@ -1,0 +1,197 @@
+"""What the report says, in order, as parts that become HTML or Markdown."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+
+from iris_calib._utils.display import Heading, Part, counted, listed
+from iris_calib.analysis.findings import Findings
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.tables import tabulated
+from iris_calib.views.plots import estimates
+from iris_calib.views.plots import scores as plots
+
+MOST_IN_FOREST = 40
+TRENDS: dict[Any, str] = {"pass_rate": "Pass rate", "mean_score": "Mean score"}
+
+
+@dataclass(frozen=True)
+class Plot:
+    draw: Callable[..., Axes]
+    caption: str
+    height: float = 2.7
+
+
+@dataclass(frozen=True)
+class Section:
+    """`plots` come first, in the formats that have them. `further` parts start folded away."""
+
+    title: str
+    parts: list[Part]
+    plots: tuple[Plot, ...] = ()
+    further: dict[str, list[Part]] = field(default_factory=dict)
+
+
+def finding(found: Findings) -> list[str]:
+    """The result in plain words. The first sentence is the headline."""
+    sample, summary, overall = found.sample, found.accuracy.headline, found.rates.overall
+    if summary.agreement.value is None:
+        said = [
+            f"The scorecard passes {overall.pass_rate.point} of {counted(overall.rows, 'row')}.",
+            "No row has a random overall label, so whether people would agree is unknown.",
+        ]
+    else:
+        rows = counted(summary.agreement.n, "held-out row" if _held_out(found) else "row")
+        said = [f"The verdict agrees with the labels on {summary.agreement.point} of {rows}."]
+        if sample.only_optimistic:
+            said.append("That is optimistic: it was tuned on them, and no held-out verdicts exist.")
+        said += [_mistakes(found), *_against_baselines(found)]
+    if found.raters and found.raters.pairs:
+        pair = found.raters.pairs[0]
+        each = [
+            p.agreement.point for p in found.raters.verdict if p.second in (pair.first, pair.second)
+        ]
+        said.append(
+            f"Two raters agree with each other on {pair.agreement.point}, and with the verdict on "
+            f"{' and '.join(each)}."
+        )
+    if series := list(dict.fromkeys(decline.series for decline in found.rates.declines)):
+        said.append(f"A decline over time was flagged: {listed(series)}.")
+    return said
+
+
+def sections(found: Findings) -> list[Section]:
+    accuracy, runs = found.accuracy, found.sample.runs
+    shown = [Section("Verdict", accuracy.verdict_parts())]
+    if found.raters:
+        shown.append(Section("Raters", found.raters.rater_parts()))
+    if accuracy.has_labels:
+        shown.append(_rules(found))
+    shown.append(_scores(found))
+    for column, (sliced, rates) in found.slices.items():
+        parts = [*sliced.slice_parts(), Heading("Scores and pass rates")]
+        parts = [*parts * bool(found.sample.labelled.any()), *rates.rate_parts()]
+        if dimensions := rates.dimension_parts():
+            parts += [Heading("Dimensions"), *dimensions]
+        if differences := rates.finding_parts():
+            parts += [Heading("Differences"), *differences]
+        shown.append(Section(f"By {column}", parts))
+    if found.rates.period:
+        trends = tuple(
+            Plot(partial(estimates.trend, rates, of), f"{name} by {' and '.join(rates.by)}")
+            for rates in filter(None, [found.rates, found.agent_trends])
+            for of, name in TRENDS.items()
+        )
+        parts = [*found.rates.finding_parts(), *found.rates.rate_parts()]
+        shown.append(Section("Trend", parts, trends))
+    if found.examples:
+        rows = [vars(row) | {"fired": ", ".join(row.fired)} for row in found.examples]
+        about = "Disagreements drawn at random. Personal data that the PII rule finds is masked."
+        shown.append(Section("Examples", [about, *tabulated(rows)]))
+    return [*shown, Section("Scorecard", runs.scorecard._parts()), _method(found)]
+
+
+def _held_out(found: Findings) -> bool:
+    return bool(found.sample.runs.scorecard.tuned.groups) and not found.sample.only_optimistic
+
+
+def _mistakes(found: Findings) -> str:
+    summary = found.accuracy.headline
+    clauses = [
+        f"{verb} {wrong:,} of the {counted(rate.n, f'{kind} row')}"
+        for verb, wrong, rate, kind in (
+            ("passes", summary.false_passes, summary.false_pass, "rejected"),
+            ("fails", summary.false_fails, summary.false_fail, "accepted"),
+        )
+        if rate.n
+    ]
+    return f"It {', and '.join(clauses)}."
+
+
+def _against_baselines(found: Findings) -> list[str]:
+    def standing(lead: Estimate) -> str:
+        if not (lead.above(0) or lead.below(0)):
+            return "not clearly different from"
+        return f"{lead.point.lstrip('+-')} {'above' if lead.above(0) else 'below'}"
+
+    baselines = found.accuracy.baselines.items()
+    clauses = [f"{standing(baseline.lead)} “{name}”" for name, baseline in baselines]
+    return [f"Its agreement is {', and '.join(clauses)}."]
+
+
+def _rules(found: Findings) -> Section:
+    accuracy, card = found.accuracy, found.sample.runs.scorecard
+    firing = [n for n in accuracy.rule_names(True) if accuracy.rules[n].tp + accuracy.rules[n].fp]
+    names = sorted(firing, key=lambda name: -card.rules[name].weight)[:MOST_IN_FOREST]
+    names = [name for name in firing if name in names]
+    some = f" The {len(names)} rules of most weight." * (len(names) < len(firing))
+    captions: dict[Any, str] = {
+        "precision": f"Precision: how often a firing is right.{some}",
+        "recall": "Recall: how many of the faults it finds.",
+    }
+    height = estimates.forest_height(len(names))
+    forests = tuple(
+        Plot(partial(estimates.forest, accuracy, of, rules=names), caption, height)
+        for of, caption in captions.items()
+        if names
+    )
+    return Section(
+        "Rules",
+        [*accuracy.count_parts(True), *accuracy.rule_notes()],
+        forests,
+        accuracy.further_parts(),
+    )
+
+
+def _scores(found: Findings) -> Section:
+    runs, overall = found.sample.runs, found.rates.overall
+    figures = {"mean score": overall.mean_score, "pass rate": overall.pass_rate}
+    if overall.labelled:
+        figures["corrected pass rate"] = overall.corrected_pass_rate
+    dimensions = [name for name, score in overall.dimensions.items() if score.n]
+    dimensions *= len(dimensions) > 1
+    figures |= {f"dimension: {name}": overall.dimensions[name] for name in dimensions}
+    rows = [{"figure": name, "rows": e.n, "estimate": e} for name, e in figures.items()]
+    tuned = ", optimistic" * bool(found.sample.tuned_on)
+    drawn = [Plot(partial(plots.distribution, runs), f"The score, by label{tuned}")]
+    if overall.labelled:
+        drawn.append(Plot(partial(plots.sweep, runs), f"Other thresholds, with 95% bands{tuned}"))
+    drawn += [
+        Plot(partial(plots.distribution, runs, f"dimension.{name}"), f"Dimension: {name}", 1.9)
+        for name in dimensions[:6]
+        if overall.dimensions[name].value != 1
+    ]
+    return Section(
+        "Scores",
+        [*tabulated(rows), found.rates.note()],
+        tuple(drawn) if overall.mean_score.n else (),
+    )
+
+
+def _method(found: Findings) -> Section:
+    method, sample = found.method, found.sample
+    tuning = f"; tuning used {method['tuning_seed']}" * (method["tuning_seed"] is not None)
+    facts = {
+        "Data": sample.describe(),
+        "Labelled by": method["labelled_by"] or "not recorded",
+        "Credit": method["credit"],
+        "File's SHA-256": method["file_sha256"],
+        "Rows' SHA-256": method["rows_sha256"],
+        "Scorecard's fingerprint": method["scorecard_fingerprint"],
+        "Version": f"iris-calib {method['version']}",
+        "Seed": f"{method['seed']}{tuning}",
+    }
+    intervals = (
+        f"Intervals are at {sample.confidence * 100:g}% confidence. Shares have "
+        f"{method['intervals']} intervals on the effective sample size, so that rows of one group "
+        "don't count as independent. They allow for the chance of which rows were sampled, and not "
+        "for mistaken labels or for traffic unlike this data."
+    )
+    table = pd.DataFrame([item for item in facts.items() if item[1]], columns=["fact", "value"])
+    return Section(
+        "Method", [intervals, *filter(None, [sample.few_groups(sample.labelled)]), table]
+    )

@@ -7,11 +7,27 @@ from pathlib import Path
 
 
 class InputError(ValueError):
-    """Data, a scorecard or an argument can't be used. The message says where, and the mend."""
+    """Data, a scorecard or an argument can't be used. The message says where, and the mend.
+
+    Example:
+        >>> try:
+        ...     ic.Scorecard.default().replace(treshold=0.8)
+        ... except ic.InputError as error:
+        ...     print(error)
+        unknown key 'treshold'. Did you mean 'threshold'?
+    """
 
 
 class CalibrationWarning(UserWarning):
-    """The result stands, but something about it should be known."""
+    """The result stands, but something about it should be known.
+
+    Example:
+        >>> import warnings
+        >>> with warnings.catch_warnings(action="error", category=ic.CalibrationWarning):
+        ...     ic.measure(pd.DataFrame({"reply": ["Yes."], "answer": ["No."]}))
+        Traceback (most recent call last):
+        iris_calib...CalibrationWarning: ... 'reply' is taken as output, though 'answer' could ...
+    """
 
 
 def warn(message: str) -> None:
@@ -24,7 +40,8 @@ def nearest(name: str, known: Iterable[object]) -> str:
     if close := get_close_matches(str(name).lower(), names, n=1, cutoff=0.5):
         return f"Did you mean {names[close[0]]!r}?"
     shown = [repr(option) for option in names.values()]
-    return f"Choose from: {', '.join(shown[:12]) or 'nothing'}{', ...' * (len(shown) > 12)}."
+    more = ", ..." if len(shown) > 12 else ""
+    return f"Choose from: {', '.join(shown[:12]) or 'nothing'}{more}."
 
 
 def check_format(path: Path | str, found: object, newest: int) -> None:

@@ -32,6 +32,23 @@ def spelled_out(function: F) -> F:
     return function
 
 
+def keywords_shown(function: F) -> F:
+    """Put the names under "Args:" that `**` takes into the signature. Calls are as they were.
+
+    Each shows `...` for its default, since leaving it out isn't the same as giving None.
+    """
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    section = (inspect.getdoc(function) or "").partition("Args:")[2].partition("\n\n")[0]
+    named = [
+        inspect.Parameter(name, rest.KEYWORD_ONLY, default=...)
+        for name in re.findall(r"^    (\w+):", section, re.MULTILINE)
+        if name not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *named, rest])  # type: ignore[attr-defined]
+    return function
+
+
 def _attributes(options: Any) -> dict[str, str]:
     section = inspect.cleandoc(options.__doc__ or "").partition("Attributes:")[2]
     entries = re.findall(r"^    ((\w+):.*(?:\n     .*)*)", section, re.MULTILINE)

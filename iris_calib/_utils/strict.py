@@ -30,7 +30,7 @@ class Strict(BaseModel):
             elif error["type"] == "missing":
                 message = f"{key} is missing."
             elif error["type"] == "value_error":
-                message = f"{key}: " * bool(key) + str(error["ctx"]["error"])
+                message = f"{key}: {error['ctx']['error']}" if key else str(error["ctx"]["error"])
             else:
                 message = f"{key} is {error['input']!r}. {error['msg'].replace('Input', 'It')}."
             raise InputError(message) from None

@@ -29,9 +29,15 @@ class LabelJoin:
         if self.by_session:
             frame = frame.assign(id=frame["session"])
         if "id" not in frame:
-            raise InputError(f"{where} has no id column to join by. Name it with --column id=NAME.")
+            raise InputError(
+                f"{where} has no id column to join by. "
+                "Name it with --column id=NAME (in Python, columns=)."
+            )
         if not any(holds_labels(name) and name != "picked" for name in frame):
-            raise InputError(f"{where} has no label column. Name it with --column label=NAME.")
+            raise InputError(
+                f"{where} has no label column. "
+                "Name it with --column label=NAME (in Python, columns=)."
+            )
         # The judges' scores in a Langfuse export are wanted as much as its labels.
         wanted = [name for name in frame if holds_labels(name) or name in self.source.scores]
         frame = frame.dropna(subset=wanted, how="all")
@@ -111,7 +117,7 @@ class LabelJoin:
         if unmatched and not self.met:
             raise InputError(
                 f"No id in {where} matches a row of {data}: {_some(unmatched)}. "
-                "Name the column that they share with --column id=NAME."
+                "Name the column that they share with --column id=NAME (in Python, columns=)."
             )
         if self.numbered:
             warn(f"{data} has no id column, so the ids in {where} are taken as row numbers from 1.")

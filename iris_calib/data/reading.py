@@ -95,7 +95,9 @@ def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
     elif isinstance(data, str | os.PathLike):
         path = Path(data).expanduser()
         if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an overlong name
-            hint = f" For the built-in set, write dataset:{data}." * (data in loading.names())
+            hint = (
+                f" For the built-in set, write dataset:{data}." if data in loading.names() else ""
+            )
             raise InputError(f"{data} doesn't exist. Check the path.{hint}")
         yield from uncollected(formats.batches(path, str(data), reading))
     else:

@@ -111,6 +111,7 @@ def _best(role: str, candidates: list[str], where: str) -> str:
     if others:
         warn(
             f"{where}: {best!r} is taken as {role}, though {others[0]!r} could be too. "
-            f"Choose with --column {role}=NAME."
+            f"Call the right one {role!r}, or choose with --column {role}=NAME "
+            "(in Python, columns=)."
         )
     return best

@@ -48,7 +48,7 @@ def attach_labels(
             "or whose text has changed since. They are left out."
         )
     note = f"Labels for {counted(len(named) - lost, 'row')} read from {file.name}."
-    notes = (*table.source.notes, *[note] * (len(named) > lost))
+    notes = (*table.source.notes, note) if len(named) > lost else table.source.notes
     frame = apply_entries(table.frame, entries, found, random_order(found))
     return Table(frame, replace(source, notes=notes))
 

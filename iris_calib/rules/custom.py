@@ -30,7 +30,7 @@ def _compiled(pattern: str, flags: str = "") -> Any:
     options.log_errors, options.never_capture = False, True
     modes = "".join(flag for flag in "ims" if flag in flags)
     try:
-        return re2.compile(f"(?{modes})" * bool(modes) + pattern, options)
+        return re2.compile(f"(?{modes}){pattern}" if modes else pattern, options)
     except re2.error as error:
         fault = error.args[0].decode(errors="replace")
         raise InputError(f"{pattern!r} isn't RE2 syntax ({fault}). {NO_BACKTRACKING}") from None

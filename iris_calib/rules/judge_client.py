@@ -40,6 +40,11 @@ class Judge:
         timeout: Seconds to wait for one reply.
         cache: The file that keeps the replies. By default IRIS_CALIB_JUDGE_CACHE, or else one in
             the user's cache folder.
+
+    Example:
+        >>> judge = ic.Judge(base_url="http://localhost:8080/v1", max_calls=50, cache="replies.db")
+        >>> judge.calls  # Nothing is sent until a call is given judge=judge.
+        0
     """
 
     def __init__(
@@ -112,7 +117,8 @@ class Judge:
                     # Kept at once, and a refusal too: it was paid for, and the run may not finish.
                     self._cache.write(key, reply)
                 except _Failure as failure:
-                    failures.extend([key] * failure.outage)
+                    if failure.outage:
+                        failures.append(key)
                     details.setdefault(failure.reason, failure.detail)
                     if len(failures) >= PATIENCE:
                         stopped.set()
@@ -131,7 +137,9 @@ class Judge:
             finally:
                 stopped.set()
         for fault in dict.fromkeys(filter(None, (reply.fault for reply in replies.values()))):
-            mend = "Run again to go on, or raise the cap." * (fault == "over the cap on calls")
+            mend = (
+                "Run again to go on, or raise the cap." if fault == "over the cap on calls" else ""
+            )
             warn(f"The judge skipped some rows: {fault}. {details.get(fault, mend)}".strip())
         return [replies[key] for key in keys]
 

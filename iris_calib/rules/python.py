@@ -19,6 +19,7 @@ import numpy as np
 
 from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib._utils.files import PathLike
+from iris_calib._utils.signatures import keywords_shown
 from iris_calib.data.identity import digest
 from iris_calib.data.roles import find
 from iris_calib.data.table import ROLES, holds_labels
@@ -62,6 +63,7 @@ def rule(
 def rule(
     *, name: str | None = None, **settings: Any
 ) -> Callable[[Callable[..., Any]], PythonRule]: ...
+@keywords_shown
 def rule(function: Any = None, /, *, name: str | None = None, **settings: Any) -> Any:
     """Make a function a rule, which `Scorecard.with_rule` then adds to a scorecard.
 
@@ -69,13 +71,25 @@ def rule(function: Any = None, /, *, name: str | None = None, **settings: Any) -
     parameter has a default. It returns true for good, or a number, or None where it doesn't apply;
     or a pair of that and a message. A row on which it raises is skipped as a failure.
 
-    >>> @rule(weight=2)
-    ... def polite(output):
-    ...     return "please" in output.lower()
-
     Args:
-        name: By default, the function's.
-        **settings: Any of `weight`, `threshold`, `direction`, `ramp`, `critical` and `dimension`.
+        function: The function, which `@ic.rule` above it passes.
+        name: The rule's name. By default, the function's.
+        weight: Its weight in the score. At 0 it is measured but not counted.
+        threshold: The value at which it passes.
+        direction: Which values are good: "higher" or "lower".
+        ramp: The value that scores 0 and the value that scores 1, such as [1, 5].
+        critical: Whether a row fails when the rule fires, whatever its score.
+        dimension: The group of rules that it counts in, such as "safety".
+        level: In a session, what it measures: "session", "trace" or "span".
+        aggregate: How its values in a session combine: "mean", "minimum" or "maximum".
+        **settings: Passed to `Scorecard.with_rule` with those above, and checked there.
+
+    Example:
+        >>> @ic.rule(critical=True)
+        ... def polite(output):
+        ...     return "please" in output.lower()
+        >>> ic.Scorecard.default().with_rule(polite).evaluate("Go away.").critical_failures
+        ['polite']
     """
     if function is None:
         return lambda function: rule(function, name=name, **settings)
@@ -154,11 +168,10 @@ def python(batch: Batch, *, function: str, code: str | None = None) -> Measured:
 
 def defined(function: str) -> PythonRule:
     if function not in DEFINED:
+        hint = f" {nearest(function, DEFINED)}" if DEFINED else ""
         raise Absent(
             f"The scorecard names the Python rule {function!r}, which isn't defined. Define it "
-            "with @ic.rule first, or give its file with --rules FILE."
-            + f" {nearest(function, DEFINED)}"
-            * bool(DEFINED),
+            f"with @ic.rule first, or give its file with --rules FILE.{hint}",
             "its function isn't defined",
         )
     return DEFINED[function]

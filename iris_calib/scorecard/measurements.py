@@ -26,11 +26,21 @@ if TYPE_CHECKING:
 class Measurements(Shown):
     """What `measure` returns: a number per row and rule, beside the rows themselves.
 
-    `table` holds the data. `values`, `skips` (the reason, where there is no value) and `failed`
-    (the rule applied but couldn't run) have its rows and a column per rule of `scorecard`.
+    Attributes:
+        table: The data, with its columns named by role.
+        values: What each rule measured, with the table's rows and a column per rule.
+        skips: In the same shape, the reason wherever there is no value.
+        failed: In the same shape, whether the rule applied but couldn't run.
+        scorecard: The rules that were run.
+        source: Where the data came from, with notes on how it was read.
+        lowest: Where the rows are whole sessions, each rule's lowest value within the session.
+        highest: Likewise, its highest.
+        steps: Where the rows are whole sessions, the spans and traces that were rolled up.
 
-    Where the rows are whole sessions, `lowest` and `highest` hold each rule's extremes within the
-    session, and `steps` what was rolled up.
+    Example:
+        >>> runs = ic.measure(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+        >>> runs.values["judge"].tolist()
+        [0.9, 0.4]
     """
 
     table: pd.DataFrame
@@ -72,7 +82,16 @@ class Measurements(Shown):
         return dict(zip(self.values.columns.tolist(), self.values.to_numpy(float).T, strict=True))
 
     def judged(self, name: str) -> np.ndarray:
-        """What a rule passes or fires on: its value, or for a critical rule a session's worst."""
+        """What a rule passes or fires on: its value, or for a critical rule a session's worst.
+
+        Args:
+            name: The rule's name.
+
+        Example:
+            >>> runs = ic.measure(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+            >>> runs.judged("judge").tolist()
+            [0.9, 0.4]
+        """
         rule = self.scorecard.rules[name]
         worst = self.lowest if rule.sign > 0 else self.highest
         return worst[name].to_numpy() if rule.critical and worst is not None else self.arrays[name]
@@ -83,7 +102,16 @@ class Measurements(Shown):
         return counted(len(self), "row" if self.lowest is None else "session")
 
     def take(self, rows: ArrayLike) -> Self:
-        """Some of the rows, chosen by a mask or by position. They keep their keys and index."""
+        """Some of the rows. They keep their keys and index.
+
+        Args:
+            rows: A mask with an entry per row, or positions from 0.
+
+        Example:
+            >>> runs = ic.measure(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+            >>> runs.take(runs.values["judge"] < 0.5).table.index.tolist()
+            [1]
+        """
         chosen = np.asarray(rows, None if np.size(rows) else int)
         frames = {field.name: getattr(self, field.name) for field in fields(self)}
         taken = replace(
@@ -93,7 +121,17 @@ class Measurements(Shown):
         return taken
 
     def save(self, path: PathLike) -> None:
-        """Write a Parquet file without the texts, which `measure` and every command reopen."""
+        """Write a Parquet file without the texts, which `measure` and every command reopen.
+
+        Args:
+            path: The .parquet file to write or replace.
+
+        Example:
+            >>> runs = ic.measure(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+            >>> runs.save("runs.parquet")
+            >>> len(ic.measure("runs.parquet"))
+            2
+        """
         measurements_file.save(self, path)
 
     @classmethod
@@ -143,7 +181,7 @@ def out_of_range(runs: Measurements) -> dict[str, tuple[float, float]]:
 def require_ramps(runs: Measurements) -> None:
     for name, (low, high) in out_of_range(runs).items():
         ends = sorted([low if low < high else 0, high])[:: runs.scorecard.rules[name].sign]
-        scale = ' or scale = "percentage"' * (low >= 0 and 10 < high <= 100)
+        scale = ' or scale = "percentage"' if low >= 0 and 10 < high <= 100 else ""
         raise InputError(
             f"{runs.source.name}: {name!r} runs from {low:g} to {high:g}, outside 0 to 1. Give it "
             f"a ramp in a scorecard, such as ramp = [{ends[0]:g}, {ends[1]:g}]{scale}, "

@@ -41,7 +41,7 @@ def save(runs: "Measurements", path: PathLike) -> None:
     frames = {name: getattr(kept, name) for name in PARTS}
     parts = [part.add_prefix(f"{name}/") for name, part in frames.items() if part is not None]
     frame = pd.concat([runs.keys.rename("key"), runs.groups.rename("group"), *parts], axis=1)
-    notes = [f"Saved without the texts in {listed(left_out, 12)}."] * bool(left_out)
+    notes = [f"Saved without the texts in {listed(left_out, 12)}."] if left_out else []
     source = replace(
         runs.source,
         path=None,

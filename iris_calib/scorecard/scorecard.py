@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import pandas as pd
-from pydantic import Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from iris_calib._utils.display import Part, Shown
 from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib._utils.files import PathLike
 from iris_calib._utils.frozen import FrozenDict
+from iris_calib._utils.signatures import keywords_shown
 from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
 from iris_calib.rules.kind import KINDS
@@ -42,8 +43,24 @@ class Scorecard(Shown, Strict):
     It takes the keys of its file as arguments, and never changes: `replace` and `with_rule`
     return a new one.
 
-    >>> card = Scorecard(threshold=0.6, rules={"judge": {"ramp": [1, 5], "threshold": 3}})
+    Args:
+        name: What results call it.
+        threshold: The lowest score that passes, from 0 to 1.
+        extends: "default" starts from the built-in rules, which `rules` then changes or adds to.
+        dimensions: A weight for each dimension. The score is then the weighted mean of the
+            dimensions' scores, and otherwise that of the rules'.
+        bands: The lowest percent of each colour, by default {"orange": 51, "green": 76}.
+        rules: Each rule's settings by its name. `with_rule` lists the settings.
+        tuned: Hashes of the rows that tuning saw. Tuning writes it.
+
+    Example:
+        >>> rules = {"judge": {"ramp": [1, 5], "threshold": 3}}
+        >>> ic.Scorecard(threshold=0.6, rules=rules).evaluate(judge=4).score
+        0.75
     """
+
+    # Until a model is built, its signature is only `**settings`.
+    model_config = ConfigDict(defer_build=False)
 
     name: str = "scorecard"
     threshold: Number = Field(default=0.7, ge=0, le=1)
@@ -55,12 +72,26 @@ class Scorecard(Shown, Strict):
 
     @classmethod
     def default(cls) -> Self:
-        """Iris's 14 rules at their weights, and the further built-in rules at weight 0."""
+        """Iris's 14 rules at their weights, and the further built-in rules at weight 0.
+
+        Example:
+            >>> ic.Scorecard.default().rules["no_pii"].critical
+            True
+        """
         return cls(name="default", extends="default")
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
-        """Read a scorecard file. This runs no code and sends nothing."""
+        """Read a scorecard file. This runs no code and sends nothing.
+
+        Args:
+            path: A TOML file, written by hand or by `save`.
+
+        Example:
+            >>> ic.Scorecard.default().save("card.toml")
+            >>> ic.Scorecard.load("card.toml").threshold
+            0.7
+        """
         settings = read_settings(path)
         try:
             card = cls(**{"name": Path(path).stem} | settings)
@@ -70,11 +101,26 @@ class Scorecard(Shown, Strict):
         return card
 
     def save(self, path: PathLike) -> None:
-        """Write every setting out, so that later defaults and new rules can't alter it."""
+        """Write every setting out, so that later defaults and new rules can't alter it.
+
+        Args:
+            path: The TOML file to write or replace.
+
+        Example:
+            >>> card = ic.Scorecard(rules={"judge": {"weight": 2}})
+            >>> card.save("card.toml")
+            >>> ic.Scorecard.load("card.toml") == card
+            True
+        """
         write_settings(path, self.to_dict())
 
     def to_dict(self) -> dict[str, Any]:
-        """The arguments that make this scorecard, as plain values."""
+        """The arguments that make this scorecard, as plain values.
+
+        Example:
+            >>> ic.Scorecard(rules={"judge": {}}).to_dict()["rules"]["judge"]["ramp"]
+            [0.0, 1.0]
+        """
         settings = self.model_dump(mode="json", exclude_none=True)
         for rule in settings["rules"].values():
             if rule["kind"] == "column":
@@ -91,12 +137,52 @@ class Scorecard(Shown, Strict):
             del settings["tuned"]
         return settings
 
+    @keywords_shown
     def replace(self, **settings: Any) -> Self:
-        """A copy with another `name`, `threshold`, `dimensions`, `bands` or `rules`."""
+        """A copy with other settings. Those left out stay as they are.
+
+        Args:
+            name: What results call it.
+            threshold: The lowest score that passes, from 0 to 1.
+            dimensions: A weight for each dimension, or {} to weigh the rules directly.
+            bands: The lowest percent of each colour, such as {"orange": 51, "green": 76}.
+            rules: All the rules, in place of the present ones. `with_rule` changes just one.
+            **settings: The constructor's `extends` and `tuned`.
+
+        Example:
+            >>> ic.Scorecard.default().replace(threshold=0.8).threshold
+            0.8
+        """
         return type(self)(**dict(self) | {"extends": None} | settings)
 
+    @keywords_shown
     def with_rule(self, name: "str | PythonRule", /, **settings: Any) -> Self:
-        """A copy with one rule added or changed: by name, or a function made a rule by `@rule`."""
+        """A copy with one rule added or changed.
+
+        Settings left out stay as they are. For a new rule, they come from its kind.
+
+        Args:
+            name: The rule's name, or a function with `@ic.rule` above it.
+            weight: Its weight in the score. At 0 it is measured but not counted.
+            threshold: The value at which it passes.
+            direction: Which values are good: "higher" or "lower".
+            ramp: The value that scores 0 and the value that scores 1, such as [1, 5].
+            critical: Whether a row fails when the rule fires, whatever its score.
+            dimension: The group of rules that it counts in, such as "safety".
+            level: In a session, what it measures: "session", "trace" or "span".
+            aggregate: How its values in a session combine: "mean", "minimum" or "maximum".
+            kind: What measures, such as "column", "judge" or a built-in rule. By default a
+                column, unless the name is one of Iris's 14 rules.
+            column: The column that it reads, if that isn't its name.
+            scale: How the column is written: "percentage", "binary" or "three-step".
+            options: The settings of its kind, such as a judge's `model` and `rubric`.
+            **settings: The rule's `version`, as a scorecard file records it.
+
+        Example:
+            >>> card = ic.Scorecard.default().with_rule("judge", weight=2, ramp=[1, 5], threshold=3)
+            >>> card.rules["judge"].weight
+            2.0
+        """
         if not isinstance(name, str):
             if not hasattr(name, "to_dict"):
                 raise InputError("Give a rule's name, or a function with @ic.rule above it.")
@@ -104,10 +190,28 @@ class Scorecard(Shown, Strict):
         known = self.rules[name].model_dump(exclude_unset=True) if name in self.rules else {}
         return self.replace(rules=self.rules | {name: known | settings})
 
+    @keywords_shown
     def evaluate(self, output: str | None = _NOT_GIVEN, **columns: Any) -> "Evaluation":
-        """Judge one output as a row of a table would be. An output of None is a blank one.
+        """Judge one output as a row of a table would be.
 
-        Other columns, such as `input`, `expected`, `token_usage` or a judge's score, go by name.
+        A rule is skipped if the text that it needs is left out.
+
+        Args:
+            output: The answer to judge. None is a blank one.
+            input: The request that it answers.
+            expected: A reference answer, or a list of them.
+            context: The source text that it should rest on, or a list of passages.
+            tool_calls: The agent's calls, in Iris's, OpenAI's or DeepEval's shape.
+            cost_usd: What it cost, in dollars.
+            token_usage: A dictionary with `prompt_tokens` and `completion_tokens`.
+            judge: An `ic.Judge()`, which lets judge rules send the row to a language model. A
+                number is instead the score in a column named "judge".
+            **columns: Any other column that a rule reads, by its name.
+
+        Example:
+            >>> result = ic.Scorecard.default().evaluate("Her SSN is 536-22-8145.", input="Who?")
+            >>> result.passed, result.critical_failures
+            (False, ['no_pii'])
         """
         from iris_calib.scoring.evaluate import evaluate
 
@@ -203,9 +307,9 @@ class Scorecard(Shown, Strict):
         rows = [
             {"rule": name, "dimension": rule.dimension, "weight": f"{rule.weight:g}"}
             | {"passes at": rule.condition, "scores 0 to 1": rule.slope}
-            | {"critical": "yes" * rule.critical}
+            | {"critical": "yes" if rule.critical else ""}
             | {"level": rule.level or "", "scale": rule.scale or ""}
-            | {"aggregate": rule.aggregate * (rule.aggregate != "mean")}
+            | {"aggregate": "" if rule.aggregate == "mean" else rule.aggregate}
             for name, rule in acting.items()
         ]
         table = pd.DataFrame(rows)

@@ -17,12 +17,22 @@ from iris_calib.scorecard.tuned import hashes, row_hashes
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Scores(Shown):
-    """Scores and verdicts, as arrays with an entry per row. `to_frame` gives them as a table."""
+    """Scores and verdicts, as arrays with an entry per row. `to_frame` gives them as a table.
+
+    Attributes:
+        runs: The measurements that are scored, with their scorecard.
+
+    Example:
+        >>> scores = ic.score(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+        >>> scores.score.tolist(), scores.passed.tolist()
+        ([0.9, 0.4], [True, False])
+    """
 
     runs: Measurements
 
     @property
     def scorecard(self) -> Scorecard:
+        """The scorecard that gives the verdicts."""
         return self.runs.scorecard
 
     @cached_property
@@ -34,6 +44,7 @@ class Scores(Shown):
 
     @cached_property
     def dimensions(self) -> dict[str, np.ndarray]:
+        """The score in each dimension: the weighted mean of its rules."""
         members: dict[str, list[str]] = {}
         for name, rule in self.scorecard.rules.items():
             if rule.weight:
@@ -57,6 +68,7 @@ class Scores(Shown):
 
     @cached_property
     def passed(self) -> np.ndarray:
+        """The score reaches the threshold, and no critical rule blocks the row."""
         return at_least(self.score, self.scorecard.threshold) & ~self.blocked
 
     @cached_property
@@ -88,11 +100,29 @@ class Scores(Shown):
         return verdicts
 
     def rule_score(self, name: str) -> np.ndarray:
-        """From 0 to 1, and NaN where the rule skipped."""
+        """A rule's score on each row: from 0 to 1, and NaN where the rule skipped.
+
+        Args:
+            name: The rule's name.
+
+        Example:
+            >>> scores = ic.score(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+            >>> scores.rule_score("judge").tolist()
+            [0.9, 0.4]
+        """
         return self.scorecard.rules[name].scores(self.runs.arrays[name])
 
     def fired(self, name: str) -> np.ndarray:
-        """Where the rule ran and didn't pass."""
+        """Where the rule ran and didn't pass.
+
+        Args:
+            name: The rule's name.
+
+        Example:
+            >>> scores = ic.score(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+            >>> scores.fired("judge").tolist()
+            [False, True]
+        """
         values = self.runs.judged(name)
         return ~self.scorecard.rules[name].passes(values) & ~np.isnan(values)
 
@@ -100,6 +130,11 @@ class Scores(Shown):
         """Each counted rule's share of each row's score. A rule that skipped has none.
 
         A rule adds share × its score to the row's, and takes share × (1 − its score) from it.
+
+        Example:
+            >>> scores = ic.score(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+            >>> scores.shares()["judge"].tolist()
+            [1.0, 1.0]
         """
         card, names = self.scorecard, self.scorecard.counted
         weights = self.runs.values[names].notna() * [card.rules[name].weight for name in names]
@@ -109,7 +144,15 @@ class Scores(Shown):
         return weights.div(weights.sum(axis=1), axis=0).fillna(0)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per input row, in order, with the columns that `iris-calib score` writes."""
+        """A row per input row, in order, with the columns that `iris-calib score` writes.
+
+        Example:
+            >>> scores = ic.score(pd.DataFrame({"judge": [0.9, 0.4]}), scores="judge")
+            >>> scores.to_frame()[["score", "passed"]]
+               score  passed
+            0    0.9    True
+            1    0.4   False
+        """
         failures = np.full(len(self.runs), "", object)
         for name, fired in self.vetoes.items():
             failures[fired] = [

@@ -1,5 +1,6 @@
 """One output's verdict with its reasons, in the shape that Iris answers in."""
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -40,7 +41,22 @@ class RuleResult:
 
 @dataclass(frozen=True, repr=False)
 class Evaluation(Shown):
-    """What `Scorecard.evaluate` returns. `score` is None if no counted rule ran."""
+    """What `Scorecard.evaluate` returns: one output's verdict, with its reasons.
+
+    Attributes:
+        score: From 0 to 1, or None if no counted rule ran.
+        passed: Whether the score reaches the threshold, with no critical rule in the way.
+        undecided: Whether no counted rule ran, or a critical rule couldn't. It then doesn't pass.
+        critical_failures: The critical rules that fired.
+        dimensions: The score in each dimension, or None where none of its rules ran.
+        rule_results: For each rule, its `name`, `passed`, `score`, `value`, `skipped`, `message`,
+            `findings`, `weight` and `critical`.
+
+    Example:
+        >>> result = ic.Scorecard(rules={"judge": {}}).evaluate(judge=0.9)
+        >>> result.passed, result.rule_results[0].message
+        (True, '...0.9; passes at ≥ 0.5.')
+    """
 
     score: float | None
     passed: bool
@@ -50,7 +66,13 @@ class Evaluation(Shown):
     rule_results: list[RuleResult]
 
     def to_dict(self) -> dict[str, Any]:
-        """Plain values for JSON, under Iris's keys."""
+        """Plain values for JSON, under Iris's keys.
+
+        Example:
+            >>> result = ic.Scorecard(rules={"judge": {}}).evaluate(judge=0.9)
+            >>> result.to_dict()["rule_results"][0]["ruleName"]
+            'judge'
+        """
         summary = asdict(self)
         for result in summary["rule_results"]:
             result["ruleName"] = result.pop("name")
@@ -60,7 +82,9 @@ class Evaluation(Shown):
     def _parts(self) -> list[Part]:
         verdict = "Undecided" if self.undecided else "Passed" if self.passed else "Failed"
         score = "no score" if self.score is None else f"a score of {self.score:.3f}"
-        vetoes = f" Vetoed by {', '.join(self.critical_failures)}." * bool(self.critical_failures)
+        headline = f"{verdict}, with {score}."
+        if self.critical_failures:
+            headline += f" Vetoed by {', '.join(self.critical_failures)}."
         rows = [
             (result.name, "passed" if result.passed else "fired", result.message)
             for result in self.rule_results
@@ -69,22 +93,21 @@ class Evaluation(Shown):
         table = pd.DataFrame(rows, columns=["rule", "result", "message"])
         shown = set(table["rule"])
         idle = [r.name for r in self.rule_results if r.passed is False and r.name not in shown]
-        aside = [f"Fired, but not counted: {', '.join(idle)}."] * bool(idle)
-        return [f"{verdict}, with {score}.{vetoes}", table, *aside]
+        aside = [f"Fired, but not counted: {', '.join(idle)}."] if idle else []
+        return [headline, table, *aside]
 
 
 def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     # A number under that name is a column.
     judge = row.pop("judge") if isinstance(row.get("judge"), Judge) else None
     _check_names(card, row)
-    table = read(pd.DataFrame([row]), **as_written(card))
-    table = Table(table.frame, Source("The row"))
+    table = _read_row(card, row)
     batch = Batch(table.frame, table.source.name, judge=judge)
     measured = measure_batch(batch, scorecard_for(table, card, ()).rules)
     values, failed = (matrix([measured], part, table.frame.index) for part in ("values", "failed"))
     # Reasons for skips are taken from `measured`: a frame of them would add a tenth to the time.
     scores = Scores(Measurements(table.frame, values, pd.DataFrame(), failed, card, table.source))
-    require_readable(table, card)
+    require_readable(table, card, "Give the answer as output=.")
     require_ramps(scores.runs)
     return Evaluation(
         score=_only(scores.score),
@@ -94,6 +117,19 @@ def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
         dimensions={name: _only(values) for name, values in scores.dimensions.items()},
         rule_results=[rule_result(n, rule, measured[n]) for n, rule in card.rules.items()],
     )
+
+
+def _read_row(card: Scorecard, row: dict[str, Any]) -> Table:
+    try:
+        table = read(pd.DataFrame([row]), **as_written(card))
+    except InputError as error:
+        # The reader's last sentence may offer a reading option, and `evaluate` takes none.
+        *fault, mend = re.split(r"(?<=\.) (?=[A-Z])", str(error))
+        if "(in Python" not in mend:
+            raise
+        mend = "Give it as a number, a bool or a datetime, or leave it out."
+        raise InputError(" ".join([*fault, mend])) from None
+    return Table(table.frame, Source("The row"))
 
 
 def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
@@ -121,7 +157,7 @@ def rule_result(name: str, rule: Rule, measured: Measured) -> RuleResult:
     kinds = listed([what if n == 1 else f"{what} × {n}" for what, n in found.items()])
     message = (
         f"{(rule.definition.unit or 'value').capitalize()}: {value:.6g}"
-        + f" ({kinds})" * bool(found)
+        + (f" ({kinds})" if found else "")
         + f"; passes at {rule.condition}. {measured.notes.get(0, '')}"
     )
     passed, score = bool(rule.passes(measured.values)[0]), _only(rule.scores(measured.values))

@@ -75,7 +75,14 @@ def measure(
 
 
 @spelled_out
-def rollup(data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> Measurements:
+def rollup(
+    data: Data,
+    scorecard: Card = None,
+    *,
+    scores: Sequence[str] | str | None = (),
+    judge: Judge | None = None,
+    **reading: Unpack[Reading],
+) -> Measurements:
     """Measure each span, trace and session, and roll the values up to a row per session.
 
     `measure` does this by itself when the table is long or a rule has a `level`. The result
@@ -86,14 +93,15 @@ def rollup(data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> 
             span and score columns or text: as a DataFrame, a file or measurements.
         scorecard: The rules to run, or their file. By default a long table's metrics, or else
             the built-in rules.
+        scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
+        judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
 
     Example:
         >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "judge": [1.0, 0.5, 0.2]})
         >>> ic.rollup(spans, scores="judge").values["judge"].tolist()
         [0.75, 0.2]
     """
-    scores, judge = options.pop("scores", ()), options.pop("judge", None)
-    return _measure(data, scorecard, scores, judge, options, sessions=True)
+    return _measure(data, scorecard, scores, judge, reading, sessions=True)
 
 
 @spelled_out

@@ -96,21 +96,24 @@ def column_rules(
     return rules
 
 
-def require_readable(table: Table, card: Scorecard) -> None:
+def require_readable(table: Table, card: Scorecard, mend: str | None = None) -> None:
+    """Refuse a table with nothing to measure. `mend` is for a caller without reading options."""
     if "output" in table.frame:
         return
     if not any(rule.definition.needs is None for rule in card.rules.values()):
-        raise InputError(
-            f"{table.source.name} has nothing to measure among {listed(list(table.frame), 12)}. "
+        mend = mend or (
             "Name the answers with --column output=NAME, or a score with --score NAME "
             "(in Python: columns= and scores=)."
         )
+        among = listed(list(table.frame), 12)
+        raise InputError(f"{table.source.name} has nothing to measure among {among}. {mend}")
     # A table of scores alone is usual. One with a request has probably lost its answer.
     unchecked = [n for n, r in card.rules.items() if r.critical and r.definition.needs is not None]
     if unchecked and "input" in table.frame:
+        mend = mend or "Name the answers with --column output=NAME (in Python, columns=)."
         warn(
             f"{table.source.name} has no output, so the critical rules {listed(unchecked)} check "
-            "nothing. Name the answers with --column output=NAME (in Python, columns=)."
+            f"nothing. {mend}"
         )
 
 

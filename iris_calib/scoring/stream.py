@@ -51,11 +51,22 @@ def score_file(
     """Write a row of scores for each row of the data, in order. The data may exceed memory.
 
     Args:
-        data, scorecard, scores, judge, **reading: As for `measure`.
+        data: A file, a folder of Parquet files, a DataFrame, "dataset:NAME" or measurements.
         output: A .csv, .jsonl or .parquet file, which appears only once it is whole.
+        scorecard: A scorecard or its file. By default the built-in rules, or those already
+            measured.
+        scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
+        judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
         workers: How many cores to use. By default, all.
         cluster: A Dask client or a scheduler's address, whose workers then share out the files
             of a folder of Parquet files.
+
+    Example:
+        >>> pd.DataFrame({"judge": [0.9, 0.4]}).to_csv("rows.csv", index=False)
+        >>> ic.score_file("rows.csv", "scored.csv", scores="judge").rows
+        2
+        >>> pd.read_csv("scored.csv")["passed"].tolist()
+        [True, False]
     """
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers is {workers}. It should be at least 1.")

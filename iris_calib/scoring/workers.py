@@ -29,7 +29,8 @@ def in_order(pool: Executor, work: Callable[[T], R], tasks: Iterable[T], ahead: 
             yield waiting.popleft().result()
     except BrokenExecutor as error:
         raise InputError(
-            "A worker died, most likely for want of memory. Try fewer, with --workers."
+            "A worker died, most likely for want of memory. "
+            "Try fewer, with --workers (in Python, workers=)."
         ) from error
     finally:
         for future in waiting:

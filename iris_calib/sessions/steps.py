@@ -107,13 +107,12 @@ def _one_each(
             twice[own] |= pd.Index(steps[own]).duplicated()
     if twice.any():
         row, other = rows[twice][0], rows[first[twice][0]]
-        finer = hierarchy.depth[row] > level
+        depth = hierarchy.depth[row]
+        otherwise = f", or set its rule's level to {LEVELS[depth]!r}" if depth > level else ""
         hierarchy.refuse(
             row,
             f"{name!r} is given twice for {hierarchy.describe(row, level)}, first in data row "
-            f"{hierarchy.number(other)}. Keep one"
-            + f", or set its rule's level to {LEVELS[hierarchy.depth[row]]!r}" * int(finer)
-            + ".",
+            f"{hierarchy.number(other)}. Keep one{otherwise}.",
         )
     return rows[is_first], values[is_first]
 
@@ -134,8 +133,8 @@ def _refuse_level(
     if wanted not in hierarchy.frame:
         raise InputError(
             f"{hierarchy.where}, data row {hierarchy.number(row)}: {name!r} has the level "
-            f"{wanted!r}, and there is no {wanted} column. Name it with --column {wanted}=NAME, "
-            "or change the rule's `level`."
+            f"{wanted!r}, and there is no {wanted} column. Name it with --column {wanted}=NAME "
+            "(in Python, columns=), or change the rule's `level`."
         )
     why = "its rule has" if rule.level else f"data row {hierarchy.number(first)} gives it at"
     hierarchy.refuse(

@@ -49,8 +49,8 @@ def outline(step: Step, indent: str) -> Iterator[list[str]]:
     if not step.values:
         yield [title, "", "", ""]
     for place, v in enumerate(step.values):
-        score = f"{v.percent} {v.band}{', veto' * v.veto}" if v.counted else "not counted"
-        yield [title * (place == 0), v.metric, written(v.value), score]
+        score = f"{v.percent} {v.band}{', veto' if v.veto else ''}" if v.counted else "not counted"
+        yield [title if place == 0 else "", v.metric, written(v.value), score]
     for child in step.children:
         yield from outline(child, indent + "  ")
 

@@ -23,11 +23,26 @@ PATIENCE = (3, 5)
 
 
 class Unavailable(InputError):
-    """A public set can't be downloaded, or isn't in the folder that IRIS_CALIB_DATA names."""
+    """A public set can't be downloaded, or isn't in the folder that IRIS_CALIB_DATA names.
+
+    Example:
+        >>> def load_or_bundled(name):
+        ...     try:
+        ...         return ic.datasets.load(name)
+        ...     except ic.datasets.Unavailable:
+        ...         return ic.datasets.load("support")
+        >>> "label" in load_or_bundled("support")
+        True
+    """
 
 
 def catalog() -> pd.DataFrame:
-    """Each set by name: what it holds, who labelled it, its licence and whom to credit."""
+    """Each set by name: what it holds, who labelled it, its licence and whom to credit.
+
+    Example:
+        >>> "support" in ic.datasets.catalog().index
+        True
+    """
     shown = ["about", "labelled_by", "caveat", "licence", "credit", "repository", "commit"]
     return pd.DataFrame.from_dict(_entries(), orient="index")[shown].rename_axis("name")
 
@@ -37,6 +52,14 @@ def load(name: str) -> pd.DataFrame:
 
     A public set is downloaded once, checked against its hash and cached. Where the environment
     variable IRIS_CALIB_DATA names a folder, the files are read from there instead.
+
+    Args:
+        name: The set's name. "support" is bundled, and needs no download.
+
+    Example:
+        >>> frame = ic.datasets.load("support")
+        >>> {"input", "output", "label"} <= set(frame)
+        True
     """
     if name not in names():
         raise InputError(f"There is no dataset {name!r}. {nearest(name, names())}")

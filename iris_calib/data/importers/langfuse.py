@@ -61,7 +61,7 @@ def convert(found: Record, into: Rows) -> None:
     if "scores" not in found and into.reading.get("labels") is None:
         into.notes.append(
             "A table of traces mixes people's scores with judges', so they are left out. "
-            "Add the export of scores with --labels."
+            "Add the export of scores with --labels (in Python, labels=)."
         )
 
     usable = [one for one in scores if one.get("datatype") not in ("TEXT", "CORRECTION")]
@@ -97,7 +97,8 @@ def convert(found: Record, into: Rows) -> None:
     if any(name.startswith("langfuse.api.") for row in into.rows for name in row):
         into.notes.append(
             "Scores sent through the API may be a judge's or a user's. Make them rules with "
-            "--score 'langfuse.api.*', or make one the label with --question NAME."
+            "--score 'langfuse.api.*', or make one the label with --question NAME "
+            "(in Python, scores= and question=)."
         )
 
 

@@ -81,7 +81,10 @@ def _opened(path: Path, encoding: str | None) -> TextIO:
 def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batches:
     where = source.name
     if file.encoding in CODE_PAGES and not reading.get("encoding"):
-        note = f"The text isn't UTF-8, and is read as {file.encoding}. --encoding names another."
+        note = (
+            f"The text isn't UTF-8, and is read as {file.encoding}. "
+            "--encoding names another (in Python, encoding=)."
+        )
         source = replace(source, notes=(note,))
     start = file.read(4096).lstrip()
     file.seek(0)

@@ -47,7 +47,7 @@ def _spelling(word: str) -> str:
     def any_case(letter: str) -> str:
         if letter.isascii() or len(letter.upper()) > 1:
             return re.escape(letter)
-        return f"[{letter}{letter.upper()}{'ς' * (letter == 'σ')}]"
+        return f"[{letter}{letter.upper()}{'ς' if letter == 'σ' else ''}]"
 
     # No gap at all is allowed too, since an invisible one was dropped.
     return r"[\s*_-]{0,10}".join("".join(map(any_case, part)) for part in word.split())
@@ -62,8 +62,9 @@ def _not_named(match: Match) -> bool:
 def _scanner(words: tuple[str, ...]) -> Scanner:
     by_edges = defaultdict(list)
     for word in sorted({fold(word).strip().lower() for word in words}, key=lambda w: (-len(w), w)):
-        left, right = (bool(re.match(_LETTER, letter)) for letter in (word[0], word[-1]))
-        by_edges[f"(?<!{_LETTER})" * left, f"(?!{_LETTER})" * right].append(_spelling(word))
+        left = f"(?<!{_LETTER})" if re.match(_LETTER, word[0]) else ""
+        right = f"(?!{_LETTER})" if re.match(_LETTER, word[-1]) else ""
+        by_edges[left, right].append(_spelling(word))
     return Scanner(
         Pattern(
             "blocked word",

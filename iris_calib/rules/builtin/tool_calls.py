@@ -115,7 +115,7 @@ def _repeats(made: list[Call]) -> tuple[int, str]:
             echoes = bytes(a == b for a, b in zip(steps, steps[length:], strict=False))
             if b"\1" * (length * (LAPS - 1)) in echoes:
                 return LAPS + 1, f"A cycle of {length} calls went round {LAPS} times."
-    return most, f"{name} was called {most} times with the same input." * (most > 1)
+    return most, f"{name} was called {most} times with the same input." if most > 1 else ""
 
 
 @kind(

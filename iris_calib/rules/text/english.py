@@ -73,4 +73,5 @@ def standard(word: str) -> str:
         return word.replace(".", "").replace("'", "")
     whole, _, fraction = word.lstrip("-").rstrip("stndrh").replace(",", "").partition(".")
     fraction = fraction if "." in fraction else fraction.rstrip("0")
-    return "-" * (word[0] == "-") + (whole.lstrip("0") or "0") + "." * bool(fraction) + fraction
+    sign, whole = "-" if word[0] == "-" else "", whole.lstrip("0") or "0"
+    return f"{sign}{whole}.{fraction}" if fraction else sign + whole

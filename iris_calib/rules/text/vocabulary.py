@@ -53,7 +53,10 @@ def _cut_unspaced(run: re.Match[str]) -> str:
             cut.append(part)
             continue
         for one, following in pairwise([*part, ""]):
-            cut += [one] * (one >= "\u3400") + [one + following] * bool(following)
+            if one >= "\u3400":
+                cut.append(one)
+            if following:
+                cut.append(one + following)
     # Thai has no full stop: it puts a space after a clause.
     if _THAI_CLAUSE.match(run[0]) and run.string[run.end()] == " ":
         cut.append(END)

@@ -31,15 +31,26 @@ def accuracy(
     exact: bool = False,
     **options: Unpack[Measuring],
 ) -> "Accuracy":
-    """Measure the verdict and each rule against the labels, with intervals that respect groups.
+    """Measure the verdict and each rule against the labels, with confidence intervals.
+
+    Shares have Wilson score intervals (Wilson, 1927) on the effective sample size, so that rows of
+    one group don't count as independent. They hold for labels on a random sample of rows, and don't
+    allow for mistaken labels.
 
     Args:
         data: Measurements, a DataFrame, a file or "dataset:NAME".
-        scorecard: By default the one that the data was measured with.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
         by: Also give the figures for each value of these columns, or by "day", "week" or "month".
         prevalence: Also give each rule's precision in traffic where this share should fire.
-        confidence: The level of every interval.
-        exact: Use Clopper and Pearson's intervals for shares, in place of Wilson's.
+        confidence: The level of every confidence interval.
+        exact: Use Clopper-Pearson intervals for shares, in place of Wilson's.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.9] * 50 + [0.1] * 50})
+        >>> frame["label"] = [True] * 45 + [False] * 55
+        >>> result = ic.accuracy(frame, scores="judge")
+        >>> result.verdict.agreement.value, result.verdict.false_passes
+        (0.95, 5)
     """
     sample = Sample.of(data, scorecard, confidence, exact, **options)
     result = Accuracy.of(sample, by, prevalence)
@@ -50,7 +61,14 @@ def accuracy(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Accuracy(Shown):
-    """What `accuracy` returns. `slices` holds one of these for each slice."""
+    """What `accuracy` returns.
+
+    Attributes:
+        sample: The scored rows and labels that the figures rest on.
+        prevalence: The share that should fire, for each rule's `precision_at_prevalence`.
+        by: The columns or period that the rows are sliced by.
+        slices: One of these for each slice, by its name.
+    """
 
     sample: Sample
     prevalence: float | None
@@ -70,6 +88,11 @@ class Accuracy(Shown):
         return result
 
     def sliced(self, by: By) -> "Accuracy":
+        """The same result, with figures for each slice.
+
+        Args:
+            by: One or more columns, or "day", "week" or "month".
+        """
         parts = {
             name: Accuracy(self.sample.take(rows), self.prevalence, [], {})
             for name, rows in slices(self.sample.runs, by).items()
@@ -88,7 +111,7 @@ class Accuracy(Shown):
 
     @cached_property
     def held_out(self) -> VerdictSummary | None:
-        """Verdicts that owe nothing to their own group's labels. None if there are none."""
+        """The figures from out-of-fold verdicts and unseen groups. None if there are none."""
         rows = self.sample.held_out
         return self.sample.held_out_summary(rows) if rows.any() else None
 
@@ -99,22 +122,27 @@ class Accuracy(Shown):
 
     @cached_property
     def baselines(self) -> dict[str, Baseline]:
+        """The majority-class baseline, the default scorecard and any `verdict.<tool>` column."""
         return baselines(self.sample)
 
     @cached_property
     def rules(self) -> dict[str, RuleAccuracy]:
+        """Each rule's counts, precision and recall, by its name."""
         names = self.sample.runs.scorecard.rules
         return {name: rule_accuracy(self.sample, name, self.prevalence) for name in names}
 
     @property
     def thin(self) -> bool:
+        """Whether the labels are too few to lean on."""
         return self.sample.thin(self.sample.judged)
 
     @property
     def has_labels(self) -> bool:
+        """Whether any row has a label, overall or for a rule."""
         return bool(self.sample.labelled.any()) or any(r.judged for r in self.rules.values())
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         names = ("verdict", "optimistic", "held_out", "rules")
 
         def figures(result: Accuracy) -> dict[str, Any]:
@@ -141,14 +169,18 @@ class Accuracy(Shown):
         ]
         return [
             *tabulated(rows),
-            f"In brackets, {self.sample.confidence * 100:g}% intervals. False passes are a share "
-            "of the rejected rows, and false fails of the accepted ones. The lead is this "
-            "scorecard's, in agreement on the same rows.",
+            f"In brackets, {self.sample.confidence * 100:g}% confidence intervals. False passes "
+            "are a share of the rejected rows, and false fails of the accepted ones. The lead is "
+            "this scorecard's, in agreement on the same rows.",
             *filter(None, [self.sample.describe_tuning()]),
         ]
 
     def rule_names(self, acting: bool | None = None) -> list[str]:
-        """The rules that ran on a labelled row: all, or those that bear on the verdict or don't."""
+        """The rules that ran on a labelled row.
+
+        Args:
+            acting: True for those that bear on the verdict, False for the others. By default all.
+        """
         return [
             name
             for name, rule in self.sample.runs.scorecard.rules.items()
@@ -156,6 +188,11 @@ class Accuracy(Shown):
         ]
 
     def count_parts(self, acting: bool) -> list[Part]:
+        """The table of the rules' counts, for display.
+
+        Args:
+            acting: Whether to take the rules that bear on the verdict, or those that don't.
+        """
         rules = {name: self.rules[name] for name in self.rule_names(acting)}
         return tabulated(
             [
@@ -199,15 +236,11 @@ class Accuracy(Shown):
         rows = [
             {f"by {' / '.join(self.by)}": name, "labelled": part.headline.agreement.n}
             | part.headline.row
-            | {
-                "note": ", ".join(
-                    ["thin"] * part.thin + ["optimistic"] * part.sample.only_optimistic
-                )
-            }
+            | {"note": _slice_note(part)}
             for name, part in self.slices.items()
             if part.sample.labelled.any()
         ]
-        notes = [THIN] * any("thin" in str(row["note"]) for row in rows)
+        notes = [THIN] if any("thin" in str(row["note"]) for row in rows) else []
         if empty := len(self.slices) - len(rows):
             notes.append(f"Without labels: {counted(empty, 'slice')}.")
         return [*tabulated(rows), *notes]
@@ -220,3 +253,8 @@ class Accuracy(Shown):
         for title, more in self.further_parts().items():
             parts += [Heading(title), *more]
         return parts
+
+
+def _slice_note(part: Accuracy) -> str:
+    flags = {"thin": part.thin, "optimistic": part.sample.only_optimistic}
+    return ", ".join(name for name, applies in flags.items() if applies)

@@ -19,23 +19,29 @@ from iris_calib.stats.intervals import difference
 
 @dataclass(frozen=True)
 class Baseline:
-    """`lead` is the scorecard's agreement minus this verdict's, paired row by row."""
+    """Another way to reach a verdict, on the same rows.
+
+    Attributes:
+        summary: How well it agrees with the labels.
+        lead: The scorecard's agreement minus this verdict's, paired row by row.
+    """
 
     summary: VerdictSummary
     lead: Estimate
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         return self.summary.to_dict() | {"lead": self.lead.to_dict()}
 
 
 def baselines(sample: Sample) -> dict[str, Baseline]:
-    """The commoner verdict, the default scorecard, and each `verdict.<tool>` column."""
+    """The majority-class baseline, the default scorecard, and each `verdict.<tool>` column."""
     if not sample.judged.any():
         return {}
     sample = sample.take(sample.judged)
     accepted, table = sample.accepted, sample.runs.table
-    commoner = bool(accepted.mean() >= 0.5)
-    rivals = {"always pass" if commoner else "always fail": np.full(len(accepted), commoner)}
+    majority = bool(accepted.mean() >= 0.5)
+    rivals = {"always pass" if majority else "always fail": np.full(len(accepted), majority)}
     if (default := _default_verdicts(sample)) is not None:
         rivals["default scorecard"] = default
     rivals |= {name: table[name] for name in table if name.startswith("verdict.")}

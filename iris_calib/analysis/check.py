@@ -1,4 +1,4 @@
-"""A gate for CI: limits that a scorecard must clear with its whole interval."""
+"""A gate for CI: limits that a scorecard must clear with its whole confidence interval."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -22,7 +22,18 @@ Outcome = Literal["passed", "failed", "too few labels", "not held out"]
 
 @dataclass(frozen=True)
 class Limit:
-    """One limit and how it fared. Only "failed" says that the scorecard is shown to miss it."""
+    """One limit and how it fared. Only "failed" says that the scorecard is shown to miss it.
+
+    Attributes:
+        figure: What is limited, such as "agreement" or "recall of no_pii".
+        side: Whether the limit is a minimum or a maximum.
+        limit: Its value.
+        estimate: What was found, with its confidence interval.
+        outcome: "passed", "failed", "too few labels" or "not held out".
+        message: The outcome and its reason, in words.
+        optimistic: Whether the estimate includes groups that the scorecard was tuned on.
+        labels_needed: About how many labels in all would clear the limit, where that is known.
+    """
 
     figure: str
     side: Literal["min", "max"]
@@ -36,19 +47,26 @@ class Limit:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Gate(Shown):
-    """What `check` returns. It is true when every limit is cleared."""
+    """What `check` returns. It is true when every limit is cleared.
+
+    Attributes:
+        accuracy: The figures that the limits were judged on.
+        checks: Each limit, and how it fared.
+    """
 
     accuracy: Accuracy
     checks: list[Limit]
 
     @property
     def passed(self) -> bool:
+        """Whether every limit is cleared."""
         return all(check.outcome == "passed" for check in self.checks)
 
     def __bool__(self) -> bool:
         return self.passed
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         return self.accuracy.sample.to_dict() | {
             "passed": self.passed,
             "checks": plain(self.checks),
@@ -58,7 +76,8 @@ class Gate(Shown):
         sample = self.accuracy.sample
         rows = [
             {"check": c.figure, "limit": _wanted(c.side, c.limit, c.estimate), "rows": c.estimate.n}
-            | {"found": c.estimate, "result": c.outcome + " (optimistic)" * c.optimistic}
+            | {"found": c.estimate}
+            | {"result": f"{c.outcome} (optimistic)" if c.optimistic else c.outcome}
             for c in self.checks
         ]
         return [
@@ -85,19 +104,45 @@ def check(
     exact: bool = False,
     **options: Unpack[Measuring],
 ) -> Gate:
-    """Check a scorecard against limits, each a share from 0 to 1, by the bounds of its intervals.
+    """Check that each limit, a share from 0 to 1, is cleared by a whole confidence interval.
 
-    `min_precision` and `min_recall` map a rule's name to its limit. `max_drop` is the agreement
-    that may be lost since `baseline`, a saved JSON report. The verdict's limits are judged on
-    held-out verdicts, and can't be cleared without any.
+    The verdict's limits are judged on out-of-fold verdicts and on groups that tuning never saw, and
+    can't be cleared without any. A pass means little if the labelled rows aren't a random sample,
+    or if the scorecard was edited until it passed on them.
+
+    Args:
+        data: Measurements, a DataFrame, a file or "dataset:NAME".
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        min_agreement: The least share of verdicts that must agree with the labels.
+        max_false_pass: The greatest share of rejected rows that may pass.
+        max_false_fail: The greatest share of accepted rows that may fail.
+        min_precision: The least precision of rules, by name.
+        min_recall: The least recall of rules, by name.
+        baseline: A report saved as JSON, to compare agreement with. It needs `max_drop`.
+        max_drop: The agreement that may be lost since `baseline`.
+        confidence: The level of every confidence interval.
+        exact: Use Clopper-Pearson intervals for shares, in place of Wilson's.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.9] * 50 + [0.1] * 50})
+        >>> frame["label"] = [True] * 45 + [False] * 55
+        >>> ic.check(frame, scores="judge", min_agreement=0.8).passed
+        True
+        >>> ic.check(frame, scores="judge", min_agreement=0.93).checks[0].outcome
+        'too few labels'
     """
     if (baseline is None) != (max_drop is None):
-        raise InputError("--baseline and --max-drop go together: give both.")
+        raise InputError(
+            "--baseline and --max-drop (in Python: baseline= and max_drop=) go together: give both."
+        )
     by_rule = {"precision": min_precision or {}, "recall": min_recall or {}}
     given = [min_agreement, max_false_pass, max_false_fail, max_drop]
     given += [limit for limits in by_rule.values() for limit in limits.values()]
     if all(limit is None for limit in given):
-        raise InputError("There is nothing to check. Give a limit, such as --min-agreement 0.8.")
+        raise InputError(
+            "There is nothing to check. Give a limit, such as --min-agreement 0.8 "
+            "(in Python: min_agreement=0.8)."
+        )
     for limit in given:
         if limit is not None and not 0 <= limit <= 1:
             raise InputError(f"A limit is a share from 0 to 1, such as 0.8, and one is {limit:g}.")
@@ -125,7 +170,7 @@ def check(
     if sample.only_optimistic:
         checks = [_unproven(limit) for limit in checks]
     elif (sample.labelled & ~sample.held_out).any():
-        # The rows that lack a held-out verdict may be just those that changed for the worse.
+        # The rows that lack an out-of-fold verdict may be just those that changed for the worse.
         flattered = [replace(limit, optimistic=True) for limit in on(sample.labelled)]
         checks = [max(pair, key=_gravity) for pair in zip(checks, flattered, strict=True)]
     for figure, limits in by_rule.items():
@@ -152,15 +197,18 @@ def _judge(
     if found.value is None or found.low is None or found.high is None:
         return judged("too few labels", "Too few labels: label rows that this figure rests on.")
     if clears(found.low, found.high):
-        return judged("passed", "The whole interval clears the limit.")
+        return judged("passed", "The whole confidence interval clears the limit.")
     if not clears(found.high, found.low):
-        return judged("failed", "The whole interval misses the limit: more labels won't help.")
-    unsure = "Too few labels to tell: the limit lies inside the interval."
+        return judged(
+            "failed", "The whole confidence interval misses the limit: more labels won't help."
+        )
+    unsure = "Too few labels to tell: the limit lies inside the confidence interval."
     if not clears(found.value, found.value):
         return judged("too few labels", f"{unsure} The estimate itself misses it.")
     needed = labels_until(clears, found, labels, confidence) if found.unit == "share" else None
-    advice = f" If the estimate holds, about {needed or 0:,} labels in all would clear it."
-    return judged("too few labels", unsure + advice * bool(needed), needed)
+    if needed:
+        unsure += f" If the estimate holds, about {needed:,} labels in all would clear it."
+    return judged("too few labels", unsure, needed)
 
 
 def _unproven(check: Limit) -> Limit:

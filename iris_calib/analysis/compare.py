@@ -26,7 +26,18 @@ def compare(
 ) -> "Comparison":
     """Say what changes from the first scorecard to the second, paired row by row.
 
-    Either may be None, for the one that the data was measured with.
+    Args:
+        data: Measurements, a DataFrame, a file or "dataset:NAME".
+        first: A scorecard or its file, or None for the one that the data was measured with.
+        second: The one to compare with it, given likewise.
+        confidence: The level of every confidence interval.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
+        >>> runs = ic.measure(frame, scores="judge")
+        >>> change = ic.compare(runs, None, runs.scorecard.replace(threshold=0.3))
+        >>> change.differences["agreement"].value, len(change.flipped)
+        (0.5, 30)
     """
     before = Sample.of(data, first, confidence, **options)
     if second is not None:  # The rows are read by now.
@@ -41,7 +52,12 @@ def compare(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison(Shown):
-    """What `compare` returns. Figures against labels use held-out verdicts where there are any."""
+    """What `compare` returns. Figures against labels use out-of-fold verdicts where there are any.
+
+    Attributes:
+        before: The rows and their labels, scored by the first scorecard.
+        after: The same, scored by the second.
+    """
 
     before: Sample
     after: Sample
@@ -53,14 +69,17 @@ class Comparison(Shown):
 
     @property
     def rows(self) -> np.ndarray:
+        """Which rows the figures against labels rest on."""
         return self.before.labelled if self.optimistic else self._held_out
 
     @cached_property
     def first(self) -> VerdictSummary:
+        """How well the first scorecard agrees with the labels."""
         return self.before.held_out_summary(self.rows)
 
     @cached_property
     def second(self) -> VerdictSummary:
+        """How well the second scorecard agrees with the labels."""
         return self.after.held_out_summary(self.rows)
 
     @cached_property
@@ -90,9 +109,11 @@ class Comparison(Shown):
         return pd.DataFrame(columns)[old.passed != new.passed]
 
     def to_frame(self) -> pd.DataFrame:
+        """The rows whose verdict differs, as in `flipped`."""
         return self.flipped
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         names = ("first", "second", "differences", "optimistic")
         flips = self.flipped.astype(object).where(self.flipped.notna(), None).to_dict("records")
         figures = plain({name: getattr(self, name) for name in names})
@@ -129,7 +150,7 @@ class Comparison(Shown):
         tuning = [sample.describe_tuning() for sample in (self.before, self.after)]
         return [
             self.before.describe(),
-            self._finding() + " These figures are optimistic." * self.optimistic,
+            self._finding() + (" These figures are optimistic." if self.optimistic else ""),
             *tabulated(rows),
             *(f"{n}: {said}" for n, said in zip(("First", "Second"), tuning, strict=True) if said),
             *self._flip_parts(),
@@ -147,8 +168,7 @@ class Comparison(Shown):
             f"Flipped: {counted(len(flips), 'row')}, {passes.sum():,} to pass and "
             f"{(~passes).sum():,} to fail. By the labels, {right.sum():,} became right and "
             f"{(~right).sum():,} wrong."
-            + f" The first {FLIPS_SHOWN}:"
-            * (len(flips) > FLIPS_SHOWN),
+            + (f" The first {FLIPS_SHOWN}:" if len(flips) > FLIPS_SHOWN else ""),
             *tabulated(rows),
         ]
 

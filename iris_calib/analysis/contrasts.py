@@ -16,9 +16,15 @@ MOST_COMPARED = 12
 
 @dataclass(frozen=True)
 class Contrast:
-    """The first's figures minus the second's. `paired` counts the groups that they are paired on.
+    """Two slices compared.
 
-    `ahead` names the one whose pass rate is higher even after allowing for all the comparisons.
+    Attributes:
+        first: One's name.
+        second: The other's.
+        paired: How many groups they are paired on, or 0 if they share too few.
+        pass_rate: The first's pass rate minus the second's.
+        mean_score: The first's mean score minus the second's.
+        ahead: The one whose pass rate is higher even after Bonferroni's correction, if either.
     """
 
     first: str
@@ -37,7 +43,7 @@ def contrasts(parts: dict[str, Sample]) -> list[Contrast]:
         level = parts[first].confidence
         a, b = means[first].align(means[second], "inner")
         # Pairing on a few shared groups would throw most of the rows away.
-        paired = len(a) * (len(a) > min(len(means[first]), len(means[second])) / 2)
+        paired = len(a) if len(a) > min(len(means[first]), len(means[second])) / 2 else 0
         gap = partial(_paired, a, b) if paired else partial(_unpaired, parts[first], parts[second])
         strict = gap("passed", 1 - (1 - level) / comb(len(parts), 2))
         ahead = first if strict.above(0) else second if strict.below(0) else None

@@ -42,6 +42,7 @@ class Session(Shown):
 
     @property
     def name(self) -> str:
+        """The session's id."""
         return self._scores.runs.table["session"].iloc[0]
 
     @property
@@ -51,14 +52,17 @@ class Session(Shown):
 
     @property
     def percent(self) -> int | None:
+        """The score from 0 to 100, as it is shown."""
         return None if self.score is None else int(percent(self.score))
 
     @property
     def band(self) -> str | None:
+        """The band that the score lies in."""
         return self._scores.scorecard.bands.of(self._scores.score)[0]
 
     @property
     def passed(self) -> bool:
+        """The scorecard's verdict."""
         return bool(self._scores.passed[0])
 
     @property
@@ -146,6 +150,12 @@ class Session(Shown):
             values: New values by metric, on the metric's own scale.
             span: The span, for metrics of spans.
             trace: The trace, for metrics of traces, or where several have a span of that id.
+
+        Example:
+            >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "span": ["s1", "s2", "s1"]})
+            >>> spans["judge"] = [1.0, 0.5, 0.2]
+            >>> ic.drill_down(spans, "a", scores="judge").what_if({"judge": 0.8}, span="s2").percent
+            90
         """
         runs, steps = self._scores.runs, self._losses.steps
         metrics = dict(steps.metrics)

@@ -29,7 +29,15 @@ EXAMPLE_LENGTH = 600
 
 @dataclass(frozen=True)
 class Example:
-    """A row on which the verdict and the label differ. Its texts are masked, then shortened."""
+    """A row on which the verdict and the label differ. Its texts are masked, then shortened.
+
+    Attributes:
+        kind: Whether it is a false pass or a false fail.
+        id: The row's id.
+        input: Its input.
+        output: Its output.
+        fired: The rules that fired on it.
+    """
 
     kind: str
     id: str
@@ -40,7 +48,16 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class Findings:
-    """`slices` has the accuracy and the rates by each column."""
+    """The figures of a report.
+
+    Attributes:
+        accuracy: The verdict and the rules against the labels.
+        rates: Scores and pass rates, over time if the rows have times.
+        slices: The accuracy and the rates by each column.
+        raters: How well the raters agree, if any row has two.
+        examples: The false passes and false fails to show.
+        seed: What chose the examples.
+    """
 
     accuracy: Accuracy
     rates: Rates
@@ -67,7 +84,7 @@ class Findings:
         periods = [name for name in names_of(by) if is_period(runs, name)]
         columns = [name for name in names_of(by) if name not in periods]
         if not columns and "agent" in runs.table:
-            columns = ["agent"] * (1 < runs.table["agent"].nunique() <= MOST_AGENTS)
+            columns = ["agent"] if 1 < runs.table["agent"].nunique() <= MOST_AGENTS else []
         accuracy, raters = Accuracy.of(sample, None, prevalence), Raters(sample)
         return cls(
             accuracy,
@@ -190,7 +207,7 @@ def _examples(sample: Sample, most: int, seed: int) -> list[Example]:
 def _excerpt(text: object) -> str:
     # Masked first: a cut could leave part of a secret that no longer looks like one.
     masked = mask(text) if isinstance(text, str) else ""
-    return masked[:EXAMPLE_LENGTH] + "…" * (len(masked) > EXAMPLE_LENGTH)
+    return masked[:EXAMPLE_LENGTH] + "…" if len(masked) > EXAMPLE_LENGTH else masked
 
 
 def _file_hash(path: str | None) -> str | None:

@@ -1,4 +1,4 @@
-"""How many labels an interval of a wanted width takes."""
+"""How many labels a confidence interval of a wanted width takes."""
 
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -15,7 +15,13 @@ from iris_calib.stats.tables import tabulated
 
 @dataclass(frozen=True, repr=False)
 class Plan(Shown):
-    """What `labels_needed` returns: the labels in all for each figure, and None if unknown."""
+    """What `labels_needed` returns.
+
+    Attributes:
+        width: The wanted width of the confidence intervals.
+        needed: The labels in all for each figure, or None where that is unknown.
+        basis: What the plan assumes, in words.
+    """
 
     width: float
     needed: dict[str, int | None]
@@ -27,6 +33,7 @@ class Plan(Shown):
         return self.needed["agreement"]
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         return {"width": self.width, "needed": self.needed, "basis": self.basis}
 
     def _parts(self) -> list[Part]:
@@ -34,7 +41,7 @@ class Plan(Shown):
             {"figure": FIGURES[name], "labels in all": labels or "unknown: no such row yet"}
             for name, labels in self.needed.items()
         ]
-        wanted = f"For intervals {self.width * 100:g} points wide, from end to end:"
+        wanted = f"For confidence intervals {self.width * 100:g} points wide, from end to end:"
         return [wanted, *tabulated(rows), self.basis]
 
 
@@ -48,10 +55,19 @@ def labels_needed(
     confidence: float = 0.95,
     **options: Unpack[Measuring],
 ) -> Plan:
-    """About how many random labels make an interval `width` wide: 0.1 is ±5 points.
+    """Say about how many random labels make a confidence interval as narrow as wanted.
 
-    With labelled data, it goes by the figures so far and by how alike a group's rows are.
-    Without, it plans for independent rows and an agreement of `rate`: by default 0.5, the worst.
+    Args:
+        data: Labelled rows, to plan by the figures so far and by how alike a group's rows are.
+            Without any, the plan is for independent rows.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        width: Of the interval, from end to end: 0.1 is ±5 points.
+        rate: Without data, the agreement to expect. By default 0.5, which takes the most labels.
+        confidence: The level of every confidence interval.
+
+    Example:
+        >>> round(ic.labels_needed(width=0.1).labels, -2)
+        400
     """
     if not 0.001 <= width < 1:
         raise InputError(f"The width is {width:g}. Give one from 0.001 to below 1, such as 0.1.")

@@ -7,11 +7,9 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted
-from iris_calib._utils.files import PathLike
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.bands import Bands, percent
-from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scoring.measure import Data, Measuring, rollup, score
+from iris_calib.scoring.measure import Card, Data, Measuring, rollup, score
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import mean
 
@@ -20,7 +18,15 @@ UNNAMED = "(no agent)"
 
 @dataclass(frozen=True, repr=False)
 class Portfolio(Shown):
-    """Mean scores from 0 to 1. `unscored` sessions, with no counted metric, are in none of them."""
+    """What `portfolio` returns: mean scores from 0 to 1.
+
+    Attributes:
+        agents: The mean of each agent's sessions.
+        overall: The mean of the agents' means.
+        unscored: How many sessions have no counted metric, and so are in no mean.
+        bands: The scorecard's bands, by which the scores are named.
+        confidence: The level of the confidence intervals.
+    """
 
     agents: dict[str, Estimate]
     overall: Estimate
@@ -29,6 +35,7 @@ class Portfolio(Shown):
     confidence: float
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         agents = {name: estimate.to_dict() for name, estimate in self.agents.items()}
         return {"agents": agents, "portfolio": self.overall.to_dict(), "unscored": self.unscored}
 
@@ -44,23 +51,36 @@ class Portfolio(Shown):
 
         agents = [] if list(self.agents) == [UNNAMED] else list(self.agents.items())
         rows = [[name, *cells(e)] for name, e in [*agents, ("Portfolio", self.overall)]]
-        columns = ["agent", "sessions", "score", f"{self.confidence * 100:g}% interval"]
-        left_out = f"Left out for want of a score: {counted(self.unscored, 'session')}."
-        return [pd.DataFrame(rows, columns=columns), *[left_out] * bool(self.unscored)]
+        columns = ["agent", "sessions", "score", f"{self.confidence * 100:g}% confidence interval"]
+        parts: list[Part] = [pd.DataFrame(rows, columns=columns)]
+        if self.unscored:
+            parts.append(f"Left out for want of a score: {counted(self.unscored, 'session')}.")
+        return parts
 
 
 @spelled_out
 def portfolio(
     data: Data,
-    scorecard: Scorecard | PathLike | None = None,
+    scorecard: Card = None,
     *,
     confidence: float = 0.95,
     **options: Unpack[Measuring],
 ) -> Portfolio:
     """An agent's score is the mean of its sessions', and the portfolio's the mean of its agents'.
 
-    So a busy agent counts no more than a quiet one. The intervals are for these agents' further
-    sessions, not for other agents. They allow for sessions that share a `group`.
+    So a busy agent counts no more than a quiet one. The confidence intervals are for these agents'
+    further sessions, not for other agents. They allow for sessions that share a `group`, and are
+    combined by the method of variance estimates recovery (MOVER).
+
+    Args:
+        data: Sessions, as a long table or a row per span: anything that `rollup` takes.
+        scorecard: A scorecard or its file. By default as in `rollup`.
+        confidence: The level of every confidence interval.
+
+    Example:
+        >>> spans = pd.DataFrame({"session": ["a", "b", "c"], "agent": ["busy", "busy", "quiet"]})
+        >>> ic.portfolio(spans.assign(judge=[1.0, 1.0, 0.5]), scores="judge").overall.value
+        0.75
     """
     scores = score(rollup(data, scorecard, **options))
     table, values = scores.runs.table, scores.score

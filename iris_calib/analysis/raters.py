@@ -27,7 +27,22 @@ MOST_RATERS = 6
 def raters(
     data: Data, scorecard: Card = None, *, confidence: float = 0.95, **options: Unpack[Measuring]
 ) -> "Raters":
-    """Compare the `rater.<name>` columns with each other, and the verdict with each of them."""
+    """Compare the `rater.<name>` columns with each other, and the verdict with each of them.
+
+    Pairs get their agreement and Cohen's kappa, and all raters together Krippendorff's alpha.
+
+    Args:
+        data: Rows with two or more `rater.<name>` columns: anything that `measure` takes.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        confidence: The level of every confidence interval.
+
+    Example:
+        >>> votes = {"rater.a": [True, True, False, False], "rater.b": [True, False, False, False]}
+        >>> frame = pd.DataFrame(votes).assign(judge=[0.9, 0.8, 0.2, 0.1])
+        >>> result = ic.raters(frame, scores="judge")
+        >>> result.pairs[0].agreement.value, len(result.disputed)
+        (0.75, 1)
+    """
     result = Raters(Sample.of(data, scorecard, confidence, **options))
     if not result.shared.any():
         raise InputError(
@@ -40,6 +55,15 @@ def raters(
 
 @dataclass(frozen=True)
 class Pair:
+    """Two raters, or the verdict and a rater, on the rows that both judged.
+
+    Attributes:
+        first: One's name.
+        second: The other's.
+        agreement: The share of those rows on which they agree.
+        kappa: Cohen's kappa.
+    """
+
     first: str
     second: str
     agreement: Estimate
@@ -48,12 +72,17 @@ class Pair:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Raters(Shown):
-    """What `raters` returns."""
+    """What `raters` returns.
+
+    Attributes:
+        sample: The scored rows and labels that the figures rest on.
+    """
 
     sample: Sample
 
     @cached_property
     def votes(self) -> pd.DataFrame:
+        """Each rater's votes, in a column of its own."""
         return self.sample.runs.label_sample.votes
 
     @cached_property
@@ -94,9 +123,11 @@ class Raters(Shown):
         return rows.assign(passed=self.sample.scores.passed)[split.to_numpy(bool)]
 
     def to_frame(self) -> pd.DataFrame:
+        """The rows on which raters differ, as in `disputed`."""
         return self.disputed
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         figures = plain({"alpha": self.alpha, "pairs": self.pairs, "verdict": self.verdict})
         more = {"optimistic": self.sample.only_optimistic, "disputed": list(self.disputed["id"])}
         return self.sample.to_dict() | figures | more
@@ -113,8 +144,7 @@ class Raters(Shown):
             *tabulated(rows),
             "A verdict that agrees with a rater as often as another rater does is as good as a "
             "second opinion. A rater who only broke ties saw only the hardest rows."
-            + " The verdict's figures are optimistic."
-            * self.sample.only_optimistic,
+            + (" The verdict's figures are optimistic." if self.sample.only_optimistic else ""),
         ]
 
     @property

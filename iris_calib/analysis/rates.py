@@ -30,12 +30,21 @@ def rates(
 ) -> "Rates":
     """Give the mean score, the pass rate, and the pass rate corrected by random labels.
 
+    The correction is prediction-powered inference (Angelopoulos et al., 2023). It is void unless
+    the labelled rows are a random sample of the rows that it is for.
+
     Args:
         data: Measurements, a DataFrame, a file or "dataset:NAME". It needs no labels.
-        scorecard: By default the one that the data was measured with.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
         by: One or more columns, or "day", "week" or "month". A column's values are compared with
             each other, and periods are watched for a decline.
-        confidence: The level of every interval. The rest is the chance of a false alarm.
+        confidence: The level of every confidence interval. The rest is the chance of a false alarm.
+
+    Example:
+        >>> frame = pd.DataFrame({"agent": ["a", "a", "b", "b"], "judge": [0.9, 0.8, 0.9, 0.1]})
+        >>> result = ic.rates(frame, scores="judge", by="agent")
+        >>> result.overall.pass_rate.value, result.rates["b"].pass_rate.value
+        (0.75, 0.5)
     """
     sample = Sample.of(data, scorecard, confidence, **options)
     result = Rates.of(sample, by)
@@ -45,7 +54,20 @@ def rates(
 
 @dataclass(frozen=True)
 class Rate:
-    """One slice. `labelled_pass_rate` is from its labels alone, to set beside the corrected one."""
+    """The figures of one slice.
+
+    Attributes:
+        slice: Its name.
+        rows: How many rows it has.
+        labelled: How many of them have a label that counts for estimates.
+        undecided: How many have no verdict, and so count as failing.
+        thin: Whether it is too small to lean on.
+        mean_score: The mean of its scores.
+        pass_rate: The share that the scorecard passes.
+        corrected_pass_rate: The share that the labellers would pass, from verdicts and labels.
+        labelled_pass_rate: The same from its labels alone.
+        dimensions: The mean score of each dimension.
+    """
 
     slice: str
     rows: int
@@ -70,7 +92,7 @@ class Rate:
             sample.accepted[known], groups[known], level, if_empty="no row is labelled at random"
         )
         if sample.held_out.any():
-            # Tuning remembers held-out verdicts only, so the score may help only where it's unseen.
+            # Tuning keeps out-of-fold verdicts but not scores, so a score helps only if unseen.
             score = None if scores.optimistic[sample.held_out].any() else scores.score
             helped = corrected_rate(
                 sample.accepted, sample.held_out, sample.verdicts, groups, level, score
@@ -95,7 +117,17 @@ class Rate:
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Rates(Shown):
-    """What `rates` returns. `rates` maps each slice to its figures, and is "all" without `by`."""
+    """What `rates` returns.
+
+    Attributes:
+        sample: The scored rows and labels that the figures rest on.
+        by: The columns and period that the rows are sliced by.
+        period: "day", "week" or "month", if one is among them.
+        overall: The figures of all rows.
+        rates: The figures of each slice, by its name. Without `by`, the one slice is "all".
+        comparisons: The slices two by two, when there is no period.
+        declines: The falls over time that are beyond chance.
+    """
 
     sample: Sample
     by: list[str]
@@ -120,7 +152,9 @@ class Rates(Shown):
         if not periods:
             return cls(sample, names, None, overall, figures, contrasts(parts), [])
         (period,) = periods
-        found = declines(sample, period, columns or ["agent"] * ("agent" in runs.table))
+        if not columns and "agent" in runs.table:
+            columns = ["agent"]
+        found = declines(sample, period, columns)
         return cls(sample, names, period, overall, figures, [], found)
 
     def series(self) -> dict[str, dict[str, Rate]]:
@@ -132,6 +166,7 @@ class Rates(Shown):
         return found
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         figures = {"by": self.by, "overall": self.overall, "rates": list(self.rates.values())}
         more = {"comparisons": self.comparisons, "declines": self.declines}
         return self.sample.to_dict() | plain(figures | more)
@@ -150,22 +185,24 @@ class Rates(Shown):
             | {"mean score": rate.mean_score, "pass rate": rate.pass_rate}
             | {"labelled": rate.labelled or ""}
             | {"corrected pass rate": rate.corrected_pass_rate if rate.labelled else ""}
-            | {"note": "thin" * rate.thin}
+            | {"note": "thin" if rate.thin else ""}
             for rate in self.rates.values()
         ]
-        return [*tabulated(rows), self.note() + f" {THIN}" * any(row["note"] for row in rows)]
+        note = self.note()
+        if any(row["note"] for row in rows):
+            note += f" {THIN}"
+        return [*tabulated(rows), note]
 
     def note(self) -> str:
-        corrected = (
-            " The corrected one is the share that the labellers would pass, if the labelled rows "
-            "are a random sample."
-        )
-        alone = " No held-out verdicts exist, so it rests on the labels alone."
-        return (
-            "The pass rate is the scorecard's."
-            + corrected * bool(self.overall.labelled)
-            + alone * self.sample.only_optimistic
-        )
+        note = "The pass rate is the scorecard's."
+        if self.overall.labelled:
+            note += (
+                " The corrected one is the share that the labellers would pass, if the labelled "
+                "rows are a random sample."
+            )
+        if self.sample.only_optimistic:
+            note += " No held-out verdicts exist, so it rests on the labels alone."
+        return note
 
     def dimension_parts(self) -> list[Part]:
         scored = [name for name, score in self.overall.dimensions.items() if score.n]
@@ -192,7 +229,7 @@ class Rates(Shown):
             for pair in self.comparisons
         ]
         note = "“Clearly ahead” goes by the pass rate, and allows for the number of comparisons."
-        return tabulated(rows) + [note] * bool(rows)
+        return [*tabulated(rows), note] if rows else []
 
     @property
     def _heading(self) -> str:

@@ -13,10 +13,24 @@ from iris_calib.stats.prevalence import precision_at
 
 @dataclass(frozen=True)
 class RuleAccuracy:
-    """A positive is the rule firing. The counts and `skipped` add up to the labelled rows.
+    """One rule against the labels. A positive is the rule firing.
 
-    `against` is the column of labels that the rule was judged by. `note` names what would
-    make the figures mislead, such as a rule that never fires.
+    Attributes:
+        against: The column of labels that the rule was judged by.
+        tp: Rows on which it fired, and should have.
+        fp: Rows on which it fired, and shouldn't have.
+        fn: Rows on which it should have fired, and didn't.
+        tn: Rows on which it rightly didn't fire.
+        skipped: Labelled rows on which it didn't run. They are in none of its figures.
+        precision: The share of its firings that are right.
+        recall: The share of the rows that should fire on which it does.
+        specificity: The share of the other rows on which it doesn't.
+        f1: The harmonic mean of precision and recall.
+        mcc: The Matthews correlation coefficient.
+        auc: The area under the ROC curve of its values.
+        precision_at_prevalence: Its precision in traffic of the `prevalence` asked for, if any.
+        note: What would make the figures mislead, such as a rule that never fires.
+        optimistic: Whether the rows include groups that the scorecard was tuned on.
     """
 
     against: str

@@ -1,4 +1,4 @@
-"""Scored rows with their labels and held-out verdicts: what every analysis starts from."""
+"""Scored rows with their labels and out-of-fold verdicts: what every analysis starts from."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -69,7 +69,7 @@ class Sample:
 
     @cached_property
     def verdicts(self) -> np.ndarray:
-        """Each row's held-out verdict where it has one, and else its plain one."""
+        """Each row's out-of-fold verdict where it has one, and else its plain one."""
         known = self.scores.held_out
         return np.where(known.isna(), self.scores.passed, known.to_numpy(bool, na_value=False))
 
@@ -113,7 +113,7 @@ class Sample:
             return None
         return (
             f"These {total:,} rows are in only {counted(groups, 'group')}. With fewer than "
-            f"{ENOUGH_GROUPS} groups, the intervals may miss more often than they claim."
+            f"{ENOUGH_GROUPS} groups, confidence intervals may miss more often than they claim."
         )
 
     def warn_of_few_groups(self, rows: np.ndarray | slice = slice(None)) -> None:
@@ -125,7 +125,7 @@ class Sample:
         source, groups = self.runs.source, self.count_groups()
         said = [
             f"{source.name}: {counted(len(self.runs), 'row')}"
-            + f" in {counted(groups, 'group')}" * (groups < len(self.runs))
+            + (f" in {counted(groups, 'group')}" if groups < len(self.runs) else "")
             + f", {self.labelled.sum():,} labelled.",
             source.caveat if caveat else None,
         ]
@@ -176,6 +176,7 @@ class Sample:
         return self.runs.label_sample.left_out
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         return {
             "source": self.runs.source.name,
             "caveat": self.runs.source.caveat,

@@ -31,7 +31,8 @@ def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
         return difference(right, keys.isin(agreed), groups, sample.level)
     if level != sample.confidence:
         raise InputError(
-            f"{path} has {level:.0%} intervals and other rows. Check with --confidence {level:g}."
+            f"{path} has {level:.0%} confidence intervals and other rows. Check with "
+            f"--confidence {level:g} (in Python: confidence={level:g})."
         )
     return unpaired_difference(proportion(right, groups, sample.level), before)
 
@@ -41,7 +42,10 @@ def _outcomes(sample: Sample, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
 
 
 def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str]]:
-    mend = "Write one with: iris-calib report DATA -o report.json"
+    mend = (
+        "Write one with: iris-calib report DATA -o report.json "
+        '(in Python: ic.report(data).save("report.json")).'
+    )
     try:
         report = json.loads(Path(path).expanduser().read_bytes())
         check_format(str(path), report["format"], FORMAT)

@@ -41,7 +41,17 @@ def score_sessions(
 ) -> "SessionScores":
     """Score each session by each scorecard, such as one for quality and one for safety.
 
-    The other arguments are those of `rollup`.
+    Args:
+        data: Sessions, as a long table or a row per span: anything that `rollup` takes.
+        *scorecards: Scorecards or their files, each with its own name. By default as in `rollup`.
+        scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
+        judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+
+    Example:
+        >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "span": ["plan", "act", "plan"]})
+        >>> spans["judge"] = [1.0, 0.5, 0.2]
+        >>> ic.score_sessions(spans, scores="judge").to_frame()["percent"].tolist()
+        [75, 20]
     """
     cards = [as_scorecard(card) for card in scorecards]
     if len({card.name for card in cards}) < len(cards):  # Saved files may all be named "tuned".
@@ -63,7 +73,11 @@ def score_sessions(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class SessionScores(Shown):
-    """What `score_sessions` returns. `scores` holds the `Scores` under each scorecard."""
+    """What `score_sessions` returns.
+
+    Attributes:
+        scores: The sessions' `Scores` under each scorecard.
+    """
 
     scores: list[Scores]
 
@@ -81,6 +95,7 @@ class SessionScores(Shown):
         return pd.concat(map(hidden_steps, self._losses), ignore_index=True)
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         frames = {"sessions": self.to_frame(), "hidden_steps": self.hidden_steps()}
         return {
             name: frame.astype(object).where(frame.notna(), None).to_dict("records")
@@ -130,8 +145,7 @@ def hidden_parts(losses: Losses) -> list[Part]:
     table.insert(1, "score", some["percent"] + " " + some["band"])
     return [
         f"A span or trace is in a lower band than its session in {counted(len(lowest), 'session')}"
-        + f". The {SHOWN} lowest" * (len(lowest) > SHOWN)
-        + ":",
+        + (f". The {SHOWN} lowest:" if len(lowest) > SHOWN else ":"),
         table.loc[:, (table != "").any()],
     ]
 
@@ -182,7 +196,7 @@ def _summary(losses: Losses) -> list[Part]:
     )
     parts: list[Part] = [
         f"{bands}. Passed: {scores.passed.sum():,}. Undecided: {scores.undecided.sum():,}."
-        + f" The {SHOWN} lowest:" * (len(frame) > SHOWN),
+        + (f" The {SHOWN} lowest:" if len(frame) > SHOWN else ""),
         table.dropna(axis=1, how="all").fillna(""),
         *hidden_parts(losses),
     ]

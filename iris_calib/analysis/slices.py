@@ -35,7 +35,7 @@ def slices(runs: Measurements, by: By) -> dict[str, np.ndarray]:
         )
     titles = keys.iloc[firsts].astype("str").fillna(BLANK).agg(" / ".join, axis=1)
     # Values that read alike, such as a blank and the text "(blank)", still get a slice each.
-    titles += titles.groupby(titles).cumcount().map(lambda twin: f" ({twin + 1})" * bool(twin))
+    titles += titles.groupby(titles).cumcount().map(lambda twin: f" ({twin + 1})" if twin else "")
     rows = np.split(np.argsort(codes, kind="stable"), sizes.cumsum()[:-1])
     return dict(zip(titles, rows, strict=True))
 
@@ -52,7 +52,8 @@ def _column(runs: Measurements, name: str) -> pd.Series:
     if is_period(runs, name):
         if "time" not in table:
             raise InputError(
-                f"{source} has no time to slice by {name}. Name it with --column time=NAME."
+                f"{source} has no time to slice by {name}. Name it with --column time=NAME "
+                "(in Python: columns=)."
             )
         return period_starts(table["time"], name)
     if name in TEXTS:

@@ -48,7 +48,7 @@ class Quantity:
             title, values = f"{dimension} score", scores.dimensions[dimension]
         else:
             name, unit = name.removeprefix("rule."), rule.definition.unit
-            title, values = name + f" ({unit})" * bool(unit), runs.judged(name)
+            title, values = f"{name} ({unit})" if unit else name, runs.judged(name)
             threshold, sign = rule.threshold, rule.sign
             labels = runs.label_sample.for_rule(name)
         against, known_labels = str(labels.name), labels.to_numpy(float, na_value=np.nan)

@@ -20,7 +20,14 @@ MOST_CAUSES = 3
 
 @dataclass(frozen=True)
 class Cause:
-    """A rule that costs more than it did, with the share of rows on which it fired."""
+    """A rule that costs more than it did.
+
+    Attributes:
+        rule: Its name.
+        lost: How much more of the mean score it costs.
+        fired_before: The share of rows on which it fired before the decline.
+        fired_after: The same during the decline.
+    """
 
     rule: str
     lost: float
@@ -33,9 +40,17 @@ class Cause:
 
 @dataclass(frozen=True)
 class Decline:
-    """`series` fell in the period `since`, and the evidence sufficed in the period `flagged`.
+    """A fall over time that is beyond chance.
 
-    `after` covers the periods from `since` to `flagged`, and `latest` is the newest period.
+    Attributes:
+        series: The slice that fell, or all rows.
+        measure: "pass rate" or "mean score".
+        since: The period in which it fell.
+        flagged: The period in which the evidence sufficed.
+        before: The measure in the periods that it is compared with.
+        after: The measure from `since` to `flagged`.
+        latest: The measure in the newest period.
+        rules: The rules behind it.
     """
 
     series: str
@@ -48,13 +63,15 @@ class Decline:
     rules: list[Cause]
 
     def __str__(self) -> str:
-        causes = listed([str(cause) for cause in self.rules])
-        return (
+        said = (
             f"Decline ({self.series}) from {self.since}, flagged in the period of {self.flagged}: "
             f"the {self.measure} fell from {self.before} to {self.after}."
-            + f" In the latest period it is {self.latest}." * (self.latest != self.after)
-            + f" Behind it: {causes}." * bool(causes)
         )
+        if self.latest != self.after:
+            said += f" In the latest period it is {self.latest}."
+        if causes := listed([str(cause) for cause in self.rules]):
+            said += f" Behind it: {causes}."
+        return said
 
 
 def declines(sample: Sample, period: str, within: list[str]) -> list[Decline]:

@@ -57,5 +57,5 @@ def plan(
     confidence: Confidence = 0.95,
     as_json: Json = False,
 ) -> None:
-    """Say how many labels a narrower interval takes."""
+    """Say how many labels a narrower confidence interval takes."""
     show(ic.labels_needed(inputs.measure(), width=width, confidence=confidence), as_json)

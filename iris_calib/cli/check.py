@@ -36,7 +36,7 @@ def check(
     exact: Exact = False,
     as_json: Json = False,
 ) -> None:
-    """Exit with status 1 unless each interval clears its limit."""
+    """Exit with status 1 unless each confidence interval clears its limit."""
     gate = ic.check(
         inputs.measure(),
         min_agreement=min_agreement,

@@ -28,7 +28,7 @@ def demo(
         f"{runs.source.name} has {runs.counted}, labelled by {runs.source.labelled_by}. "
         f"The default rules agree with the labels on {before.agreement}, and pass "
         f"{before.false_passes} of the {before.false_pass.n} rejected rows. "
-        f"Tuning starts from those rules{', and three judges at weight 1' * bool(judges)}."
+        f"Tuning starts from those rules{', and three judges at weight 1' if judges else ''}."
     )
     print(as_text([opening]), end="\n\n")
     fit = ic.tune(runs)

@@ -8,7 +8,18 @@ from iris_calib._utils.display import Heading, Part, Shown
 
 @dataclass(repr=False)
 class Exported(Shown):
-    """What `export` returns. `files` holds the text of each file written, by its name."""
+    """What `export` returns.
+
+    Attributes:
+        to: The tool that the files are for.
+        summary: How closely that tool will follow the scorecard.
+        folder: Where the files were written.
+        files: The text of each file, by its name.
+        carried: The settings that carry over.
+        left_behind: Those that don't.
+        traps: Where the tool may not do what one expects.
+        steps: How to put the files to use.
+    """
 
     to: str
     summary: str
@@ -20,6 +31,7 @@ class Exported(Shown):
     steps: list[str] = field(default_factory=list)
 
     def to_dict(self) -> dict[str, Any]:
+        """The export, with its files' names, as plain values for JSON."""
         return vars(self) | {"files": list(self.files)}
 
     def _parts(self) -> list[Part]:

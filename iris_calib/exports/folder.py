@@ -33,12 +33,18 @@ def export(
     promptfoo will give this scorecard's verdicts. Iris won't: it takes only some thresholds.
 
     Args:
+        scorecard: A scorecard or its file.
+        folder: Where to write the files.
+        to: "iris" or "promptfoo".
         data: For Iris: labelled rows that hold its risk estimate, on which to tune its cut-off.
         false_pass_cost: In that tuning, how many false fails are as bad as one false pass.
         rules: For promptfoo: the file that defines the scorecard's Python rules.
         judge: For promptfoo: let the scorecard's judge rules send rows to a language model.
         overwrite: Replace files in the folder that differ from the export's.
-        **reading: How to read the data, such as `labels=`.
+
+    Example:
+        >>> "config.json" in ic.export(ic.Scorecard.default(), "for-iris", to="iris").files
+        True
     """
     card = scorecard if isinstance(scorecard, Scorecard) else Scorecard.load(scorecard)
     if to == "iris":

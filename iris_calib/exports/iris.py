@@ -67,8 +67,9 @@ def configuration(card: Scorecard, risk: "Fit | None") -> Exported:
         "Merge config.json into ~/.iris/config.json, or start Iris with --config and its path."
         if settings
         else "Nothing that Iris's config.json takes differs from its defaults, so it is empty.",
-        *["Add the rules in custom-rules.json to ~/.iris/custom-rules.json."] * bool(own),
     ]
+    if own:
+        exported.steps.append("Add the rules in custom-rules.json to ~/.iris/custom-rules.json.")
     return exported
 
 
@@ -110,7 +111,7 @@ def _left_behind(card: Scorecard, acting: dict[str, Rule], shared: dict[str, Rul
             for name, rule in acting.items()
             if rule is not shared.get(rule.kind) and rule.kind not in CUSTOM and rule.column != RISK
         ],
-        "Rolling up to sessions": [card.name] * card.rolls_up,
+        "Rolling up to sessions": [card.name] if card.rolls_up else [],
     }
     return [f"{what}: {listed(names, 20)}." for what, names in lists.items() if names]
 

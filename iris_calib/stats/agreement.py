@@ -24,7 +24,18 @@ FIGURES = {
 
 @dataclass(frozen=True, repr=False)
 class VerdictSummary(Shown):
-    """`false_pass` is a share of the rows that people rejected, `false_fail` of the accepted."""
+    """How well verdicts agree with the labels. A positive is a pass.
+
+    Attributes:
+        agreement: The share of rows on which they agree: the accuracy.
+        kappa: Cohen's kappa, the agreement beyond chance.
+        false_pass: The share of rejected rows that pass: 1 - TNR, the true negative rate.
+        false_fail: The share of accepted rows that fail: 1 - TPR, the true positive rate.
+        true_passes: How many accepted rows pass.
+        false_passes: How many rejected rows pass.
+        false_fails: How many accepted rows fail.
+        true_fails: How many rejected rows fail.
+    """
 
     agreement: Estimate
     kappa: Estimate
@@ -41,6 +52,7 @@ class VerdictSummary(Shown):
         return {heading: getattr(self, name) for name, heading in FIGURES.items()}
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         counts = ("true_passes", "false_passes", "false_fails", "true_fails")
         return {name: getattr(self, name).to_dict() for name in FIGURES} | {
             "counts": {name: getattr(self, name) for name in counts}

@@ -1,4 +1,4 @@
-"""The area under the ROC curve, with its interval."""
+"""The area under the ROC curve, with its confidence interval."""
 
 import numpy as np
 import pandas as pd

@@ -31,7 +31,9 @@ def corrected_rate(
     alone = proportion(labels, clusters, confidence, if_empty="no row is labelled at random")
     if min(passed[labelled].sum(), (~passed[labelled]).sum()) < 2:
         passed = np.ones(len(passed), bool)  # One row can't show how far to trust its verdict.
-    columns = [np.ones(len(passed))] + [passed] * (not passed.all())
+    columns = [np.ones(len(passed))]
+    if not passed.all():
+        columns.append(passed)
     if score is not None and len(labels) >= LABELS_FOR_SCORE:
         columns.append(np.nan_to_num(score))
     if labelled.all() or len(columns) == 1:

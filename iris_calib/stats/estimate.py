@@ -1,4 +1,4 @@
-"""A figure with its interval, or the reason why there is none."""
+"""A figure with its confidence interval, or the reason why there is none."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, is_dataclass, replace
@@ -17,10 +17,23 @@ FORMATS = {
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """A `value` with the interval from `low` to `high`, resting on `n` rows.
+    """A figure with its confidence interval, or the reason why it is undefined.
 
-    Where the figure is undefined all three are None, and `reason` says why. `unit` only bears
-    on how it is written: a share in percent, a plain number, or a difference of either.
+    Attributes:
+        value: The point estimate. Where it is undefined, this and both ends are None.
+        low: The lower end of the confidence interval.
+        high: The upper end.
+        n: How many rows it rests on.
+        reason: Why it is undefined, if it is.
+        unit: How it is written: a "share" in percent, a plain "number", or a difference of either,
+            in "points" or as a "change".
+
+    Example:
+        >>> agreement = ic.Estimate(0.9, 0.83, 0.94, n=100)
+        >>> agreement
+        90.0% [83.0, 94.0]
+        >>> agreement.above(0.85)
+        False
     """
 
     value: float | None
@@ -32,18 +45,36 @@ class Estimate:
 
     @classmethod
     def undefined(cls, reason: str, n: int = 0) -> Self:
+        """An estimate without a value.
+
+        Args:
+            reason: Why there is none.
+            n: How many rows there were.
+        """
         return cls(None, None, None, n, reason)
 
     def above(self, limit: float) -> bool:
-        """Whether the whole interval lies above `limit`."""
+        """Whether the whole confidence interval lies above `limit`. False where undefined.
+
+        Args:
+            limit: On the scale of `value`, so 0.8 for 80%.
+        """
         return self.low is not None and self.low > limit
 
     def below(self, limit: float) -> bool:
-        """Whether the whole interval lies below `limit`."""
+        """Whether the whole confidence interval lies below `limit`. False where undefined.
+
+        Args:
+            limit: On the scale of `value`, so 0.8 for 80%.
+        """
         return self.high is not None and self.high < limit
 
     def mapped(self, rising: Callable[[float], float]) -> Self:
-        """The estimate of a rising function of this figure."""
+        """The estimate of a rising function of this figure.
+
+        Args:
+            rising: The function, which is applied to the value and to both ends.
+        """
         if self.value is None or self.low is None or self.high is None:
             return self
         return replace(self, value=rising(self.value), low=rising(self.low), high=rising(self.high))
@@ -57,6 +88,7 @@ class Estimate:
 
     @property
     def width(self) -> float:
+        """Of the confidence interval, from end to end. NaN where undefined."""
         return sum(self.margins)
 
     @property
@@ -76,6 +108,7 @@ class Estimate:
         return f"[{self.low * scale:{spec}}, {self.high * scale:{spec}}]"
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         figures = {"value": self.value, "low": self.low, "high": self.high, "n": self.n}
         return figures | ({"reason": self.reason} if self.reason else {})
 

@@ -1,4 +1,4 @@
-"""How many rows make the interval of a share narrow enough."""
+"""How many rows make the confidence interval of a share narrow enough."""
 
 from bisect import bisect_left
 from collections.abc import Callable

@@ -22,7 +22,10 @@ def tabulated(rows: Sequence[Mapping[str, Any]]) -> list[Part]:
     table = pd.DataFrame([{name: shown(name, cell) for name, cell in r.items()} for r in rows])
     table = table.fillna("").loc[:, lambda cells: cells.ne("").any()]
     why = "; ".join(f"{listed(list(names))} where {reason}" for reason, names in reasons.items())
-    return [table] * bool(rows) + [f"Undefined: {why}."] * bool(why)
+    parts: list[Part] = [table] if rows else []
+    if why:
+        parts.append(f"Undefined: {why}.")
+    return parts
 
 
 def flattened(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:

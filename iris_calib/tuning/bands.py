@@ -8,12 +8,11 @@ import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError
-from iris_calib._utils.files import PathLike
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.bands import NAMES, Bands, percent
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.scoring.measure import Data, Measuring, score
+from iris_calib.scoring.measure import Card, Data, Measuring, score
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
 from iris_calib.tuning.folds import assign_folds, labelled
@@ -22,10 +21,14 @@ from iris_calib.tuning.validation import FOLDS
 
 @dataclass(frozen=True, repr=False)
 class BandFit(Shown):
-    """What `tune_bands` returns: the `scorecard` with its new bands.
+    """What `tune_bands` returns.
 
-    `before` and `held_out` give the share of each band's rows that was accepted, under the bands
-    that the scorecard had at the `start`, and under bands placed without the row's own group.
+    Attributes:
+        scorecard: The scorecard with its new bands.
+        before: The share of each band's rows that was accepted, under the bands at the start.
+        held_out: The same out of fold: under bands placed without the row's own group.
+        start: The bands at the start.
+        notes: What else should be known before the bands are used.
     """
 
     scorecard: Scorecard
@@ -35,6 +38,7 @@ class BandFit(Shown):
     notes: list[str]
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         shares = {"before": self.before, "held_out": self.held_out}
         return {"bands": self.scorecard.bands.model_dump(), "notes": self.notes} | {
             key: {name: share.to_dict() for name, share in bands.items()}
@@ -60,7 +64,7 @@ class BandFit(Shown):
 @spelled_out
 def tune_bands(
     data: Data,
-    scorecard: Scorecard | PathLike | None = None,
+    scorecard: Card = None,
     *,
     green: float = 0.8,
     red: float = 0.2,
@@ -70,9 +74,22 @@ def tune_bands(
 ) -> BandFit:
     """Place the bands by a logistic curve of the labels on the score. No score changes.
 
+    The curve is Platt scaling (Platt, 1999). The held-out shares are optimistic if the scorecard's
+    weights were tuned on the same rows.
+
     Args:
+        data: Labelled rows or sessions: anything that `measure` takes.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
         green: Green starts where the chance of being accepted reaches this.
         red: Red ends where the chance of being accepted passes this.
+        confidence: The level of every confidence interval.
+        seed: Chooses the folds.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
+        >>> bands = ic.tune_bands(frame, scores="judge").scorecard.bands
+        >>> list(bands.of([0.1, 0.4]))
+        ['red', 'green']
     """
     if not 0 < red <= green < 1:
         raise InputError(

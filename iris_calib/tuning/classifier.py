@@ -25,13 +25,27 @@ from iris_calib.tuning.search import fit_with_margins
 
 
 class ScorecardClassifier(ClassifierMixin, BaseEstimator):
-    """A scorecard with a rule for each column of `X`. Missing values are skips.
+    """A scikit-learn classifier: a scorecard with a rule for each column of `X`.
 
-    The greater of the two classes (True, 1) is the pass. The parameters are those of `tune`.
+    Missing values are skips. The greater of the two classes (True, 1) is the pass.
+
+    Args:
+        goal: "agreement", or "balanced" to give accepted and rejected rows an equal say.
+        false_pass_cost: How many false fails one false pass is worth.
+        lock: Settings to leave alone, named as in `tune`.
+        bounds: The lowest and highest value of settings, named likewise.
+        max_rules: The most rules that may count.
+        random_state: Chooses the folds.
 
     Attributes:
         scorecard_: The fitted `Scorecard`. Its rules have the names of a DataFrame's columns, or
             x0, x1 and so on.
+        classes_: The two classes: the fail, then the pass.
+
+    Example:
+        >>> model = ic.ScorecardClassifier().fit([[0.4], [0.1]] * 30, [1, 0] * 30)
+        >>> model.predict([[0.45], [0.05]]).tolist()
+        [1, 0]
     """
 
     def __init__(
@@ -52,7 +66,13 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None) -> Self:
-        """Fit the scorecard, and its probabilities on folds that keep `groups` together."""
+        """Fit the scorecard, and its probabilities on folds that keep `groups` together.
+
+        Args:
+            X: Scores, with a row per output and a column per rule.
+            y: Each row's label, of two classes.
+            groups: Each row's group, such as its question. By default rows are independent.
+        """
         values, y = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan")
         check_classification_targets(y)
         check_consistent_length(values, groups)
@@ -85,12 +105,20 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict(self, X: ArrayLike) -> np.ndarray:
-        """The scorecard's verdicts."""
+        """The scorecard's verdicts.
+
+        Args:
+            X: Scores, with the columns that `fit` was given.
+        """
         runs = self._measure(X)
         return self.classes_[Scores(runs).passed.astype(int)]
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
-        """The chance of each class, calibrated on held-out scores."""
+        """The chance of each class, calibrated on out-of-fold scores.
+
+        Args:
+            X: Scores, with the columns that `fit` was given.
+        """
         runs = self._measure(X)
         accepted = _chance(_margins(runs, self.scorecard_), *self._curve)
         return np.column_stack([1 - accepted, accepted])

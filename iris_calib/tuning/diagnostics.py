@@ -24,13 +24,20 @@ SHARES = (1 / 8, 1 / 4, 1 / 2, 1)  # of the training groups, along the learning 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnosis(Shown):
-    """A `finding` in plain words, and the `table` that it rests on."""
+    """The answer to a question about a fit.
+
+    Attributes:
+        title: What was asked.
+        finding: The answer in plain words.
+        table: The figures that it rests on.
+    """
 
     title: str
     finding: str
     table: pd.DataFrame
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         cells = self.table.map(lambda cell: cell.to_dict() if isinstance(cell, Estimate) else cell)
         return {"finding": self.finding, "rows": json.loads(cells.to_json(orient="records"))}
 
@@ -72,7 +79,9 @@ def stability(trial: Trial, card: Scorecard, resamples: int) -> Diagnosis:
         f"Tuned again on {resamples} resamples of the groups, {np.mean(same):.1%} of the verdicts "
         "stay the same. Low and high span nine resamples in ten; a share is a rule's part of the "
         "total weight."
-    ) + f" Other labels might well not count {listed(shaky, 8)}." * bool(shaky)
+    )
+    if shaky:
+        finding += f" Other labels might well not count {listed(shaky, 8)}."
     return Diagnosis("Stability", finding, table)
 
 
@@ -121,7 +130,10 @@ def learning_curve(trial: Trial) -> Diagnosis:
     elif gain.below(0.02):
         advice = "so more labels would add little: look for better rules"
     else:
-        advice = "which is too uncertain to tell; more labels would at least narrow the intervals"
+        advice = (
+            "which is too uncertain to tell; more labels would at least narrow the "
+            "confidence intervals"
+        )
     finding = f"The last doubling of the labels gained {gain}, {advice}."
     return Diagnosis("Learning curve", finding, pd.DataFrame(rows, columns=["labels", "agreement"]))
 

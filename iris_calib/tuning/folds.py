@@ -14,7 +14,7 @@ def labelled(runs: Measurements) -> Measurements:
 
 
 def assign_folds(runs: Measurements, folds: int, salt: object) -> np.ndarray:
-    """Each row's fold. Groups are shuffled, then dealt in turn, so all folds get each label."""
+    """Each row's fold. Groups stay whole, and are shuffled and stratified by their labels."""
     codes, groups = pd.factorize(runs.groups)
     accepted = np.bincount(codes, runs.labels.to_numpy(float)) / np.bincount(codes)
     order = np.lexsort([hash_to_unit(groups, salt), np.round(accepted * 2)])

@@ -24,19 +24,40 @@ THRESHOLDS = np.arange(1001) / 1000
 
 
 class NotCertified(Exception):
-    """The guarantee can't be given. `labels_needed` is None where more are unlikely to do."""
+    """Raised by `tune` when the guarantee of `max_false_pass` can't be given.
+
+    Args:
+        message: Why not, and what would mend it.
+        labels_needed: About how many more labels would do, or None where more are unlikely to.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
+        >>> try:
+        ...     ic.tune(frame, scores="judge", max_false_pass=0.01)
+        ... except ic.NotCertified as refusal:
+        ...     print(refusal.labels_needed > 100)
+        True
+    """
 
     def __init__(self, message: str, labels_needed: int | None = None) -> None:
         super().__init__(message)
         self.labels_needed = labels_needed
 
     def to_dict(self) -> dict[str, Any]:
+        """The refusal as plain values for JSON."""
         return {"certified": False, "reason": str(self), "labels_needed": self.labels_needed}
 
 
 @dataclass(frozen=True)
 class Guarantee:
-    """Of one rejected row from each of `groups` unseen groups, `false_passes` passed."""
+    """A certified bound on false passes. Printed, it says what holds and what voids it.
+
+    Attributes:
+        max_false_pass: The bound on the chance that a rejected row of a new group passes.
+        confidence: The confidence with which it holds.
+        groups: How many unseen groups each gave one rejected row to the test.
+        false_passes: How many of those rows passed.
+    """
 
     max_false_pass: float
     confidence: float
@@ -44,6 +65,7 @@ class Guarantee:
     false_passes: int
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         return asdict(self) | {"statement": str(self)}
 
     def __str__(self) -> str:

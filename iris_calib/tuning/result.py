@@ -19,16 +19,26 @@ from iris_calib.tuning.trial import Trial
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fit(Shown):
-    """A tuned `scorecard`, and how well to expect it to do.
+    """What `tune` returns: a tuned scorecard, and how well to expect it to do.
 
     Attributes:
-        held_out: How the whole procedure did on groups that it hadn't seen.
-        baselines: The same for the `start`, `threshold_only`, the `best_rule`, the `majority`
-            verdict, and any other tool's verdict that came with the data.
+        scorecard: The tuned scorecard.
+        start: The scorecard that tuning started from.
+        held_out: How the whole procedure did out of fold, on groups that it hadn't seen.
+        baselines: The same for the `start`, `threshold_only`, the `best_rule`, the majority-class
+            baseline (`majority`), and any other tool's verdict that came with the data.
         differences: How far the tuned scorecard is ahead of each, in the goal's terms.
         tuning_counts: The scorecard's verdicts on the very rows it was tuned on. They flatter it.
         vetoes: How many accepted rows each critical rule blocks.
         untested: Counted rules that never fired on the labelled rows.
+        guarantee: What is certified, if `max_false_pass` was given.
+        confidence: The level of the confidence intervals and the guarantee.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
+        >>> fit = ic.tune(frame, scores="judge")
+        >>> fit.held_out.agreement.above(fit.baselines["majority"].agreement.value)
+        True
     """
 
     scorecard: Scorecard
@@ -52,6 +62,15 @@ class Fit(Shown):
         confidence: float,
         guarantee: Guarantee | None,
     ) -> Self:
+        """Gather the figures of a finished tuning. `tune` calls this.
+
+        Args:
+            trial: The labelled rows, with their out-of-fold verdicts.
+            card: The tuned scorecard.
+            baselines: Each baseline's verdicts on those rows, by its name.
+            confidence: The level of the confidence intervals.
+            guarantee: What is certified, if anything.
+        """
         runs = trial.runs._with(scorecard=card)
         scores, labels = Scores(runs), runs.labels.to_numpy(bool)
         counts = {
@@ -98,7 +117,11 @@ class Fit(Shown):
         ).rename_axis("rule")
 
     def stability(self, *, resamples: int = 30) -> Diagnosis:
-        """How much each setting moves when tuning is repeated on resampled groups."""
+        """How much each setting moves when tuning is repeated on resampled groups.
+
+        Args:
+            resamples: How many bootstrap resamples to tune on, at least 2.
+        """
         return diagnostics.stability(self._trial, self.scorecard, resamples)
 
     def drop_costs(self) -> Diagnosis:
@@ -110,6 +133,7 @@ class Fit(Shown):
         return diagnostics.learning_curve(self._trial)
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         settings = self.scorecard.to_dict()
         del settings["tuned"]
         return {

@@ -1,4 +1,4 @@
-"""Held-out verdicts on the labelled rows, and the estimates that rest on them."""
+"""Out-of-fold verdicts on the labelled rows, and the estimates that rest on them."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,9 +17,9 @@ from iris_calib.tuning.limits import Plan
 class Trial:
     runs: Measurements
     plan: Plan
-    # Missing on rows that have no held-out verdict.
+    # Missing on rows that have no out-of-fold verdict.
     passed: pd.Series
-    # The confidence to draw its intervals at: see `intervals.widened`.
+    # The level to draw its confidence intervals at: see `intervals.widened`.
     level: float
 
     @cached_property

@@ -8,14 +8,13 @@ import pandas as pd
 
 from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
-from iris_calib._utils.files import PathLike
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuned import Tuned, hashes, row_hashes
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
-from iris_calib.scoring.measure import Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.intervals import tail_of, widened
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import labelled
@@ -30,7 +29,7 @@ from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts
 @spelled_out
 def tune(
     data: Data,
-    scorecard: Scorecard | PathLike | None = None,
+    scorecard: Card = None,
     *,
     goal: Goal = "agreement",
     false_pass_cost: float = 1,
@@ -46,7 +45,13 @@ def tune(
 ) -> Fit:
     """Fit weights, rule thresholds and the verdict threshold to people's labels, together.
 
-    Critical rules keep their thresholds, and built-in rules their direction.
+    Critical rules keep their thresholds, and built-in rules their direction. The held-out figures
+    are out-of-fold, from cross-validation that keeps groups whole. They flatter the best of
+    several tries on the same labels.
+
+    `max_false_pass` is certified by Learn then Test (Angelopoulos et al., 2021). The guarantee is
+    void if you edit or retune the scorecard, try seeds or options until one is certified, or
+    labelled anything but a random sample, or if the traffic or people's standards change.
 
     Args:
         data: Measurements, or anything that `measure` takes.
@@ -55,7 +60,7 @@ def tune(
         false_pass_cost: How many false fails one false pass is worth.
         max_false_pass: Certify that no more than this share of rejected rows will pass, or raise
             `NotCertified`. `Fit.guarantee` says exactly what holds, and what voids it.
-        confidence: Of the intervals and the guarantee.
+        confidence: The level of the confidence intervals and the guarantee.
         lock: Settings to leave alone: "threshold", "dimension.<name>", a rule's name, or
             "<rule>.weight", ".threshold", ".ramp" or ".direction". Patterns work: "*.threshold".
         bounds: The lowest and highest value of settings, named likewise.
@@ -63,6 +68,12 @@ def tune(
         max_rules: The most rules that may count.
         seed: Chooses the folds. The rows' order doesn't matter.
         on_progress: Is called with the share of the work that is done.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
+        >>> fit = ic.tune(frame, scores="judge")
+        >>> ic.score(frame.head(2), fit.scorecard).passed.tolist()
+        [True, False]
     """
     plan = Plan(lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed)
     runs = labelled(with_ranges(measure(data, scorecard, **options)))

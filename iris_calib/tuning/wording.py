@@ -43,8 +43,9 @@ def method(trial: Trial, confidence: float, certified: bool) -> str:
     if (cost := trial.plan.false_pass_cost) != 1:
         goal += f", with a false pass counted {cost:g} times"
     return (
-        f"From {sample}, {how}, with {confidence * 100:g}% intervals. False passes are a share "
-        f"of the rejected rows, false fails of the accepted. The lead is in points of {goal}."
+        f"From {sample}, {how}, with {confidence * 100:g}% confidence intervals. False passes are "
+        "a share of the rejected rows, false fails of the accepted. The lead is in points of "
+        f"{goal}."
     )
 
 
@@ -78,7 +79,7 @@ def notes(runs: Measurements, card: Scorecard, certified: bool) -> list[str]:
         found.append(f"The labels turned the direction of {listed(turned, 10)}.")
     ran = runs.values.notna().any()
     if quiet := [name for name in never_fired if ran[name]]:
-        quiet = [name + " (critical)" * card.rules[name].critical for name in quiet]
+        quiet = [f"{name} (critical)" if card.rules[name].critical else name for name in quiet]
         found.append(
             f"Untested, because they never fired on the labelled rows: {listed(quiet, 14)}. They "
             "keep a weight, but only `critical = true` makes a rule block an output."

@@ -8,16 +8,14 @@ import jinja2
 import numpy as np
 
 from iris_calib._utils.display import as_html
-from iris_calib._utils.files import PathLike
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.drill_down import Session
 from iris_calib.analysis.portfolio import portfolio
 from iris_calib.analysis.score_sessions import hidden_parts
 from iris_calib.rules.builtin.pii import mask
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.scoring.measure import Data, Measuring, rollup, score
+from iris_calib.scoring.measure import Card, Data, Measuring, rollup, score
 from iris_calib.sessions.losses import Losses
 from iris_calib.sessions.tree import written
 
@@ -37,10 +35,23 @@ class SessionTree(Session):
 def drill_down(
     data: Data,
     session: object,
-    scorecard: Scorecard | PathLike | None = None,
+    scorecard: Card = None,
     **options: Unpack[Measuring],
 ) -> SessionTree:
-    """One session, down to each span's values, with the metric and the span that cost most."""
+    """One session, down to each span's values, with the metric and the span that cost most.
+
+    Args:
+        data: Sessions, as a long table or a row per span: anything that `rollup` takes.
+        session: The session's id.
+        scorecard: A scorecard or its file. By default as in `rollup`.
+
+    Example:
+        >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "span": ["plan", "act", "plan"]})
+        >>> spans["judge"] = [1.0, 0.5, 0.2]
+        >>> session = ic.drill_down(spans, "a", scores="judge")
+        >>> session.percent, session.worst_span
+        (75, 'act')
+    """
     return SessionTree.among(score(rollup(data, scorecard, **options)), session)
 
 

@@ -1,4 +1,4 @@
-"""Plots of estimates with their intervals. Each draws on `ax`, or on a new figure."""
+"""Plots of estimates with confidence intervals. Each draws on `ax`, or on a new figure."""
 
 from collections.abc import Sequence
 from typing import Literal, get_args
@@ -26,9 +26,19 @@ def forest(
     rules: Sequence[str] | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """One figure of each rule in a result of `accuracy`, with its interval.
+    """One figure of each rule, with its confidence interval.
 
     A hollow point is a rule judged against the overall label, for want of its own.
+
+    Args:
+        accuracy: What `ic.accuracy` returned.
+        of: "precision", "recall", "specificity", "f1" or "auc".
+        rules: The rules to show. By default all that ran on a labelled row.
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> ic.plots.forest(ic.accuracy("dataset:support"), "recall").get_xlabel()
+        'recall'
     """
     _require(of, get_args(Figure))
     names = [n for n, rule in accuracy.rules.items() if rule.judged] if rules is None else rules
@@ -54,7 +64,8 @@ def forest(
         style.legend(ax, dict(sorted(key.items())))
     ax.set_yticks(range(len(names)), [style.plain(name, 26) for name in names])
     ax.set(xlim=(-0.03, 1.03), ylim=(max(len(names), 1) - 0.4, -0.6), xticks=[0, 0.5, 1])
-    ax.set_xlabel(of + ", optimistic" * any(accuracy.rules[name].optimistic for name in names))
+    optimistic = any(accuracy.rules[name].optimistic for name in names)
+    ax.set_xlabel(f"{of}, optimistic" if optimistic else of)
     if of not in ("f1", "auc"):
         ax.xaxis.set_major_formatter(PercentFormatter(1))
     ax.grid(axis="x", color=style.NEUTRAL, alpha=0.25)
@@ -71,6 +82,15 @@ def trend(rates: Rates, of: Measure = "pass_rate", *, ax: Axes | None = None) ->
     """A result of `rates` by period, with a line per slice if it is also by a column.
 
     A dashed line marks the period in which a flagged decline began.
+
+    Args:
+        rates: What `ic.rates` returned, by "day", "week" or "month".
+        of: "pass_rate", "mean_score" or "corrected_pass_rate".
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> ic.plots.trend(ic.rates("dataset:support", by="week")).get_ylabel()
+        'pass rate'
     """
     _require(of, get_args(Measure))
     if rates.period is None:

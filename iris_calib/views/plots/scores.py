@@ -1,8 +1,4 @@
-"""Plots of scores and rules. Each draws on `ax`, or on a new figure, and returns the axes.
-
-`of` is "score", a rule's name or "dimension.<name>". `scorecard` is by default the one that the
-rows were measured with.
-"""
+"""Plots of scores and rules. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 from typing import Unpack
 
@@ -36,7 +32,18 @@ def distribution(
     ax: Axes | None = None,
     **options: Unpack[Measuring],
 ) -> Axes:
-    """How the values are spread, by people's label or by another column, such as "agent"."""
+    """How the values are spread, by people's label or by another column, such as "agent".
+
+    Args:
+        runs: Measurements, or anything that `measure` takes.
+        of: "score", a rule's name or "dimension.<name>".
+        by: "label", or the column to split the rows by.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> ax = ic.plots.distribution("dataset:support", by="agent")
+    """
     scores = _scores(runs, scorecard, options)
     quantity, table = Quantity.of(scores, of), scores.runs.table
     if by != "label" and by not in table:
@@ -51,7 +58,7 @@ def distribution(
         ridges(ax, edges, names, sweeps.histogram(quantity.values, edges, codes, len(names)))
         threshold_line(ax, quantity.threshold)
     cut_off = (quantity.values < edges[0]).any() or (quantity.values > edges[-1] + 1e-9).any()
-    ax.set_xlabel(_title(quantity) + "; the end bars take in the far tails" * bool(cut_off))
+    ax.set_xlabel(_title(quantity) + ("; the end bars take in the far tails" if cut_off else ""))
     return ax
 
 
@@ -64,9 +71,19 @@ def sweep(
     ax: Axes | None = None,
     **options: Unpack[Measuring],
 ) -> Axes:
-    """Agreement, false passes and false fails at each threshold, with 95% bands.
+    """Agreement, false passes and false fails at each threshold, with 95% confidence intervals.
 
-    A rule is taken alone, against its own labels where the data has them.
+    A rule is taken alone, against its own labels where the data has them. The intervals hold for
+    each threshold singly, so the best-looking one is flattered.
+
+    Args:
+        runs: Measurements, or anything that `measure` takes.
+        of: "score", a rule's name or "dimension.<name>".
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> ax = ic.plots.sweep("dataset:support")
     """
     quantity, ax = Quantity.of(_scores(runs, scorecard, options), of), style.axes(ax)
     if not quantity.judged.any():
@@ -99,7 +116,17 @@ def roc(
     ax: Axes | None = None,
     **options: Unpack[Measuring],
 ) -> Axes:
-    """Rejected rows caught against accepted rows failed, over all thresholds."""
+    """The ROC curve: rejected rows caught against accepted rows failed, over all thresholds.
+
+    Args:
+        runs: Measurements, or anything that `measure` takes.
+        of: "score", a rule's name or "dimension.<name>".
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> ax = ic.plots.roc("dataset:support", "keyword_overlap")
+    """
     return _curve(Quantity.of(_scores(runs, scorecard, options), of), ax, precision=False)
 
 
@@ -112,7 +139,17 @@ def precision_recall(
     ax: Axes | None = None,
     **options: Unpack[Measuring],
 ) -> Axes:
-    """How many of the failed rows people rejected too, against how many rejected rows fail."""
+    """How many of the failed rows people rejected too, against how many rejected rows fail.
+
+    Args:
+        runs: Measurements, or anything that `measure` takes.
+        of: "score", a rule's name or "dimension.<name>".
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> ax = ic.plots.precision_recall("dataset:support")
+    """
     return _curve(Quantity.of(_scores(runs, scorecard, options), of), ax, precision=True)
 
 
@@ -125,13 +162,23 @@ def overlap(
     ax: Axes | None = None,
     **options: Unpack[Measuring],
 ) -> Axes:
-    """The pairs of rules that repeat each other most, by the rank correlation of their values."""
+    """The pairs of rules that repeat each other most, by the rank correlation of their values.
+
+    Args:
+        runs: Measurements, or anything that `measure` takes.
+        most: How many pairs to show.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
+        ax: The matplotlib axes to draw on. By default those of a new figure.
+
+    Example:
+        >>> ax = ic.plots.overlap("dataset:support", most=5)
+    """
     pairs, ax = sweeps.overlaps(measure(runs, scorecard, **options)).head(most), style.axes(ax)
     if pairs.empty:
         return _nothing(ax, "No two rules vary on enough of the same rows.")
     colours = np.where(pairs > 0, style.ACCEPTED, style.REJECTED)
     bars = ax.barh(range(len(pairs)), pairs.abs(), 0.6, color=colours)
-    ax.bar_label(bars, [f"{r:.2f}" + " (opposed)" * (r < 0) for r in pairs], padding=4)
+    ax.bar_label(bars, [f"{r:.2f} (opposed)" if r < 0 else f"{r:.2f}" for r in pairs], padding=4)
     names = [f"{style.plain(a, 26)}  &  {style.plain(b, 26)}" for a, b in pairs.index]
     ax.set_yticks(range(len(pairs)), names)
     ax.set(xlim=(0, 1.3), xticks=[0, 0.5, 1], ylim=(len(pairs) - 0.5, -0.5))
@@ -189,7 +236,7 @@ def _title(quantity: Quantity) -> str:
 
 
 def _against(quantity: Quantity) -> str:
-    return ", against its own labels" * (quantity.against != "label")
+    return ", against its own labels" if quantity.against != "label" else ""
 
 
 def _nothing(ax: Axes, reason: str) -> Axes:

@@ -18,7 +18,7 @@ def as_markdown(parts: Iterable[Part]) -> list[str]:
     return [
         _table(part)
         if isinstance(part, pd.DataFrame)
-        else "### " * isinstance(part, Heading) + escaped(part)
+        else ("### " if isinstance(part, Heading) else "") + escaped(part)
         for part in parts
     ]
 

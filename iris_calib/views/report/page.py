@@ -48,16 +48,24 @@ def report(
 
     Args:
         data: Measurements, a DataFrame, a file or "dataset:NAME".
-        scorecard: By default the one that the data was measured with.
+        scorecard: A scorecard or its file. By default the one that the data was measured with.
         by: Columns that each get a section, by default "agent". A period sets the trend's.
         title: The page's title.
         labelled_by: Who gave the labels, for the method.
         examples: Show this many false passes and false fails, with PII masked. Otherwise the
             report holds none of the rows' text.
         prevalence: Also give each rule's precision in traffic where this share should fire.
-        confidence: The level of every interval.
-        exact: Use Clopper and Pearson's intervals for the accuracy's shares, not Wilson's.
+        confidence: The level of every confidence interval.
+        exact: Use Clopper-Pearson intervals for the accuracy's shares, not Wilson's.
         seed: Chooses the examples. No figure depends on it.
+
+    Example:
+        >>> frame = pd.DataFrame({"judge": [0.9] * 50 + [0.1] * 50})
+        >>> frame["label"] = [True] * 45 + [False] * 55
+        >>> page = ic.report(frame, scores="judge", title="Support bot")
+        >>> page.to_markdown().splitlines()[0]
+        '# Support bot'
+        >>> page.save("report.json")
     """
     sample = Sample.of(data, scorecard, confidence, exact, **options)
     found = Findings.of(sample, by, prevalence, examples, seed, labelled_by)
@@ -67,13 +75,22 @@ def report(
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Report(Shown):
-    """What `report` returns. Printed, it gives the finding alone."""
+    """What `report` returns. Printed, it gives the finding alone.
+
+    Attributes:
+        findings: The figures that the page shows.
+        title: The page's title.
+    """
 
     findings: Findings
     title: str
 
     def save(self, path: PathLike) -> None:
-        """Write .html, .md or .json by the suffix, or the table of rules as .csv."""
+        """Write the report to a file.
+
+        Args:
+            path: Ends in .html, .md or .json, or in .csv for the table of rules alone.
+        """
         protect(path, self.findings.sample.runs.source.path)
         match Path(path).suffix.lower():
             case ".html" | ".htm":
@@ -91,10 +108,12 @@ class Report(Shown):
                 )
 
     def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
         said = {"title": self.title, "finding": " ".join(finding(self.findings))}
         return said | self.findings.to_dict()
 
     def to_markdown(self) -> str:
+        """The report as Markdown, without its plots."""
         blocks = [f"# {escaped(self.title)}", *as_markdown(self._parts())]
         for section in sections(self.findings):
             blocks += [f"## {escaped(section.title)}", *as_markdown(section.parts)]
@@ -103,6 +122,7 @@ class Report(Shown):
         return "\n\n".join(blocks) + "\n"
 
     def to_html(self) -> str:
+        """The report as one self-contained page."""
         found, drill_down = self.findings, None
         if found.sample.runs.steps is not None:
             from iris_calib.views.sessions import sessions_html

@@ -73,8 +73,9 @@ def sections(found: Findings) -> list[Section]:
         shown.append(_rules(found))
     shown.append(_scores(found))
     for column, (sliced, rates) in found.slices.items():
-        parts = [*sliced.slice_parts(), Heading("Scores and pass rates")]
-        parts = [*parts * bool(found.sample.labelled.any()), *rates.rate_parts()]
+        parts = rates.rate_parts()
+        if found.sample.labelled.any():
+            parts = [*sliced.slice_parts(), Heading("Scores and pass rates"), *parts]
         if dimensions := rates.dimension_parts():
             parts += [Heading("Dimensions"), *dimensions]
         if differences := rates.finding_parts():
@@ -128,7 +129,7 @@ def _rules(found: Findings) -> Section:
     firing = [n for n in accuracy.rule_names(True) if accuracy.rules[n].tp + accuracy.rules[n].fp]
     names = sorted(firing, key=lambda name: -card.rules[name].weight)[:MOST_IN_FOREST]
     names = [name for name in firing if name in names]
-    some = f" The {len(names)} rules of most weight." * (len(names) < len(firing))
+    some = f" The {len(names)} rules of most weight." if len(names) < len(firing) else ""
     captions: dict[Any, str] = {
         "precision": f"Precision: how often a firing is right.{some}",
         "recall": "Recall: how many of the faults it finds.",
@@ -153,10 +154,11 @@ def _scores(found: Findings) -> Section:
     if overall.labelled:
         figures["corrected pass rate"] = overall.corrected_pass_rate
     dimensions = [name for name, score in overall.dimensions.items() if score.n]
-    dimensions *= len(dimensions) > 1
+    if len(dimensions) < 2:
+        dimensions = []
     figures |= {f"dimension: {name}": overall.dimensions[name] for name in dimensions}
     rows = [{"figure": name, "rows": e.n, "estimate": e} for name, e in figures.items()]
-    tuned = ", optimistic" * bool(found.sample.tuned_on)
+    tuned = ", optimistic" if found.sample.tuned_on else ""
     drawn = [Plot(partial(plots.distribution, runs), f"The score, by label{tuned}")]
     if overall.labelled:
         drawn.append(Plot(partial(plots.sweep, runs), f"Other thresholds, with 95% bands{tuned}"))
@@ -174,7 +176,7 @@ def _scores(found: Findings) -> Section:
 
 def _method(found: Findings) -> Section:
     method, sample = found.method, found.sample
-    tuning = f"; tuning used {method['tuning_seed']}" * (method["tuning_seed"] is not None)
+    tuning = f"; tuning used {method['tuning_seed']}" if method["tuning_seed"] is not None else ""
     facts = {
         "Data": sample.describe(),
         "Labelled by": method["labelled_by"] or "not recorded",

@@ -10,7 +10,7 @@ from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.leaks import warn_of_leaks
-from iris_calib.scoring.measure import Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.agreement import summary_table
 from iris_calib.views.workbench.check import FinalCheck
 from iris_calib.views.workbench.screen import Screen
@@ -21,31 +21,42 @@ if TYPE_CHECKING:
 
 
 class Workbench(Shown):
-    """Tune a scorecard by hand, see why rows pass or fail, and label them, in JupyterLab.
-
-    Args:
-        runs: What `measure` returned, or anything that it takes.
-        scorecard: Where to start. By default, the one that the rows were measured with.
-        hold_back: The share of groups that is kept out of sight for the final check.
-        label_file: Where labels are saved. By default beside the data's file, or, for data
-            that has none, in the working folder.
-        rater: The name saved with each label. By default, your login name.
-    """
-
     @spelled_out
     def __init__(  # type: ignore[misc]  # `label_file` is where it writes too
         self,
         runs: Data,
-        scorecard: Scorecard | PathLike | None = None,
+        scorecard: Card = None,
         *,
         hold_back: float = 0.2,
         label_file: PathLike | None = None,
         rater: str | None = None,
         **options: Unpack[Measuring],
     ) -> None:
+        """Tune a scorecard by hand, see why rows pass or fail, and label them, in JupyterLab.
+
+        The final check is fair only once: what is changed after a look is tuned on those groups
+        too.
+
+        Args:
+            runs: What `measure` returned, or anything that it takes.
+            scorecard: Where to start. By default, the one that the rows were measured with.
+            hold_back: The share of groups that is kept out of sight for the final check.
+            label_file: Where labels are saved. By default beside the data's file, or, for data that
+                has none, in the working folder.
+            rater: The name saved with each label. By default, your login name.
+
+        Example:
+            >>> bench = ic.Workbench("dataset:support")  # Shown by a cell that ends in `bench`.
+            >>> bench.scorecard = bench.scorecard.replace(threshold=0.9)
+            >>> bench.scorecard.threshold
+            0.9
+        """
         runs = measure(runs, scorecard, **options)
         self._state = State(runs, LabelStore(runs, label_file, rater), hold_back)
         warn_of_leaks(self._state.visible)
+
+    # Jupyter shows the class's docstring, and only the constructor's gains the shared options.
+    __doc__, __init__.__doc__ = __init__.__doc__, None
 
     @property
     def scorecard(self) -> Scorecard:

@@ -13,10 +13,16 @@ from iris_calib.views.workbench.state import State
 
 @dataclass(frozen=True, repr=False)
 class FinalCheck(Shown):
-    """How `scorecard` and the starting one agree with people on the held-back rows.
+    """How the scorecard and the starting one agree with people on the held-back rows.
 
-    `gain` is the change in agreement. `looks` counts this check and all earlier ones.
-    `optimistic` says why the figures may flatter, and is empty if nothing suggests so.
+    Attributes:
+        scorecard: The scorecard that was checked.
+        summary: Its figures.
+        start: The starting scorecard's figures.
+        gain: The change in agreement.
+        looks: How many checks there have been, with this one.
+        optimistic: Why the figures may flatter. It is empty if nothing suggests so.
+        caveat: What to know about the data, such as that a model labelled it.
     """
 
     scorecard: Scorecard

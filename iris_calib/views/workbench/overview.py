@@ -82,7 +82,11 @@ class Overview:
                     self.picture,
                 ),
                 ("Verdicts against labels", "Click a count to read its rows.", matrix),
-                ("Figures, with 95% intervals", "And their change since the start.", self.figures),
+                (
+                    "Figures, with 95% confidence intervals",
+                    "And their change since the start.",
+                    self.figures,
+                ),
             )
         ]
         self.widget = column([row(panels, "overview"), self.footnote])

@@ -178,11 +178,13 @@ class State:
         A rule that skips on every row has none.
         """
         card = self.card
-        weights = {name: rule.weight * (name in self.ran) for name, rule in card.rules.items()}
+        weights = {
+            name: rule.weight if name in self.ran else 0.0 for name, rule in card.rules.items()
+        }
         sums = dict.fromkeys((rule.dimension for rule in card.rules.values()), 0.0)
         for name, rule in card.rules.items():
             sums[rule.dimension] += weights[name]
-        given = {n: card.dimensions.get(n, 0) * bool(s) for n, s in sums.items()}
+        given = {n: card.dimensions.get(n, 0) if s else 0 for n, s in sums.items()}
         parts = given if card.dimensions else sums
         dimensions = {name: part / (sum(parts.values()) or 1) for name, part in parts.items()}
         rules = {

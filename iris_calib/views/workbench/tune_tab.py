@@ -188,7 +188,7 @@ class RuleLine:
         self.critical.value, self.lock.value = rule.critical, self.name in state.locked
         self._share.value, self._sign.value = _percent(share), rule.condition[0]
         unit = rule.definition.unit if self.name in state.ran else "skips on every row"
-        styled(self.widget, "row", "line", *["idle"] * (not rule.acts))
+        styled(self.widget, "row", "line", *([] if rule.acts else ["idle"]))
         self._title.value = parts().rule(self.name, unit, rule.definition.about)
 
     def _count(self, rule: Rule) -> None:

@@ -18,7 +18,7 @@ test-lowest: .venv/dev
 	$(BIN)/uv venv --quiet --clear --python $(BIN)/python .venv/lowest
 	$(BIN)/uv pip install --quiet --python .venv/lowest --resolution lowest-direct --editable ".[judge,dask]"
 	$(BIN)/uv pip freeze --quiet --python .venv/lowest --exclude-editable > .venv/lowest/pins.txt
-	$(BIN)/uv pip install --quiet --python .venv/lowest --constraint .venv/lowest/pins.txt --editable ".[dev]"
+	$(BIN)/uv pip install --quiet --python .venv/lowest --constraint .venv/lowest/pins.txt --editable ".[test]"
 	.venv/lowest/bin/pytest -n auto
 
 # Against the real promptfoo and Inspect, which must be on PATH: see docs/importing.md.

@@ -1,6 +1,7 @@
 """Each public set's own files, reshaped into rows with the contract's column names."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -109,7 +110,8 @@ def begin_wow(dev: Path, test: Path) -> pd.DataFrame:
         {
             "id": rows.index + 1,
             # Each system's copy of a snippet is cased and tokenised in its own way.
-            "group": rows["knowledge"].str.lower().str.replace(r"\W", "", regex=True),
+            # Compiled, or some versions of pandas take every accented letter for a \W.
+            "group": rows["knowledge"].str.lower().str.replace(re.compile(r"\W"), "", regex=True),
             "agent": rows["model_name"],
             "input": rows["message"],
             "context": rows["knowledge"],

@@ -44,6 +44,10 @@ def server(page, tmp_path):
     Path("runs.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
 
     home = tmp_path / ".jupyter"
+    # Older JupyterLabs hide the cells that are off screen, where nothing can scroll to them.
+    settings = home / "lab/user-settings/@jupyterlab/notebook-extension/tracker.jupyterlab-settings"
+    settings.parent.mkdir(parents=True)
+    settings.write_text('{"windowingMode": "none"}')
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
     command = [Path(sys.executable).with_name("iris-calib"), "lab", "runs.jsonl", "--no-browser"]
     command += ["--ip=127.0.0.1", "--port=0", "--allow-root", "--LabApp.extension_manager=readonly"]

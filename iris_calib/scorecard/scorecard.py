@@ -17,6 +17,7 @@ from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
 from iris_calib.rules.kind import KINDS
 from iris_calib.scorecard.bands import Bands
+from iris_calib.scorecard.known_data import KnownData
 from iris_calib.scorecard.rule import Number, Rule, Weight
 from iris_calib.scorecard.scorecard_file import read_settings, write_settings
 from iris_calib.scorecard.tuned import Tuned
@@ -52,6 +53,8 @@ class Scorecard(Shown, Strict):
         bands: The lowest percent of each colour, by default {"orange": 51, "green": 76}.
         rules: Each rule's settings by its name. `with_rule` lists the settings.
         tuned: Hashes of the rows that tuning saw. Tuning writes it.
+        data: What it knows of the data that it was made for. Tuning writes this too. It
+            plays no part in `==`.
 
     Example:
         >>> rules = {"judge": {"ramp": [1, 5], "threshold": 3}}
@@ -68,6 +71,7 @@ class Scorecard(Shown, Strict):
     dimensions: dict[str, Weight] = Field(default_factory=FrozenDict)
     bands: Bands = Field(default_factory=Bands)
     rules: dict[str, Rule] = Field(default_factory=FrozenDict)
+    data: KnownData = Field(default_factory=KnownData)
     tuned: Tuned = Field(default_factory=Tuned)
 
     @classmethod
@@ -133,6 +137,11 @@ class Scorecard(Shown, Strict):
             del settings["bands"]
         if not self.dimensions:
             del settings["dimensions"]
+        settings["data"] = self.data.model_dump(
+            mode="json", exclude_none=True, exclude_defaults=True
+        )
+        if not settings["data"]:
+            del settings["data"]
         if self.tuned == Tuned():
             del settings["tuned"]
         return settings
@@ -147,7 +156,7 @@ class Scorecard(Shown, Strict):
             dimensions: A weight for each dimension, or {} to weigh the rules directly.
             bands: The lowest percent of each colour, such as {"orange": 51, "green": 76}.
             rules: All the rules, in place of the present ones. `with_rule` changes just one.
-            **settings: The constructor's `extends` and `tuned`.
+            **settings: The constructor's `extends`, `data` and `tuned`.
 
         Example:
             >>> ic.Scorecard.default().replace(threshold=0.8).threshold
@@ -220,7 +229,7 @@ class Scorecard(Shown, Strict):
     @property
     def fingerprint(self) -> str:
         """A hash of everything that bears on a verdict."""
-        settings = self.to_dict() | {"name": None, "tuned": None}
+        settings = self._settings() | {"name": None, "tuned": None}
         settings.pop("bands", None)
         return digest(json.dumps(settings, sort_keys=True))
 
@@ -288,6 +297,9 @@ class Scorecard(Shown, Strict):
                 )
         return self
 
+    def _settings(self) -> dict[str, Any]:
+        return {key: value for key, value in self.to_dict().items() if key != "data"}
+
     def _warn_of_changed_rules(self, source: str) -> None:
         for name, rule in self.rules.items():
             if rule.version != rule.definition.version:
@@ -297,7 +309,7 @@ class Scorecard(Shown, Strict):
                 )
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Scorecard) and self.to_dict() == other.to_dict()
+        return isinstance(other, Scorecard) and self._settings() == other._settings()
 
     def __str__(self) -> str:
         return repr(self)

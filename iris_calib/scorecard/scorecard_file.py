@@ -11,7 +11,7 @@ import tomli_w
 from iris_calib._utils.errors import InputError, check_format
 from iris_calib._utils.files import PathLike, write_text
 
-FORMAT = 1
+FORMAT = 2
 
 
 def read_settings(path: PathLike) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.bands import NAMES, Bands, percent
+from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, score
@@ -97,7 +98,8 @@ def tune_bands(
             "0 < red ≤ green < 1, such as 0.2 and 0.8."
         )
     scores = score(data, scorecard, **options)
-    runs = scores.runs._with(table=scores.runs.table.assign(label=scores.runs.label_sample.fair()))
+    all_rows = scores.runs
+    runs = all_rows._with(table=all_rows.table.assign(label=all_rows.label_sample.fair()))
     runs = labelled(runs.take(~np.isnan(scores.score)))
     labels, scores = runs.labels.to_numpy(bool), Scores(runs)
     groups = pd.factorize(runs.groups)[0]
@@ -131,7 +133,8 @@ def tune_bands(
             "shares are optimistic: only the bands were held out."
         )
     before = shares(start.ranks(scores.score))
-    return BandFit(runs.scorecard.replace(bands=bands), before, shares(ranks), start, notes)
+    card = remember_data(runs.scorecard.replace(bands=bands), all_rows)
+    return BandFit(card, before, shares(ranks), start, notes)
 
 
 def _place(scores: np.ndarray, labels: np.ndarray, green: float, red: float) -> Bands:

@@ -10,6 +10,7 @@ from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuned import Tuned, hashes, row_hashes
 from iris_calib.scorecard.verdict import Scores
@@ -76,7 +77,8 @@ def tune(
         [True, False]
     """
     plan = Plan(lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed)
-    runs = labelled(with_ranges(measure(data, scorecard, **options)))
+    all_rows = with_ranges(measure(data, scorecard, **options))
+    runs = labelled(all_rows)
     Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
     require_labels(runs)
     warn_of_leaks(runs)
@@ -110,6 +112,7 @@ def tune(
         {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
     )
     trial = Trial(runs, plan, passed, widened(confidence, *judged.dropna().to_numpy(bool).T))
+    card = remember_data(card, all_rows)
     return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
 
 

@@ -90,7 +90,7 @@ def test_a_short_file_from_a_windows_editor_opens(load):
     [
         ("", "no rules"),
         ("rules = [", "TOML"),
-        ("format = 2", "Upgrade"),
+        ("format = 3", "Upgrade"),
         ('format = "1"', "format version"),
         ("treshold = 0.5\n[rules.a]", "Did you mean 'threshold'"),
         ("threshold = 70\n[rules.a]", "threshold is 70"),

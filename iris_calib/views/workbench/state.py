@@ -16,6 +16,7 @@ from iris_calib.data.identity import hash_to_unit
 from iris_calib.labels.label_file import Action, Picked
 from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuned import hashes
 from iris_calib.scorecard.verdict import Scores
@@ -78,7 +79,7 @@ class State:
     @property
     def scorecard(self) -> Scorecard:
         """The current settings, with a record of the groups that may have shaped them."""
-        card = self.card
+        card = remember_data(self.card, self.scores.runs)
         if same_settings(card, self.start.scorecard):
             return card
         looks = set(self.labels.looks())

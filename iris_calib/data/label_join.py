@@ -11,7 +11,8 @@ from iris_calib._utils.errors import InputError, warn
 from iris_calib.data import roles
 from iris_calib.data.identity import ids
 from iris_calib.data.parsing import texts
-from iris_calib.data.table import Table, holds_labels, whole
+from iris_calib.data.ratings import mean_grade
+from iris_calib.data.table import RATING, RATING_SOURCE, Table, holds_labels, holds_ratings, whole
 from iris_calib.data.tidying import majority
 
 RATER_COLUMNS = ("rater", "annotator", "reviewer", "labeller", "labeler")
@@ -23,6 +24,7 @@ class LabelJoin:
     def __init__(self, batches: Iterable[Table]) -> None:
         table = whole(batches)
         self.source, frame = table.source, table.frame
+        frame = frame.drop(columns=[name for name in frame if name.startswith(RATING_SOURCE)])
         where = self.source.name
         # Labels of whole sessions are joined to each of a session's rows.
         self.by_session = "id" not in frame and "session" in frame
@@ -44,7 +46,8 @@ class LabelJoin:
         if (nameless := frame["id"].isna()).any():
             raise InputError(f"{where}, data row {nameless.idxmax() + 1}: a label with no id.")
         rater = next((name for name in frame if roles.key(name) in RATER_COLUMNS), None)
-        if rater and "label" in frame and not any(name.startswith("rater.") for name in frame):
+        wide = any(name.startswith(("rater.", f"{RATING}.")) for name in frame)
+        if rater and ("label" in frame or RATING in frame) and not wide:
             self.frame = self._by_rater(frame, wanted, texts.names(frame[rater], where))
         else:
             self.frame = self._once(frame[wanted], [frame["id"]])
@@ -55,7 +58,12 @@ class LabelJoin:
     def _once(self, frame: pd.DataFrame, keys: list[pd.Series]) -> pd.DataFrame:
         groups = frame.groupby(keys, sort=False)
         sizes = groups.size()
-        if (clashing := (groups.nunique() > 1).any(axis=1)).any():
+        differ = groups.nunique() > 1
+        # Grades that give the same label don't clash: their mean stands.
+        graded = list(filter(holds_ratings, frame))
+        if "label" in frame:
+            differ[graded] = False
+        if (clashing := differ.any(axis=1)).any():
             raise InputError(
                 f"{self.source.name} has duplicate ids with different labels: "
                 f"{_some(clashing.index[clashing].get_level_values(0))}. "
@@ -64,14 +72,19 @@ class LabelJoin:
         if (sizes > 1).any():
             repeated = _some(sizes.index[sizes > 1].get_level_values(0))
             warn(f"{self.source.name} has duplicate ids, whose labels agree: {repeated}.")
-        return groups.first()
+        return groups.first().assign(**groups[graded].mean().round(9))
 
     def _by_rater(self, frame: pd.DataFrame, wanted: list[str], raters: pd.Series) -> pd.DataFrame:
         each = self._once(frame[wanted], [frame["id"], raters.fillna("unnamed")])
         joined = each.groupby(level=0).first()
         for name in each.select_dtypes("boolean"):
             joined[name] = majority(votes for _, votes in each[name].unstack().items())
-        return joined.join(each["label"].unstack().add_prefix("rater."))
+        if RATING in each:
+            grades = each[RATING].unstack().add_prefix(f"{RATING}.")
+            joined = joined.join(grades).assign(**{RATING: mean_grade(grades[n] for n in grades)})
+        if "label" in each:
+            joined = joined.join(each["label"].unstack().add_prefix("rater."))
+        return joined
 
     def join(self, table: Table) -> Table:
         frame = table.frame
@@ -108,6 +121,7 @@ class LabelJoin:
             ),
             thresholds=ours.thresholds + theirs.thresholds,
             firings_only=ours.firings_only + theirs.firings_only,
+            rating_sign=theirs.rating_sign,
         )
         return Table(frame, source)
 

@@ -19,7 +19,7 @@ from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected, with_typed_texts
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import ROLES, Source, Table, holds_labels, whole
+from iris_calib.data.table import ROLES, Source, Table, column_for, holds_labels, whole
 from iris_calib.data.tidying import Layout
 
 Data: TypeAlias = PathLike | pd.DataFrame | Table
@@ -50,7 +50,7 @@ def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> 
         yield from _tables(data, reading, store)
         return
     # Options about labels are about the label file. Its id may be named as the data's is, or not.
-    columns = reading.get("columns") or {}
+    columns = {column_for(role): name for role, name in (reading.get("columns") or {}).items()}
     theirs = {role: name for role, name in columns.items() if holds_labels(role) or role == "id"}
     ours = {role: name for role, name in columns.items() if not holds_labels(role)}
     # A label file's other columns aren't used, so they needn't make sense.

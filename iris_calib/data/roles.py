@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from iris_calib._utils.errors import InputError, nearest, warn
-from iris_calib.data.table import ROLES, USAGE, has_role
+from iris_calib.data.table import RATING, ROLES, USAGE, has_role, holds_ratings
 
 # Other names for each role, best first.
 USUAL = {
@@ -50,6 +50,11 @@ def usual_role(name: str) -> str | None:
     return name if has_role(name) else _ROLES.get(key(name))
 
 
+def spoken(column: str) -> str:
+    """A column's role as the user names it."""
+    return column.replace(RATING, "rating", 1) if holds_ratings(column) else column
+
+
 def find(name: str, names: Sequence[str]) -> str | None:
     """The column of this name, give or take case and spacing."""
     if name in names:
@@ -71,14 +76,15 @@ def assign(
     roles = {}
     for role, name in chosen.items():
         if not has_role(role):
+            known = (*ROLES, "rating")
             raise InputError(
-                f"{role!r} is not a role that a column can have. {nearest(role, ROLES)}"
+                f"{role!r} is not a role that a column can have. {nearest(role, known)}"
             )
         if name != "":
             found = find(str(name), names)
             if found is None:
                 raise InputError(
-                    f"{where} has no column {name!r} for {role}. {nearest(name, names)}"
+                    f"{where} has no column {name!r} for {spoken(role)}. {nearest(name, names)}"
                 )
             roles[role] = found
 

@@ -11,11 +11,34 @@ IDENTITY = ("id", "agent", "time", "session", "trace", "span", "group")
 ROLES = (*TEXTS, *USAGE, *IDENTITY, "label", "picked")
 # What a label file adds to a table, beside the labels and `picked`.
 BOOKKEEPING = ("label_first", "label_row")
+# The column of the role `rating`. It has another name because a judge's score may have that one.
+RATING = "label_rating"
+# With this before its name, the column that gave the ratings stays as it was: row keys rest on it.
+RATING_SOURCE = "label_source."
+
+
+def column_for(role: str) -> str:
+    """The table's column for a role as the user names it."""
+    return RATING + role.removeprefix("rating") if role.partition(".")[0] == "rating" else role
+
+
+def holds_ratings(column: str) -> bool:
+    return column.partition(".")[0] == RATING
 
 
 def holds_labels(column: str) -> bool:
     """Whether a column records people's judgements, and so may never be measured."""
-    return column in ("label", "picked", *BOOKKEEPING) or column.startswith(("label.", "rater."))
+    return (
+        column in ("label", "picked", *BOOKKEEPING)
+        or column.startswith(("label.", "rater.", RATING_SOURCE))
+        or holds_ratings(column)
+    )
+
+
+def before_ratings(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table as it would be if no column were read as ratings."""
+    kept = frame.drop(columns=list(filter(holds_ratings, frame)))
+    return kept.rename(columns=lambda name: name.removeprefix(RATING_SOURCE))
 
 
 def has_role(column: str) -> bool:
@@ -44,6 +67,8 @@ class Source:
     notes: tuple[str, ...] = ()
     # Saved measurements leave the texts behind, so no further rule can read them.
     texts_dropped: bool = False
+    # -1 where a high grade is bad. The table's ratings are the grades times this.
+    rating_sign: int = 1
 
 
 @dataclass(frozen=True)
@@ -58,6 +83,7 @@ class Table:
     - `tool_calls`: JSON text of a list of {tool_name, input, output, error}, or missing.
     - `cost_usd`, `prompt_tokens`, `completion_tokens`: float.
     - `label`, `label.<rule>`, `rater.<name>`, `verdict.<tool>`: nullable boolean.
+    - `label_rating`, `label_rating.<rater>`: float, higher where better.
     - `picked`: "random" or "targeted". `time`: UTC.
     """
 

@@ -6,12 +6,23 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from iris_calib.data import roles
+from iris_calib.data import ratings, roles
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells, texts, times
 from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
 from iris_calib.data.raw import flattened
-from iris_calib.data.table import IDENTITY, TEXTS, USAGE, Source, Table, has_role
+from iris_calib.data.table import (
+    IDENTITY,
+    RATING,
+    RATING_SOURCE,
+    TEXTS,
+    USAGE,
+    Source,
+    Table,
+    column_for,
+    has_role,
+    holds_ratings,
+)
 
 TEXT_PARSERS = {
     "output": texts.outputs,
@@ -38,7 +49,9 @@ class Layout:
 
     def __init__(self, source: Source, reading: Reading) -> None:
         self.source, self.reading = source, reading
-        self.chosen = reading.get("columns") or {}
+        self.chosen = {
+            column_for(role): old for role, old in (reading.get("columns") or {}).items()
+        }
         self.scores = reading.get("score_columns") or ()
         self.kinds: dict[str, set[str]] = {}
         self.day_orders: set[bool] = set()
@@ -72,7 +85,9 @@ class Layout:
         # The id that joins a label file may go by the chosen name in only one of the two files.
         if self.reading.get("labels") is not None and not roles.find(chosen.get("id", ""), names):
             chosen.pop("id", None)
-        self.columns = roles.assign(names, chosen, self.scores, self.source.name)
+        assigned = roles.assign(names, chosen, self.scores, self.source.name)
+        cutoff = self.reading.get("label_cutoff") is not None
+        self.columns = ratings.with_ratings(assigned, chosen, self.scores, cutoff=cutoff)
         numeric = [kinds for kinds in self.kinds.values() if "text" not in kinds]
         self.marks = set().union(*numeric) & {".", ","}
         self.decimal = self.reading.get("decimal") or _only(self.marks)
@@ -80,12 +95,16 @@ class Layout:
         if self.day_first is None:
             self.day_first = _only(self.day_orders)
         renamed = [
-            f"{old!r} as {new}"
-            for new, old in self.columns.items()
+            f"{old!r} as {roles.spoken(new)}"
+            for new, old in assigned.items()
             if new != old and chosen.get(old) != ""
         ]
         if renamed:
             self._note(f"Columns read: {', '.join(renamed)}.")
+        if (unused := assigned.get("label")) and unused != self.columns["label"]:
+            self._note(f"The labels are the ratings at the cut-off, and not the column {unused!r}.")
+        if self.reading.get("true_is_bad") and any(map(holds_ratings, self.columns)):
+            self.source = replace(self.source, rating_sign=-1)
 
     def tidy(self, frame: pd.DataFrame) -> Table:
         def given(name: str) -> pd.Series:
@@ -97,6 +116,9 @@ class Layout:
         raters = {name: columns[name] for name in columns if name.startswith("rater.")}
         if raters and "label" not in columns:
             columns["label"] = majority(raters.values())
+        if grades := [columns[name] for name in columns if name.startswith(f"{RATING}.")]:
+            mean = ratings.mean_grade(grades)
+            columns[RATING] = columns.get(RATING, mean).fillna(mean)
         numbered: dict[str, pd.Series] = {
             name: given(old)
             for name, old in self.columns.items()
@@ -137,7 +159,10 @@ class Layout:
             return cells.numbers(column, where, decimal=decimal)
         if name.startswith("verdict.") or name == "label_first":
             return cells.verdicts(column, where)
-        if has_role(name):
+        if holds_ratings(name):
+            words = [*(reading.get("pass_labels") or ()), *(reading.get("fail_labels") or ())]
+            return ratings.grades(column, where, words, decimal) * self.source.rating_sign
+        if has_role(name) and not name.startswith(RATING_SOURCE):
             overall = not name.startswith("label.")
             return cells.verdicts(
                 column,

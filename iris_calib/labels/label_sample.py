@@ -6,6 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from iris_calib.data.table import RATING
+
 
 def label_column(rule: str | None = None) -> str:
     """The column of the overall label, or of the labels for one rule's own job."""
@@ -38,6 +40,21 @@ class LabelSample:
         if rule is None and "label_first" in self.table:
             labels = self.table["label_first"].astype("boolean").fillna(labels).mask(labels.isna())
         return labels.mask(self.targeted).rename(label_column(rule))
+
+    def given_ratings(self) -> pd.Series:
+        """People's grades, higher where better, and NaN where there is none."""
+        if RATING in self.table:
+            return self.table[RATING]
+        return pd.Series(index=self.table.index, dtype="float64", name=RATING)
+
+    def ratings(self) -> pd.Series:
+        """The grades that are a random sample, and NaN elsewhere."""
+        return self.given_ratings().mask(self.targeted)
+
+    @cached_property
+    def grades(self) -> pd.DataFrame:
+        """Each rater's own grades, in the columns `label_rating.<name>`."""
+        return self.table[[name for name in self.table if name.startswith(f"{RATING}.")]]
 
     def for_rule(self, rule: str) -> pd.Series:
         """What a rule is judged against: its own fair labels, or the overall ones for want of any.

@@ -12,7 +12,7 @@ from iris_calib._utils.errors import InputError, warn
 from iris_calib.data import roles
 from iris_calib.data.identity import ids
 from iris_calib.data.parsing.cells import each, number
-from iris_calib.data.table import TEXTS, USAGE, Table, has_role, holds_labels
+from iris_calib.data.table import TEXTS, USAGE, Table, has_role, holds_labels, holds_ratings
 from iris_calib.labels.label_sample import LabelSample
 
 LEVELS = ("session", "trace", "span")
@@ -138,6 +138,8 @@ class Hierarchy:
                 continue
             if name == "time":
                 columns[name] = column.groupby(self.session).min()
+            elif holds_ratings(name):
+                columns[name] = column.groupby(self.session).mean().round(9)
             elif name == "picked":
                 columns[name] = labels.picked_by_session(self.session)
             elif (shared := self._shared(name)) is not None:

@@ -84,7 +84,7 @@ def _tables(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> It
 
 def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
     if isinstance(data, str) and data.startswith("dataset:"):
-        data = loading.load(data.removeprefix("dataset:"))
+        data = loading.load(data.removeprefix("dataset:"), ratings=True)
     if isinstance(data, pd.DataFrame):
         source = loading.source_of(data)
         # An index such as `id` is a column that has been put aside.

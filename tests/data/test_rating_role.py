@@ -68,3 +68,14 @@ def test_a_session_has_the_mean_of_its_ratings():
 def test_targeted_ratings_give_no_estimate(frame):
     frame["picked"] = ["targeted", "random", "random", "random"]
     assert ratings(ic.measure(frame, scores="judge", columns=STARS)) == [0, 1, 0, 4]
+
+
+@pytest.mark.parametrize(("name", "lowest_pass", "raters"), [("frank", 1, 0), ("hanna", 3, 3)])
+def test_public_sets_offer_their_ratings(name, lowest_pass, raters, public):
+    plain = ic.measure(public(name), scores="*")
+    runs = ic.measure(f"dataset:{name}", scores="*")
+    assert (runs.labels == (runs.label_sample.ratings() >= lowest_pass)).all()
+    assert len(runs.label_sample.grades.columns) == raters
+    assert plain.label_sample.ratings().count() == 0
+    assert runs.values.equals(plain.values)
+    assert runs.keys.equals(plain.keys)

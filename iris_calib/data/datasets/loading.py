@@ -12,7 +12,7 @@ import pandas as pd
 
 from iris_calib._utils.errors import InputError, check_format, nearest
 from iris_calib.data.datasets import reshaping
-from iris_calib.data.table import Source
+from iris_calib.data.table import Source, holds_ratings
 from iris_calib.data.tidying import tidy
 
 __all__ = ["Unavailable", "catalog", "load"]
@@ -47,7 +47,7 @@ def catalog() -> pd.DataFrame:
     return pd.DataFrame.from_dict(_entries(), orient="index")[shown].rename_axis("name")
 
 
-def load(name: str) -> pd.DataFrame:
+def load(name: str, *, ratings: bool = False) -> pd.DataFrame:
     """A set from `catalog()`, with its columns named by role.
 
     A public set is downloaded once, checked against its hash and cached. Where the environment
@@ -55,6 +55,8 @@ def load(name: str) -> pd.DataFrame:
 
     Args:
         name: The set's name. "support" is bundled, and needs no download.
+        ratings: Add people's grades, where the set has them, as `label_rating`. They give the
+            label away, so keep them out of your features. "dataset:NAME" always has them.
 
     Example:
         >>> frame = ic.datasets.load("support")
@@ -74,6 +76,8 @@ def load(name: str) -> pd.DataFrame:
         caveat=entry.get("caveat"),
         credit=entry["credit"],
     )
+    if not ratings:
+        frame = frame.drop(columns=list(filter(holds_ratings, frame)))
     frame = tidy(frame.reset_index(drop=True), source).frame
     # A plain dict, since pandas writes `attrs` into Parquet files as JSON.
     frame.attrs["iris_calib"] = asdict(source)

@@ -10,7 +10,9 @@ from typing import Any
 import pandas as pd
 
 from iris_calib.data.parsing.texts import decoded
+from iris_calib.data.ratings import verdict_column
 from iris_calib.data.raw import from_records
+from iris_calib.data.table import RATING
 
 HANNA_CRITERIA = ["Relevance", "Coherence", "Empathy", "Surprise", "Engagement", "Complexity"]
 # The kinds of personal data that `no_pii` looks for. It doesn't claim names or addresses.
@@ -79,8 +81,8 @@ def frank(judgements: Path, metrics: Path) -> pd.DataFrame:
     human = pd.DataFrame(_json(judgements))[[*keys, "Factuality"]]
     rows = human.merge(pd.DataFrame(_json(metrics)), on=keys, validate="1:1")
     rows.insert(0, "id", rows["hash"] + "-" + rows["model_name"])
-    rows["label"] = rows.pop("Factuality") == 1
-    return rows.rename(columns={"hash": "group", "model_name": "agent"})
+    rows["label"] = rows["Factuality"] == 1
+    return rows.rename(columns={"hash": "group", "model_name": "agent", "Factuality": RATING})
 
 
 def hanna(path: Path) -> pd.DataFrame:
@@ -95,11 +97,12 @@ def hanna(path: Path) -> pd.DataFrame:
         names=["agent", "group"],
     )
     human = [name for name in stories if name in HANNA_CRITERIA or name.startswith("Human")]
-    labels = {"label": stories[HANNA_CRITERIA].mean(axis=1).round(9) >= 3} | {
-        f"rater.slot{n}": stories.filter(regex=f"^Human {n} ").mean(axis=1).round(9) >= 3
-        for n in (1, 2, 3)
+    criteria = {RATING: stories[HANNA_CRITERIA]} | {
+        f"{RATING}.slot{n}": stories.filter(regex=f"^Human {n} ") for n in (1, 2, 3)
     }
-    rows = pd.concat([pd.DataFrame(labels), stories.drop(columns=human)], axis=1).reset_index()
+    grades = pd.DataFrame({name: given.mean(axis=1).round(9) for name, given in criteria.items()})
+    labels = (grades >= 3).rename(columns=verdict_column)
+    rows = pd.concat([labels, grades, stories.drop(columns=human)], axis=1).reset_index()
     return rows.assign(id=rows["agent"] + "-" + rows["group"].astype("str"))
 
 

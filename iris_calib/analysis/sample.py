@@ -9,14 +9,13 @@ import pandas as pd
 
 from iris_calib._utils.display import counted
 from iris_calib._utils.errors import InputError, warn
+from iris_calib.data.grouping import ENOUGH_GROUPS
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.agreement import VerdictSummary, summarise
 from iris_calib.stats.intervals import tail_of, widened
 
-# The coverage study starts at this many groups.
-ENOUGH_GROUPS = 15
 # With fewer rows than this a slice is marked as thin.
 ENOUGH_ROWS = 30
 THIN = f"A thin slice rests on fewer than {ENOUGH_ROWS} rows or {ENOUGH_GROUPS} groups."
@@ -128,6 +127,7 @@ class Sample:
             + (f" in {counted(groups, 'group')}" if groups < len(self.runs) else "")
             + f", {self.labelled.sum():,} labelled.",
             source.caveat if caveat else None,
+            *self.runs._repeat_notes(),
         ]
         if left_out := self.left_out:
             said.append(f"Left out as no fair sample: {counted(left_out, 'targeted label')}.")
@@ -184,6 +184,9 @@ class Sample:
             "groups": self.count_groups(),
             "labelled": int(self.labelled.sum()),
             "targeted": self.left_out,
+            "copies": self.runs.label_sample.copies_left_out,
+            "grouped_by": list(self.runs._grouping.by),
+            "not_grouped_by": list(self.runs._grouping.not_by),
             "undecided": int(self.scores.undecided.sum()),
             "tuned_on": self.tuned_on,
             "confidence": self.confidence,

@@ -6,7 +6,7 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.table import holds_labels
+from iris_calib.data.table import before_ratings, has_role, holds_labels
 
 
 def digest(text: str) -> str:
@@ -21,15 +21,14 @@ def ids(frame: pd.DataFrame) -> pd.Series:
 
 def row_keys(frame: pd.DataFrame) -> pd.Series:
     """A unique key per row, from its content. Saved files hold these: never change the recipe."""
+    frame = before_ratings(frame)
     if "output" in frame or "id" in frame:
         names = [name for name in ("id", "agent", "input", "output") if name in frame]
     else:
         names = sorted(name for name in frame if not holds_labels(name))
     cells = frame[names]
     numeric = cells.select_dtypes(["number", "bool"])
-    # Single precision, so that 1, 1.0 and a float that went through a CSV file are alike.
-    numbers = numeric.to_numpy(float, na_value=np.nan).clip(-1e38, 1e38) + 0.0
-    numbers = np.where(np.isnan(numbers), np.nan, numbers).astype("<f4")  # NaN has many spellings
+    numbers = _single_precision(numeric)
     texts = [cells[name].astype("str").fillna("").tolist() for name in names if name not in numeric]
     rows = zip(numbers, *texts, strict=True)
     content = ("\x1f".join([values.tobytes().hex(), *words]) for values, *words in rows)
@@ -44,17 +43,62 @@ def row_keys(frame: pd.DataFrame) -> pd.Series:
     return keys.where(number == 0, keys + "-" + number.astype("str"))
 
 
+def content_keys(frame: pd.DataFrame) -> pd.Series:
+    """A key that equal rows share, whatever their id, agent, group or labels. Never change it.
+
+    It is made of the request and the output. Where those say too little, such as a bare "Yes",
+    it is made of the scores too, and doesn't outlast a new score column.
+    """
+    blank = pd.Series("", frame.index, "str")
+    output, request = (frame.get(name, blank).fillna("") for name in ("output", "input"))
+    request = request.mask(request == "", frame.get("context", blank).fillna(""))
+    worded = ((request != "") & ("output" in frame)) | (output.str.len() >= 20)
+    rest = blank
+    if not worded.all():
+        rest = number_keys(frame.loc[~worded, score_columns(frame)]).reindex_like(blank).fillna("")
+    parts = zip(worded.tolist(), request.tolist(), output.tolist(), rest.tolist(), strict=True)
+    keys = [("t" if text else "n") + digest("\x1f".join(cells)) for text, *cells in parts]
+    return pd.Series(keys, frame.index, "str")
+
+
+def from_text(contents: pd.Series) -> np.ndarray:
+    """Which content keys are made of text alone."""
+    return contents.str.startswith("t").to_numpy(bool)
+
+
+def score_columns(frame: pd.DataFrame) -> list[str]:
+    numeric = frame.iloc[:0].select_dtypes(["number", "bool", "boolean"])
+    return sorted(name for name in numeric if not has_role(name))
+
+
+def number_keys(numbers: pd.DataFrame) -> pd.Series:
+    rows = _single_precision(numbers)
+    return pd.Series([digest(row.tobytes().hex()) for row in rows], numbers.index, "str")
+
+
+def shared_value_keys(cells: pd.Series) -> pd.Series:
+    """The key of the group of rows that have each value in this column."""
+    codes, values = cells.factorize()
+    keys = pd.array([digest(f"{cells.name}:{value}") for value in values], "str")
+    return pd.Series(keys.take(codes, allow_fill=True), cells.index)
+
+
 def group_keys(frame: pd.DataFrame, own_keys: Callable[[], pd.Series]) -> pd.Series:
-    """Each row's cluster, for every fold and interval: its group, else its session, else itself."""
+    """Each row's cluster as the data declares it: its group, else its session, else itself."""
     keys = pd.Series(index=frame.index, dtype="str")
     for name in ("group", "session"):
         if name in frame:
             # Hashed, since a group may be a question, and saved measurements hold no texts.
-            hashed = (f"{name}:" + frame[name]).map(digest, na_action="ignore")
-            keys = keys.fillna(hashed.astype("str"))
+            keys = keys.fillna(shared_value_keys(frame[name]))
     return keys.fillna(own_keys()) if keys.isna().any() else keys
 
 
 def hash_to_unit(keys: Iterable[str], salt: object) -> np.ndarray:
     """A number in [0, 1) per key, as good as random but the same on every run and machine."""
     return np.array([int(digest(f"{salt}:{key}")[:13], 16) for key in keys]) / 16**13
+
+
+def _single_precision(numbers: pd.DataFrame) -> np.ndarray:
+    """So that 1, 1.0 and a float that went through a CSV file are alike."""
+    cells = numbers.to_numpy(float, na_value=np.nan).clip(-1e38, 1e38) + 0.0
+    return np.where(np.isnan(cells), np.nan, cells).astype("<f4")  # NaN has many spellings

@@ -1,5 +1,6 @@
 """The one answer to "which labels give estimates"."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,6 +24,8 @@ class LabelSample:
     """
 
     table: pd.DataFrame
+    # Gives the positions of the rows that have copies, each with the number that they share.
+    copy_sets: Callable[[], pd.Series] | None = None
 
     def given(self, rule: str | None = None) -> pd.Series:
         name = label_column(rule)
@@ -39,7 +42,7 @@ class LabelSample:
         labels = self.given(rule)
         if rule is None and "label_first" in self.table:
             labels = self.table["label_first"].astype("boolean").fillna(labels).mask(labels.isna())
-        return labels.mask(self.targeted).rename(label_column(rule))
+        return self.once(labels.mask(self.targeted)).rename(label_column(rule))
 
     def given_ratings(self) -> pd.Series:
         """People's grades, higher where better, and NaN where there is none."""
@@ -49,12 +52,12 @@ class LabelSample:
 
     def ratings(self) -> pd.Series:
         """The grades that are a random sample, and NaN elsewhere."""
-        return self.given_ratings().mask(self.targeted)
+        return self.once(self.given_ratings().mask(self.targeted))
 
     @cached_property
     def grades(self) -> pd.DataFrame:
         """Each rater's own grades, in the columns `label_rating.<name>`."""
-        return self.table[[name for name in self.table if name.startswith(f"{RATING}.")]]
+        return self._by_rater(f"{RATING}.")
 
     def for_rule(self, rule: str) -> pd.Series:
         """What a rule is judged against: its own fair labels, or the overall ones for want of any.
@@ -63,6 +66,42 @@ class LabelSample:
         """
         own = self.fair(rule)
         return own if own.notna().any() else self.fair()
+
+    def once(self, cells: pd.Series) -> pd.Series:
+        """Labels or grades, with one left for each set of copies: their majority, or their mean."""
+        if self._copies.empty or not cells.notna().any():
+            return cells
+        given = cells.iloc[self._copies.index].astype(float).set_axis(self._copies.index).dropna()
+        sets = self._copies[given.index]
+        merged, first = given.groupby(sets).transform("mean").round(9), ~sets.duplicated()
+        if pd.api.types.is_bool_dtype(cells):
+            merged = (merged > 0.5) | ((merged == 0.5) & (given == 1))
+        cells = cells.copy()
+        cells.iloc[given.index] = merged.astype(cells.dtype).where(first).array
+        return cells
+
+    @property
+    def copies_left_out(self) -> int:
+        """How many labelled rows only repeat another."""
+        return int(self.given().count() - self.once(self.given()).count())
+
+    def _by_rater(self, prefix: str) -> pd.DataFrame:
+        columns = self.table[[name for name in self.table if name.startswith(prefix)]]
+        if self._copies.empty:
+            return columns
+        # One row holds the votes on all of its copies, so that the raters can be paired.
+        first = self._copies.drop_duplicates()
+        votes = columns.iloc[self._copies.index].groupby(self._copies.to_numpy()).first()
+        columns = columns.mask(
+            pd.Series(np.isin(range(len(columns)), self._copies.index), columns.index), axis=0
+        )
+        for place, name in enumerate(columns):
+            columns.iloc[first.index, place] = votes[name].loc[first.to_numpy()].array
+        return columns
+
+    @cached_property
+    def _copies(self) -> pd.Series:
+        return self.copy_sets() if self.copy_sets else pd.Series()
 
     @cached_property
     def targeted(self) -> np.ndarray:
@@ -73,13 +112,13 @@ class LabelSample:
 
     @property
     def left_out(self) -> int:
-        """How many overall labels give no estimate."""
-        return int(self.given().count() - self.fair().count())
+        """How many overall labels give no estimate, for being targeted."""
+        return int(self.once(self.given()).count() - self.fair().count())
 
     @cached_property
     def votes(self) -> pd.DataFrame:
         """Each rater's own labels, in the columns `rater.<name>`."""
-        return self.table[[name for name in self.table if name.startswith("rater.")]]
+        return self._by_rater("rater.")
 
     @property
     def from_label_file(self) -> bool:

@@ -11,7 +11,9 @@ from numpy.typing import ArrayLike
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.files import PathLike
-from iris_calib.data.identity import group_keys, row_keys
+from iris_calib.data.copies import copy_numbers
+from iris_calib.data.grouping import Grouping, group_rows
+from iris_calib.data.identity import content_keys, group_keys, row_keys
 from iris_calib.data.table import Source
 from iris_calib.labels.label_sample import LabelSample
 from iris_calib.scorecard import measurements_file
@@ -20,6 +22,9 @@ from iris_calib.scorecard.scorecard import Scorecard
 
 if TYPE_CHECKING:
     from iris_calib.sessions.steps import Steps
+
+# What is known of each row's identity. It is worked out once, from all the rows and their texts.
+IDENTITY = ("keys", "contents", "copies", "_declared_groups")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -64,7 +69,7 @@ class Measurements(Shown):
     @cached_property
     def label_sample(self) -> LabelSample:
         """Which of the labels give estimates."""
-        return LabelSample(self.table)
+        return LabelSample(self.table, self._copy_sets)
 
     @cached_property
     def keys(self) -> pd.Series:
@@ -72,9 +77,22 @@ class Measurements(Shown):
         return row_keys(self.table)
 
     @cached_property
+    def contents(self) -> pd.Series:
+        """A key of what each row says, which outlasts new ids. Equal rows share it."""
+        return content_keys(self.table)
+
+    @cached_property
+    def copies(self) -> pd.Series:
+        """A number that a row shares with its copies, and -1 where it has none."""
+        return copy_numbers(self.table, self.contents)
+
+    @property
     def groups(self) -> pd.Series:
-        """The key of each row's cluster, which folds and intervals keep together."""
-        return group_keys(self.table, lambda: self.keys)
+        """The key of each row's cluster, which folds and confidence intervals keep together.
+
+        That is its `group`. Without one, it is the rows that share a session, id, input or context.
+        """
+        return self._grouping.keys
 
     @cached_property
     def arrays(self) -> dict[str, np.ndarray]:
@@ -117,7 +135,8 @@ class Measurements(Shown):
         taken = replace(
             self, **{n: f.iloc[chosen] for n, f in frames.items() if isinstance(f, pd.DataFrame)}
         )
-        vars(taken).update(keys=self.keys.iloc[chosen], groups=self.groups.iloc[chosen])
+        vars(taken).update({name: getattr(self, name).iloc[chosen] for name in IDENTITY})
+        vars(taken)["_grouping"] = self._grouping._replace(keys=self.groups.iloc[chosen])
         return taken
 
     def save(self, path: PathLike) -> None:
@@ -144,9 +163,32 @@ class Measurements(Shown):
     def _with(self, **changes: object) -> Self:
         """A copy with the same rows, which keeps the keys worked out for them."""
         changed = replace(self, **changes)  # type: ignore[arg-type]
-        kept = ("keys", "groups") if "values" in changes else ("keys", "groups", "arrays")
+        kept = {*IDENTITY, "_grouping"} | (set() if "values" in changes else {"arrays"})
         vars(changed).update({n: v for n, v in vars(self).items() if n in kept})
         return changed
+
+    @cached_property
+    def _declared_groups(self) -> pd.Series:
+        return group_keys(self.table, lambda: self.keys)
+
+    @cached_property
+    def _grouping(self) -> Grouping:
+        return group_rows(self.table, self._declared_groups, self.contents, self.copies)
+
+    def _copy_sets(self) -> pd.Series:
+        """The `copies` numbers of the rows that have any, by position, in the order of the keys."""
+        rows = np.flatnonzero(self.copies >= 0)
+        rows = rows[self.keys.iloc[rows].argsort()] if len(rows) else rows
+        return pd.Series(self.copies.to_numpy()[rows], rows)
+
+    def _repeat_notes(self) -> list[str]:
+        """What was done about rows that repeat each other."""
+        notes = self._grouping.notes
+        if copies := self.label_sample.copies_left_out:
+            notes.insert(
+                0, f"Counted once, as copies of others: {counted(copies, 'labelled row')}."
+            )
+        return notes
 
     def _parts(self) -> list[Part]:
         ran = self.values.loc[:, self.values.notna().any()]
@@ -157,6 +199,7 @@ class Measurements(Shown):
             f"{self.source.name}: {self.counted}, {self.labels.count():,} labelled. "
             f"{self.source.caveat or ''}",
             *self.source.notes,
+            *self._repeat_notes(),
             table,
         ]
         if idle := [name for name in self.values if name not in ran]:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 from iris_calib._utils.display import listed
 from iris_calib._utils.errors import InputError, check_format
 from iris_calib._utils.files import PathLike, protect, replacing
+from iris_calib.data.grouping import Grouping
 from iris_calib.data.identity import digest
 from iris_calib.data.table import TEXTS, Source, has_role
 from iris_calib.scorecard.rule import Rule
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 FORMAT = 1
 MARK = b"iris_calib.measurements"
 PARTS = ("table", "values", "skips", "failed", "lowest", "highest")
+# The columns that hold what the left-out texts said of each row. Older files have the first two.
+IDENTITY = {"key": "keys", "group": "_declared_groups", "content": "contents", "copy": "copies"}
 # A slice is a short name that rows share, such as a topic or a model. Other text is left out.
 NAME = r"\s*\S{1,80}(\s+\S{1,30}){0,4}\s*"
 ROWS_PER_NAME = 2
@@ -40,7 +43,8 @@ def save(runs: "Measurements", path: PathLike) -> None:
     kept = runs._with(table=table, skips=skips.astype("str").astype("category"))
     frames = {name: getattr(kept, name) for name in PARTS}
     parts = [part.add_prefix(f"{name}/") for name, part in frames.items() if part is not None]
-    frame = pd.concat([runs.keys.rename("key"), runs.groups.rename("group"), *parts], axis=1)
+    identity = [getattr(runs, name).rename(column) for column, name in IDENTITY.items()]
+    frame = pd.concat([*identity, runs.groups.rename("cluster"), *parts], axis=1)
     notes = [f"Saved without the texts in {listed(left_out, 12)}."] if left_out else []
     source = replace(
         runs.source,
@@ -57,6 +61,7 @@ def save(runs: "Measurements", path: PathLike) -> None:
             if rule.assumes_unit_range
         },
         "source": asdict(source),
+        "grouping": runs._grouping[1:],
     }
     arrow = pa.Table.from_pandas(frame)
     arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {MARK: json.dumps(about)})
@@ -95,7 +100,7 @@ def holds_measurements(data: object) -> bool:
         return False  # Not Parquet. The readers say what is wrong with it, if anything.
 
 
-def load(path: PathLike) -> tuple[dict[str, Any], dict[str, pd.Series]]:
+def load(path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
     """The fields of the measurements, and the keys that the left-out texts gave their rows."""
     file = Path(path).expanduser()
     try:
@@ -103,13 +108,19 @@ def load(path: PathLike) -> tuple[dict[str, Any], dict[str, pd.Series]]:
         about = json.loads(arrow.schema.metadata[MARK])
         check_format(str(path), about["format"], FORMAT)
         frame = arrow.to_pandas()
-        saved, keys = _fields(frame, about, file), {"keys": frame["key"], "groups": frame["group"]}
+        saved, keys = _fields(frame, about, file), _identity(frame, about)
     except InputError:
         raise
     except (pa.ArrowException, OSError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error}). Measure and save it again.") from error
     saved["scorecard"]._warn_of_changed_rules(str(path))
     return saved, keys
+
+
+def _identity(frame: pd.DataFrame, about: dict[str, Any]) -> dict[str, Any]:
+    known = {name: frame[column] for column, name in IDENTITY.items() if column in frame}
+    grouping = Grouping(frame.get("cluster", frame["group"]), *_tuples(about.get("grouping", [])))
+    return {"copies": pd.Series(-1, frame.index), "_grouping": grouping} | known
 
 
 def _fields(frame: pd.DataFrame, about: dict[str, Any], file: Path) -> dict[str, Any]:

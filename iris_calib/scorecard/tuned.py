@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 from textwrap import fill
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, PlainSerializer
+from pydantic import BeforeValidator, PlainSerializer, model_serializer
 
 from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
@@ -13,7 +13,7 @@ from iris_calib.data.identity import digest
 Hashes = Annotated[
     frozenset[str],
     BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
-    PlainSerializer(lambda hashes: fill(" ".join(sorted(hashes)), 100)),
+    PlainSerializer(lambda hashes: fill(" ".join(sorted(hashes)), 100, break_on_hyphens=False)),
 ]
 
 
@@ -27,10 +27,18 @@ def row_hashes(keys: Iterable[str], passed: Iterable[bool]) -> list[str]:
 
 
 class Tuned(Strict):
-    """Hashes of the groups whose labels shaped a scorecard.
+    """Hashes of the rows whose labels shaped a scorecard. `tuning_rows.py` writes and reads them.
 
-    `held_out_passes` and `held_out_fails` are the rows of those groups, by the verdict that each
-    got from a scorecard tuned without its group. They speak only for the `settings` of that time.
+    Attributes:
+        groups: The groups of those rows.
+        seed: The seed that chose the folds.
+        settings: The fingerprint that the out-of-fold verdicts speak for.
+        held_out_passes: The rows, by their keys, that passed out of fold.
+        held_out_fails: Those that failed.
+        rows: The rows by their content, which outlasts new ids, with their folds and verdicts.
+        lookalikes: The same for rows that say too little to be known one by one.
+        known_by: The rules whose values are part of that content.
+        grouped_by: The texts whose repeats made the groups.
     """
 
     groups: Hashes = frozenset()
@@ -38,3 +46,12 @@ class Tuned(Strict):
     settings: str = ""
     held_out_passes: Hashes = frozenset()
     held_out_fails: Hashes = frozenset()
+    rows: Hashes = frozenset()
+    lookalikes: Hashes = frozenset()
+    known_by: tuple[str, ...] = ()
+    grouped_by: tuple[str, ...] = ()
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, dump: Any) -> dict[str, Any]:
+        always = ("groups", "seed", "settings", "held_out_passes", "held_out_fails")
+        return {key: value for key, value in dump(self).items() if value or key in always}

@@ -12,7 +12,7 @@ from iris_calib.data.identity import ids
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import at_least
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scorecard.tuned import hashes, row_hashes
+from iris_calib.scorecard.tuning_rows import recognise
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -76,7 +76,14 @@ class Scores(Shown):
         """The rows in groups that the scorecard was tuned on."""
         if not self.scorecard.tuned.groups:
             return np.zeros(len(self.runs), bool)
-        return pd.Index(hashes(self.runs.groups)).isin(self.scorecard.tuned.groups)
+        return self._in_tuning["seen"].to_numpy()
+
+    @cached_property
+    def fold(self) -> np.ndarray:
+        """The fold of that tuning's cross-validation that left each row out, and -1 if none did."""
+        if not self.scorecard.tuned.groups:
+            return np.full(len(self.runs), -1)
+        return self._in_tuning["fold"].to_numpy()
 
     @cached_property
     def held_out(self) -> pd.Series:
@@ -87,16 +94,9 @@ class Scores(Shown):
         its verdict counts as it is now.
         """
         verdicts = pd.Series(self.passed, self.runs.table.index, "boolean").mask(self.optimistic)
-        tuned = self.scorecard.tuned
-        if self.optimistic.any() and tuned.settings == self.scorecard.fingerprint:
-            same, flipped = (
-                pd.Index(row_hashes(self.runs.keys, passed))
-                for passed in (self.passed, ~self.passed)
-            )
-            verdicts[self.optimistic & same.isin(tuned.held_out_passes)] = True
-            verdicts[self.optimistic & same.isin(tuned.held_out_fails)] = False
-            changed = flipped.isin(tuned.held_out_passes | tuned.held_out_fails)
-            verdicts[changed] = self.passed[changed]
+        if self.optimistic.any() and self.scorecard.tuned.settings == self.scorecard.fingerprint:
+            remembered = self._in_tuning["held_out"].set_axis(verdicts.index).astype("boolean")
+            verdicts[self.optimistic] = remembered[self.optimistic].array
         return verdicts
 
     def rule_score(self, name: str) -> np.ndarray:
@@ -173,6 +173,10 @@ class Scores(Shown):
             if name in self.vetoes and self.runs.lowest is not None:
                 columns[f"{name}.worst"] = self.runs.judged(name)
         return pd.DataFrame(columns, self.runs.table.index)
+
+    @cached_property
+    def _in_tuning(self) -> pd.DataFrame:
+        return recognise(self.runs, self.passed)
 
     @cached_property
     def _unchecked(self) -> np.ndarray:

@@ -103,7 +103,8 @@ class Fit(Shown):
     @property
     def notes(self) -> list[str]:
         """What else should be known before the scorecard is used."""
-        return wording.notes(self._trial.runs, self.scorecard, bool(self.guarantee))
+        trial = self._trial
+        return [*trial.notes, *wording.notes(trial.runs, self.scorecard, bool(self.guarantee))]
 
     def changes(self) -> pd.DataFrame:
         """Each rule's settings before and after."""

@@ -21,6 +21,8 @@ class Trial:
     passed: pd.Series
     # The level to draw its confidence intervals at: see `intervals.widened`.
     level: float
+    # What was done about copies and repeats, which `runs` no longer shows.
+    notes: tuple[str, ...] = ()
 
     @cached_property
     def labels(self) -> pd.Series:

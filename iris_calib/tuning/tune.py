@@ -12,13 +12,13 @@ from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scorecard.tuned import Tuned, hashes, row_hashes
+from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.intervals import tail_of, widened
 from iris_calib.tuning import validation
-from iris_calib.tuning.folds import labelled
+from iris_calib.tuning.folds import assign_folds, labelled
 from iris_calib.tuning.guarantee import certify
 from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
 from iris_calib.tuning.result import Fit
@@ -111,7 +111,8 @@ def tune(
     judged = pd.DataFrame(
         {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
     )
-    trial = Trial(runs, plan, passed, widened(confidence, *judged.dropna().to_numpy(bool).T))
+    level = widened(confidence, *judged.dropna().to_numpy(bool).T)
+    trial = Trial(runs, plan, passed, level, tuple(all_rows._repeat_notes()))
     card = remember_data(card, all_rows)
     return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
 
@@ -141,12 +142,8 @@ def _baselines(runs: Measurements, plan: Plan) -> dict[str, pd.Series]:
 
 
 def _remembering(card: Scorecard, trial: Trial) -> Scorecard:
-    rows = np.array(row_hashes(trial.runs.keys, verdicts(trial.runs, card)))
-    tuned = Tuned(
-        groups=card.tuned.groups | set(hashes(trial.runs.groups.unique())),
-        seed=trial.plan.seed,
-        settings=card.fingerprint,
-        held_out_passes=rows[trial.passed.to_numpy(bool, na_value=False)].tolist(),
-        held_out_fails=rows[~trial.passed.to_numpy(bool, na_value=True)].tolist(),
-    )
+    runs, seed = trial.runs._with(scorecard=card), trial.plan.seed
+    # A guarantee's verdicts come from a split of its own.
+    fold = assign_folds(runs, FOLDS, seed) if trial.passed.notna().all() else None
+    tuned = record(runs, Scores(runs).passed, trial.passed, fold, seed=seed)
     return card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)

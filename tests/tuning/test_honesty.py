@@ -23,13 +23,13 @@ def test_noise_yields_nothing(seed):
     assert "didn't clearly help" in fit.finding
 
 
-def test_copies_within_a_group_do_not_leak_across_folds():
+def test_copies_do_not_leak_across_folds():
     rng = np.random.default_rng(0)
     cases = pd.DataFrame(rng.random((30, 20))).add_prefix("m").assign(label=[True, False] * 15)
     frame = cases.loc[cases.index.repeat(10)].rename_axis("group").reset_index()
     grouped = ic.tune(ic.measure(frame, scores="*")).held_out.agreement
-    leaky = ic.tune(ic.measure(frame.drop(columns="group"), scores="*")).held_out.agreement
-    assert grouped.low < 0.5 < 0.9 < leaky.value
+    ungrouped = ic.tune(ic.measure(frame.drop(columns="group"), scores="*")).held_out.agreement
+    assert grouped.low < 0.5 and ungrouped.low < 0.5
 
 
 def test_the_scorecard_remembers_its_groups_and_held_out_verdicts(fit, world):

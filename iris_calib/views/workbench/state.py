@@ -18,7 +18,7 @@ from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scorecard.tuned import hashes
+from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import measure
 from iris_calib.stats.agreement import VerdictSummary, summarise
@@ -84,9 +84,8 @@ class State:
             return card
         looks = set(self.labels.looks())
         shaped = self.in_view | bool(looks and looks != {card.fingerprint})
-        groups = self.scores.runs.groups[shaped & ~np.isnan(self.label_values)].unique().tolist()
-        tuned = {"groups": card.tuned.groups | set(hashes(groups))}
-        return card.replace(tuned=card.tuned.model_copy(update=tuned))
+        rows = self.scores.runs.take(shaped & ~np.isnan(self.label_values))
+        return card.replace(tuned=record(rows)) if len(rows) else card
 
     @property
     def visible(self) -> Measurements:
@@ -169,7 +168,7 @@ class State:
         self._count_labels()
 
     def sample(self, rows: np.ndarray) -> LabelledRows:
-        labels = self.labels.sample.fair()
+        labels = self._labelled(self._steps[0]).label_sample.fair()
         chosen = np.flatnonzero(rows & labels.notna().to_numpy())
         return LabelledRows(chosen, labels.iloc[chosen].to_numpy(bool), self._groups[chosen])
 

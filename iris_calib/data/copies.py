@@ -1,0 +1,72 @@
+"""Which rows are copies of each other, and which are only equal by chance."""
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.data.identity import from_text, score_columns
+
+# With fewer different rows than this, any row is likely to be met again.
+FEWEST_DISTINCT = 15
+# A scale with no more steps than this, such as 0 to 10 in halves, tells no row from another.
+COARSE_STEPS = 21
+# Shares of short texts, such as 22/81, have many digits and still recur.
+DENOMINATORS = np.arange(1, 301)
+
+
+def copy_numbers(frame: pd.DataFrame, contents: pd.Series) -> pd.Series:
+    """A number that a row shares with its copies, and -1 where it has none.
+
+    Copies say the same in all but their ids and labels. Rows that say too little to be told
+    apart, such as a few yes/no scores, are copies only if their ids are equal too.
+    """
+    numbers = frame[score_columns(frame)].astype("float32")
+    settings = frame.filter(["context", "agent", "time", "session", "trace", "span", "group"])
+    if contents.is_unique:
+        return pd.Series(-1, frame.index)
+    equal = _numbered(pd.concat([contents, numbers, settings], axis=1))
+    counts = np.bincount(equal)
+    # A file that was pasted several times holds every row so often.
+    pasted = len(counts) >= FEWEST_DISTINCT and np.gcd.reduce(counts) > 1
+    if not pasted and counts.max() > 1:
+        own = np.arange(len(frame))
+        if "id" in frame:
+            own = np.where(frame["id"].isna(), -1 - own, frame["id"].factorize()[0])
+        known = telling_texts(contents) | telling_numbers(numbers)
+        equal = _numbered(pd.DataFrame({"equal": equal, "id": np.where(known, 0, own)}))
+    return pd.Series(np.where(np.bincount(equal)[equal] > 1, equal, -1), frame.index)
+
+
+def telling_texts(contents: pd.Series) -> np.ndarray:
+    """The rows whose text another row is unlikely to have by chance."""
+    texts = from_text(contents)
+    return texts & (contents[texts].nunique() >= FEWEST_DISTINCT)
+
+
+def telling_numbers(numbers: pd.DataFrame) -> np.ndarray:
+    """The rows whose numbers another row is unlikely to have by chance."""
+    chance, precise = np.ones(len(numbers)), np.zeros(len(numbers), bool)
+    for _, column in numbers.items():
+        codes, values = column.astype("float32").factorize()
+        if len(values) <= COARSE_STEPS:
+            continue
+        # Values pile up at a scale's ends, and in several columns at once.
+        inner = (values > values.min()) & (values < values.max())
+        shares = np.bincount(codes[codes >= 0]) / len(codes)
+        chance *= np.append(np.where(inner, shares, 1), 1)[codes]
+        undecided = np.unique(codes[(codes >= 0) & ~precise])
+        precise |= np.isin(codes, undecided[_is_precise(values.to_numpy(float)[undecided])])
+    return precise | (chance * len(numbers) < 0.01)
+
+
+def _is_precise(values: np.ndarray) -> np.ndarray:
+    """Whether each has more than three decimals, and is no simple fraction."""
+    precise = np.isfinite(values)
+    values = np.where(precise, values, 0)
+    for denominator in (*DENOMINATORS, 1000):
+        scaled = values * denominator
+        precise &= np.abs(scaled - scaled.round()) > 2e-7 * np.abs(scaled)
+    return precise
+
+
+def _numbered(cells: pd.DataFrame) -> np.ndarray:
+    return pd.factorize(pd.util.hash_pandas_object(cells, index=False))[0]

@@ -155,6 +155,7 @@ class Findings:
             "period": rates.period,
             "rates": [*rates.rates.values()],
             "declines": rates.declines,
+            "rises": rates.rises,
         }
         figures = verdict(accuracy) | {
             "in_sample": accuracy.verdict if accuracy.optimistic else None,

@@ -11,7 +11,7 @@ from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.contrasts import MOST_COMPARED, Contrast, contrasts
 from iris_calib.analysis.sample import THIN, Sample
 from iris_calib.analysis.slices import By, is_period, names_of, slices
-from iris_calib.analysis.trend import ALL, Decline, declines
+from iris_calib.analysis.trend import ALL, Change, changes
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.corrected import corrected_rate
 from iris_calib.stats.estimate import Estimate, plain
@@ -37,7 +37,7 @@ def rates(
         data: Measurements, a DataFrame, a file or "dataset:NAME". It needs no labels.
         scorecard: A scorecard or its file. By default the one that the data was measured with.
         by: One or more columns, or "day", "week" or "month". A column's values are compared with
-            each other, and periods are watched for a decline.
+            each other, and periods are watched for a decline or a rise.
         confidence: The level of every confidence interval. The rest is the chance of a false alarm.
 
     Example:
@@ -126,7 +126,7 @@ class Rates(Shown):
         overall: The figures of all rows.
         rates: The figures of each slice, by its name. Without `by`, the one slice is "all".
         comparisons: The slices two by two, when there is no period.
-        declines: The falls over time that are beyond chance.
+        changes: The declines and rises over time that are beyond chance.
     """
 
     sample: Sample
@@ -135,7 +135,7 @@ class Rates(Shown):
     overall: Rate
     rates: dict[str, Rate]
     comparisons: list[Contrast]
-    declines: list[Decline]
+    changes: list[Change]
 
     @classmethod
     def of(cls, sample: Sample, by: By) -> Self:
@@ -154,8 +154,18 @@ class Rates(Shown):
         (period,) = periods
         if not columns and "agent" in runs.table:
             columns = ["agent"]
-        found = declines(sample, period, columns)
+        found = changes(sample, period, columns)
         return cls(sample, names, period, overall, figures, [], found)
+
+    @property
+    def declines(self) -> list[Change]:
+        """The falls over time that are beyond chance."""
+        return [change for change in self.changes if not change.rose]
+
+    @property
+    def rises(self) -> list[Change]:
+        """The rises that are beyond chance. A pass rate that jumps is often a broken judge."""
+        return [change for change in self.changes if change.rose]
 
     def series(self) -> dict[str, dict[str, Rate]]:
         """Rates over time: for each slice of the other columns, its figures by period."""
@@ -168,7 +178,7 @@ class Rates(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
         figures = {"by": self.by, "overall": self.overall, "rates": list(self.rates.values())}
-        more = {"comparisons": self.comparisons, "declines": self.declines}
+        more = {"comparisons": self.comparisons, "declines": self.declines, "rises": self.rises}
         return self.sample.to_dict() | plain(figures | more)
 
     def to_frame(self) -> pd.DataFrame:
@@ -216,9 +226,9 @@ class Rates(Shown):
 
     def finding_parts(self) -> list[Part]:
         if self.period:
-            return [str(decline) for decline in self.declines] or [
-                f"No {self.period} shows a decline beyond chance, allowing for the many looks. "
-                "With few rows, a real one can go unflagged."
+            return [str(change) for change in self.changes] or [
+                f"No {self.period} shows a decline or a rise beyond chance, allowing for the many "
+                "looks. With few rows, a real one can go unflagged."
             ]
         if len(self.rates) > MOST_COMPARED:
             return [f"More than {MOST_COMPARED} slices aren't compared two by two."]

@@ -1,4 +1,4 @@
-"""Declines in the scored rows, overall and for each agent, and the rules behind them."""
+"""Declines and rises in the scored rows, overall and for each agent, and the rules behind them."""
 
 from dataclasses import dataclass
 
@@ -20,13 +20,13 @@ MOST_CAUSES = 3
 
 @dataclass(frozen=True)
 class Cause:
-    """A rule that costs more than it did.
+    """A rule that costs more than it did, or less in a rise.
 
     Attributes:
         rule: Its name.
-        lost: How much more of the mean score it costs.
-        fired_before: The share of rows on which it fired before the decline.
-        fired_after: The same during the decline.
+        lost: How much more of the mean score it costs. In a rise, this is negative.
+        fired_before: The share of rows on which it fired before the change.
+        fired_after: The same during the change.
     """
 
     rule: str
@@ -39,18 +39,19 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Decline:
-    """A fall over time that is beyond chance.
+class Change:
+    """A decline or a rise over time that is beyond chance.
 
     Attributes:
-        series: The slice that fell, or all rows.
+        series: The slice that changed, or all rows.
         measure: "pass rate" or "mean score".
-        since: The period in which it fell.
+        since: The period in which it changed.
         flagged: The period in which the evidence sufficed.
         before: The measure in the periods that it is compared with.
         after: The measure from `since` to `flagged`.
         latest: The measure in the newest period.
         rules: The rules behind it.
+        rose: Whether it is a rise.
     """
 
     series: str
@@ -61,20 +62,24 @@ class Decline:
     after: Estimate
     latest: Estimate
     rules: list[Cause]
+    rose: bool
 
     def __str__(self) -> str:
+        noun, verb = ("Rise", "rose") if self.rose else ("Decline", "fell")
         said = (
-            f"Decline ({self.series}) from {self.since}, flagged in the period of {self.flagged}: "
-            f"the {self.measure} fell from {self.before} to {self.after}."
+            f"{noun} ({self.series}) from {self.since}, flagged in the period of {self.flagged}: "
+            f"the {self.measure} {verb} from {self.before} to {self.after}."
         )
         if self.latest != self.after:
             said += f" In the latest period it is {self.latest}."
         if causes := listed([str(cause) for cause in self.rules]):
             said += f" Behind it: {causes}."
+        if self.rose:
+            said += " Unless the agent improved, a judge may have broken."
         return said
 
 
-def declines(sample: Sample, period: str, within: list[str]) -> list[Decline]:
+def changes(sample: Sample, period: str, within: list[str]) -> list[Change]:
     """Watch all rows, and each slice of `within`. Together they share one false-alarm rate."""
     dated = sample.runs.table["time"].notna().to_numpy()
     if not dated.any():
@@ -83,13 +88,13 @@ def declines(sample: Sample, period: str, within: list[str]) -> list[Decline]:
     parts = slices(sample.runs, within) if within else {}
     parts = parts if len(parts) > 1 else {}
     share = (1 - sample.confidence) / (2 if parts else 1)
-    found = _declines(sample, ALL, period, share)
+    found = _changes(sample, ALL, period, share)
     for name, rows in parts.items():
-        found += _declines(sample.take(rows), name, period, share / len(parts))
+        found += _changes(sample.take(rows), name, period, share / len(parts))
     return found
 
 
-def _declines(sample: Sample, series: str, period: str, false_alarms: float) -> list[Decline]:
+def _changes(sample: Sample, series: str, period: str, false_alarms: float) -> list[Change]:
     scores, parts = sample.scores, slices(sample.runs, period)
     names, periods = list(parts), np.empty(len(sample.runs), int)
     for number, rows in enumerate(parts.values()):
@@ -104,23 +109,28 @@ def _declines(sample: Sample, series: str, period: str, false_alarms: float) -> 
             estimate(measures[alarm.measure][rows], sample.groups[rows], sample.confidence)
             for rows in (before, after, periods == len(names) - 1)
         )
-        dates, causes = (names[alarm.since], names[alarm.until]), _causes(scores, before, after)
-        found.append(Decline(series, alarm.measure, *dates, was, now, latest, causes))
+        dates = names[alarm.since], names[alarm.until]
+        causes = _causes(scores, before, after, -1 if alarm.rose else 1)
+        found.append(Change(series, alarm.measure, *dates, was, now, latest, causes, alarm.rose))
     return found
 
 
-def _causes(scores: Scores, before: np.ndarray, after: np.ndarray) -> list[Cause]:
-    """Rank rules by the rise in the score that they take from a row. A veto takes all of it."""
+def _causes(scores: Scores, before: np.ndarray, after: np.ndarray, sign: int) -> list[Cause]:
+    """Rank rules by the change in the score that they take from a row. A veto takes all of it.
+
+    `sign` is 1 for the rules that take more, and -1 for those that take less.
+    """
     card = scores.scorecard
     lost = pd.DataFrame(
         {name: share * (1 - scores.rule_score(name)) for name, share in scores.shares().items()}
     )
     lost = lost.assign(**scores.vetoes, **{UNDECIDED: scores.undecided}).astype(float).fillna(0)
-    rise = lost[after].mean() - lost[before].mean()
+    rise = sign * (lost[after].mean() - lost[before].mean())
     noise = np.hypot(lost[after].sem(), lost[before].sem())
     rise = rise[rise > 2 * noise + 1e-9].nlargest(MOST_CAUSES)
     causes = []
     for name, loss in rise[rise >= rise.max() / 4].items():
         fired = scores.fired(name) if name in card.rules else scores.undecided
-        causes.append(Cause(name, loss, float(fired[before].mean()), float(fired[after].mean())))
+        shares = float(fired[before].mean()), float(fired[after].mean())
+        causes.append(Cause(name, sign * loss, *shares))
     return causes

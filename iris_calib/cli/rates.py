@@ -23,7 +23,7 @@ def rates(
     output: Annotated[Path | None, table_option("a row per slice")] = None,
     as_json: Json = False,
 ) -> None:
-    """Give scores and pass rates by agent or week, and flag declines."""
+    """Give scores and pass rates by agent or week, and flag declines and rises."""
     result = ic.rates(inputs.measure(), by=by, confidence=confidence)
     save_table(inputs, result, output)
     show(result, as_json)

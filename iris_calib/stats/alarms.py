@@ -1,7 +1,8 @@
-"""The alarm for a real decline, which may be looked at after every period."""
+"""The alarm for a real decline or rise, which may be looked at after every period."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -14,16 +15,19 @@ WINDOWS = (1, 2, 4, 8)
 PACE = 4
 # The shares of the false-alarm rate.
 MEASURES = {"pass rate": 0.8, "mean score": 0.2}
+# A rise gets less, since the one to catch is a broken judge's, which is large.
+RISE_SHARE = 0.2
 
 
 @dataclass(frozen=True)
 class Alarm:
-    """The periods `since` to `until` were lower than those from `start` up to `since`."""
+    """The periods `since` to `until` were lower, or higher, than those from `start` to `since`."""
 
     measure: str
     start: int
     since: int
     until: int
+    rose: bool
 
 
 def alarms(
@@ -39,13 +43,14 @@ def alarms(
     for look in range(1, int(periods.max()) + 1):
         firsts = [look + 1 - window for window in WINDOWS if look + 1 - window > start]
         allowed = false_alarms * PACE / ((look + PACE - 1) * (look + PACE)) / len(firsts)
-        surprise, measure, since = min(
-            (tests.chance(start, since, look) / MEASURES[name], name, since)
-            for name, tests in series.items()
-            for since in firsts
-        )
+        found = []
+        for name, since in product(series, firsts):
+            chance, rose = series[name].test(start, since, look)
+            share = MEASURES[name] * (RISE_SHARE if rose else 1 - RISE_SHARE)
+            found.append((chance / share, name, since, rose))
+        surprise, measure, since, rose = min(found)
         if surprise <= allowed:
-            yield Alarm(measure, start, since, look)
+            yield Alarm(measure, start, since, look, rose)
             start = since
 
 
@@ -61,17 +66,17 @@ class _Series:
         pairs = (sums, sums), (sums, sizes), (sizes, sizes)
         self.products = np.array([(a.T @ b).toarray() for a, b in pairs])
 
-    def chance(self, start: int, since: int, until: int) -> float:
-        """The one-sided p-value of the drop from the earlier periods to the recent ones."""
+    def test(self, start: int, since: int, until: int) -> tuple[float, bool]:
+        """The one-sided p-value of the recent periods' change, and whether it is a rise."""
         span, split = slice(start, until + 1), since - start
         sums, sizes, products = self.sums[span], self.sizes[span], self.products[:, span, span]
         earlier, recent = sizes[:split].sum(), sizes[split:].sum()
         if not earlier or not recent:
-            return 1.0
+            return 1.0, False
         contrast = np.where(np.arange(len(sizes)) < split, 1 / earlier, -1 / recent)
         drop, level = contrast @ sums, sums.sum() / sizes.sum()
-        if drop <= 1e-9:
-            return 1.0
+        if abs(drop) <= 1e-9:
+            return 1.0, False
         # Covariances of the periods' totals, were they all at one level.
         spread = np.tensordot([1, -2 * level, level**2], products, 1)
         # A window of rows that are all alike looks too sure of itself, so the pool is a floor.
@@ -81,4 +86,4 @@ class _Series:
             sizes[side].sum() ** 2 / products[2, side, side].sum()
             for side in (slice(split), slice(split, None))
         )
-        return float(stdtr(max(groups - 1, 1), -drop / np.sqrt(variance)))
+        return float(stdtr(max(groups - 1, 1), -abs(drop) / np.sqrt(variance))), bool(drop < 0)

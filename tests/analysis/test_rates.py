@@ -95,6 +95,24 @@ def test_no_alarm_without_a_decline(rates):
     assert ic.rates(weeks(rates), CARD, by="week").declines == []
 
 
+def test_a_judge_that_passes_everything_is_flagged_as_a_rise():
+    frame = weeks([0.8] * 6 + [1.0] * 3)
+    result = ic.rates(frame, CARD.with_rule("tone"), by="week")
+    (rise,) = result.to_dict()["rises"]
+    assert (rise["since"], rise["after"]["value"]) == ("2026-02-16", 1)
+    assert [(cause["rule"], cause["fired_after"]) for cause in rise["rules"]] == [("judge", 0)]
+    assert result.declines == []
+    assert "a judge may have broken" in " ".join(str(result).split())
+    page = ic.report(frame, CARD, by="week").to_dict()
+    assert "A rise over time" in page["finding"]
+    assert len(page["trend"]["rises"]) == 1
+
+
+@pytest.mark.parametrize("rates", [[0.8] * 12, [0.9] * 6 + [0.6] * 6, [1.0] * 4])
+def test_no_alarm_without_a_rise(rates):
+    assert ic.rates(weeks(rates), CARD, by="week").rises == []
+
+
 def test_copied_rows_raise_no_alarm():
     frame = weeks([0.8] * 10, rows=20).assign(group=range(200))
     assert ic.rates(pd.concat([frame] * 25), CARD, by="week").declines == []
@@ -106,7 +124,7 @@ def test_one_agent_cannot_hide_behind_another():
     frame = pd.concat([falls.assign(agent="falls"), rises.assign(agent="rises")])
     assert [decline.series for decline in ic.rates(frame, CARD, by="week").declines] == ["falls"]
     lines = ic.plots.trend(ic.rates(frame, CARD, by=["week", "agent"])).get_legend().get_texts()
-    assert [line.get_text() for line in lines] == ["falls", "rises", "decline"]
+    assert [line.get_text() for line in lines] == ["falls", "rises", "decline", "rise"]
 
 
 def test_a_judge_that_stops_answering_is_named():

@@ -81,7 +81,7 @@ def forest_height(rules: int) -> float:
 def trend(rates: Rates, of: Measure = "pass_rate", *, ax: Axes | None = None) -> Axes:
     """A result of `rates` by period, with a line per slice if it is also by a column.
 
-    A dashed line marks the period in which a flagged decline began.
+    A dashed line marks the period in which a flagged decline began, and a dotted one a rise.
 
     Args:
         rates: What `ic.rates` returned, by "day", "week" or "month".
@@ -107,8 +107,9 @@ def trend(rates: Rates, of: Measure = "pass_rate", *, ax: Axes | None = None) ->
         (lines[style.plain(name, 20)],) = ax.plot(dates, value, ".-", color=colour)
     if len(lines) == 1:
         lines = {}
-    for decline in rates.declines:
-        lines["decline"] = ax.axvline(pd.Timestamp(decline.since), color=style.ink(), ls="--", lw=1)
+    for change in rates.changes:
+        name, dashes = ("rise", ":") if change.rose else ("decline", "--")
+        lines[name] = ax.axvline(pd.Timestamp(change.since), color=style.ink(), ls=dashes, lw=1)
     if lines:
         style.legend(ax, lines)
     ax.set_xticks(*_date_ticks(rates))

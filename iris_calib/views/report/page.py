@@ -14,6 +14,7 @@ from iris_calib._utils.display import Heading, Part, Shown, printable
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike, protect, write_text
 from iris_calib._utils.json_text import to_json
+from iris_calib._utils.markdown import as_markdown, escaped
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.findings import Findings
 from iris_calib.analysis.sample import Sample
@@ -22,7 +23,6 @@ from iris_calib.data.io.writing import write_table
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.estimate import Estimate
 from iris_calib.views import style
-from iris_calib.views.report.markdown import as_markdown, escaped
 from iris_calib.views.report.sections import Plot, finding, sections
 
 # In inches: two fit side by side on a laptop, and one is still legible on a phone.

@@ -59,8 +59,9 @@ def finding(found: Findings) -> list[str]:
             f"Two raters agree with each other on {pair.agreement.point}, and with the verdict on "
             f"{' and '.join(each)}."
         )
-    if series := list(dict.fromkeys(decline.series for decline in found.rates.declines)):
-        said.append(f"A decline over time was flagged: {listed(series)}.")
+    for noun, changes in ("decline", found.rates.declines), ("rise", found.rates.rises):
+        if series := list(dict.fromkeys(change.series for change in changes)):
+            said.append(f"A {noun} over time was flagged: {listed(series)}.")
     return said
 
 

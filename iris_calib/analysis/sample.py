@@ -10,11 +10,13 @@ import pandas as pd
 from iris_calib._utils.display import counted
 from iris_calib._utils.errors import InputError, warn
 from iris_calib.data.grouping import ENOUGH_GROUPS
+from iris_calib.data.table import ITEM
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.agreement import VerdictSummary, summarise
 from iris_calib.stats.intervals import tail_of, widened
+from iris_calib.tuning.folds import without_copies
 
 # With fewer rows than this a slice is marked as thin.
 ENOUGH_ROWS = 30
@@ -39,7 +41,10 @@ class Sample:
         **options: Unpack[Measuring],
     ) -> Self:
         tail_of(confidence)
-        return cls(Scores(with_ranges(measure(data, scorecard, **options))), confidence, exact)
+        runs = with_ranges(measure(data, scorecard, **options))
+        if ITEM in runs.table:  # A second rater's row is no second output.
+            runs = without_copies(runs)
+        return cls(Scores(runs), confidence, exact)
 
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(Scores(self.runs.take(rows)), self.confidence, self.exact)

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.data.identity import from_text, score_columns
+from iris_calib.data.table import ITEM
 
 # With fewer different rows than this, any row is likely to be met again.
 FEWEST_DISTINCT = 15
@@ -17,13 +18,19 @@ def copy_numbers(frame: pd.DataFrame, contents: pd.Series) -> pd.Series:
     """A number that a row shares with its copies, and -1 where it has none.
 
     Copies say the same in all but their ids and labels. Rows that say too little to be told
-    apart, such as a few yes/no scores, are copies only if their ids are equal too.
+    apart, such as a few yes/no scores, are copies only if their ids are equal too. The rows that
+    several raters gave one item count as copies as well.
     """
+    sets = np.arange(len(frame)) if contents.is_unique else _equal_rows(frame, contents)
+    if ITEM in frame:
+        sets = merge_linked(sets, frame[ITEM].factorize()[0])
+    return pd.Series(np.where(np.bincount(sets)[sets] > 1, sets, -1), frame.index)
+
+
+def _equal_rows(frame: pd.DataFrame, contents: pd.Series) -> np.ndarray:
     numbers = frame[score_columns(frame)].astype("float32")
     settings = frame.filter(["context", "agent", "time", "session", "trace", "span", "group"])
-    if contents.is_unique:
-        return pd.Series(-1, frame.index)
-    equal = _numbered(pd.concat([contents, numbers, settings], axis=1))
+    equal = number_rows(pd.concat([contents, numbers, settings], axis=1))
     counts = np.bincount(equal)
     # A file that was pasted several times holds every row so often.
     pasted = len(counts) >= FEWEST_DISTINCT and np.gcd.reduce(counts) > 1
@@ -32,8 +39,8 @@ def copy_numbers(frame: pd.DataFrame, contents: pd.Series) -> pd.Series:
         if "id" in frame:
             own = np.where(frame["id"].isna(), -1 - own, frame["id"].factorize()[0])
         known = telling_texts(contents) | telling_numbers(numbers)
-        equal = _numbered(pd.DataFrame({"equal": equal, "id": np.where(known, 0, own)}))
-    return pd.Series(np.where(np.bincount(equal)[equal] > 1, equal, -1), frame.index)
+        equal = number_rows(pd.DataFrame({"equal": equal, "id": np.where(known, 0, own)}))
+    return equal
 
 
 def telling_texts(contents: pd.Series) -> np.ndarray:
@@ -58,6 +65,20 @@ def telling_numbers(numbers: pd.DataFrame) -> np.ndarray:
     return precise | (chance * len(numbers) < 0.01)
 
 
+def merge_linked(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
+    """Group numbers from 0, once groups whose rows share a link are one. -1 links nothing."""
+    linked = links >= 0
+    if not linked.any() or np.bincount(links[linked]).max() == 1:
+        return groups
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    count = groups.max() + 1
+    edges = np.ones(linked.sum()), (groups[linked], count + links[linked])
+    graph = coo_array(edges, shape=(count + links.max() + 1,) * 2)
+    return pd.factorize(connected_components(graph, directed=False)[1][groups])[0]
+
+
 def _is_precise(values: np.ndarray) -> np.ndarray:
     """Whether each has more than three decimals, and is no simple fraction."""
     precise = np.isfinite(values)
@@ -68,5 +89,5 @@ def _is_precise(values: np.ndarray) -> np.ndarray:
     return precise
 
 
-def _numbered(cells: pd.DataFrame) -> np.ndarray:
+def number_rows(cells: pd.DataFrame) -> np.ndarray:
     return pd.factorize(pd.util.hash_pandas_object(cells, index=False))[0]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import counted
-from iris_calib.data.copies import telling_texts
+from iris_calib.data.copies import merge_linked, telling_texts
 from iris_calib.data.identity import shared_value_keys
 
 # The coverage study starts at this many groups.
@@ -37,14 +37,14 @@ def group_rows(
     frame: pd.DataFrame, declared: pd.Series, contents: pd.Series, copies: pd.Series
 ) -> Grouping:
     """Join the `declared` groups that hold copies and, without a `group`, any that repeat."""
-    groups = start = _merged(declared.factorize()[0], copies.to_numpy())
+    groups = start = merge_linked(declared.factorize()[0], copies.to_numpy())
     free = frame["group"].isna() if "group" in frame else pd.Series(True, frame.index)
     by, not_by = [], []
     if free.any():
         repeating = dict(frame.filter(["id", "input", "context"]).items())
         repeating["output"] = contents.where(telling_texts(contents))
         for name, cells in repeating.items():
-            merged = _merged(groups, cells.where(free & (cells != "")).factorize()[0])
+            merged = merge_linked(groups, cells.where(free & (cells != "")).factorize()[0])
             sizes = np.bincount(merged)
             if len(sizes) > groups.max():
                 continue
@@ -65,17 +65,3 @@ def group_rows(
         first = order[np.unique(groups[order], return_index=True)[1]]
         keys = keys.iloc[first[groups]].set_axis(frame.index)
     return Grouping(keys, tuple(by), tuple(not_by))
-
-
-def _merged(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
-    """Group numbers from 0, once groups whose rows share a link are one. -1 links nothing."""
-    linked = links >= 0
-    if not linked.any() or np.bincount(links[linked]).max() == 1:
-        return groups
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
-    count = groups.max() + 1
-    edges = np.ones(linked.sum()), (groups[linked], count + links[linked])
-    graph = coo_array(edges, shape=(count + links.max() + 1,) * 2)
-    return pd.factorize(connected_components(graph, directed=False)[1][groups])[0]

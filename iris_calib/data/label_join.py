@@ -8,14 +8,12 @@ import pandas as pd
 
 from iris_calib._utils.display import listed
 from iris_calib._utils.errors import InputError, warn
-from iris_calib.data import roles
 from iris_calib.data.identity import ids
+from iris_calib.data.long_form import rater_column
 from iris_calib.data.parsing import texts
 from iris_calib.data.ratings import mean_grade
 from iris_calib.data.table import RATING, RATING_SOURCE, Table, holds_labels, holds_ratings, whole
 from iris_calib.data.tidying import majority
-
-RATER_COLUMNS = ("rater", "annotator", "reviewer", "labeller", "labeler")
 
 
 class LabelJoin:
@@ -45,7 +43,7 @@ class LabelJoin:
         frame = frame.dropna(subset=wanted, how="all")
         if (nameless := frame["id"].isna()).any():
             raise InputError(f"{where}, data row {nameless.idxmax() + 1}: a label with no id.")
-        rater = next((name for name in frame if roles.key(name) in RATER_COLUMNS), None)
+        rater = rater_column(frame)
         wide = any(name.startswith(("rater.", f"{RATING}.")) for name in frame)
         if rater and ("label" in frame or RATING in frame) and not wide:
             self.frame = self._by_rater(frame, wanted, texts.names(frame[rater], where))

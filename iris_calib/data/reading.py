@@ -15,6 +15,7 @@ from iris_calib._utils.files import PathLike
 from iris_calib.data.datasets import loading
 from iris_calib.data.io import formats
 from iris_calib.data.label_join import LabelJoin
+from iris_calib.data.long_form import pool_raters
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected, with_typed_texts
@@ -30,11 +31,14 @@ def read(data: Data, **reading: Unpack[Reading]) -> Table:
     """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
     if isinstance(data, Table):
         return data
-    return whole(_labelled(data, checked(reading), nullcontext([])))
+    table = whole(_labelled(data, checked(reading), nullcontext([])))
+    if reading.get("labels") is not None:
+        return table
+    return pool_raters(table, chosen=(reading.get("columns") or {}).get("rater"))
 
 
 def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
-    """What `read` gives, in batches with the same columns and types.
+    """What `read` gives, in batches with the same columns and types, less pooled raters.
 
     The whole file is looked at before the first batch. What doesn't fit in 64 MB waits in a
     temporary file, so memory use doesn't grow with a CSV, JSONL or Parquet file's size.
@@ -51,8 +55,8 @@ def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> 
         return
     # Options about labels are about the label file. Its id may be named as the data's is, or not.
     columns = {column_for(role): name for role, name in (reading.get("columns") or {}).items()}
-    theirs = {role: name for role, name in columns.items() if holds_labels(role) or role == "id"}
-    ours = {role: name for role, name in columns.items() if not holds_labels(role)}
+    ours = {r: name for r, name in columns.items() if not holds_labels(r) and r != "rater"}
+    theirs = {role: name for role, name in columns.items() if role not in ours or role == "id"}
     # A label file's other columns aren't used, so they needn't make sense.
     unused = {role: "" for role in ROLES if role not in ("id", "session", "label", "picked")}
     labels = LabelJoin(_tables(given, reading | {"columns": unused | theirs}, nullcontext([])))

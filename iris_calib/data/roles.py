@@ -75,8 +75,9 @@ def assign(
     }
     roles = {}
     for role, name in chosen.items():
-        if not has_role(role):
-            known = (*ROLES, "rating")
+        # A column may be named "rater" and yet be a score, so that is a role only by choice.
+        if not has_role(role) and role != "rater":
+            known = (*ROLES, "rating", "rater")
             raise InputError(
                 f"{role!r} is not a role that a column can have. {nearest(role, known)}"
             )
@@ -104,7 +105,8 @@ def assign(
     for name in names:
         filled = [role for role in roles if roles[role] == name]
         filled += [scored[name]] if name in scored else []
-        columns |= dict.fromkeys(filled or [f"original {name}" if has_role(name) else name], name)
+        displaced = has_role(name) or name in roles
+        columns |= dict.fromkeys(filled or [f"original {name}" if displaced else name], name)
     return columns
 
 

@@ -9,8 +9,10 @@ TEXTS = ("output", "input", "context", "expected", "tool_calls")
 USAGE = ("cost_usd", "prompt_tokens", "completion_tokens")
 IDENTITY = ("id", "agent", "time", "session", "trace", "span", "group")
 ROLES = (*TEXTS, *USAGE, *IDENTITY, "label", "picked")
-# What a label file adds to a table, beside the labels and `picked`.
-BOOKKEEPING = ("label_first", "label_row")
+# The item that a row is about, where each rater has a row of their own.
+ITEM = "label_item"
+# What reading the labels adds to a table, beside the labels and `picked`.
+BOOKKEEPING = ("label_first", "label_row", ITEM)
 # The column of the role `rating`. It has another name because a judge's score may have that one.
 RATING = "label_rating"
 # With this before its name, the column that gave the ratings stays as it was: row keys rest on it.

@@ -13,6 +13,7 @@ from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import (
     IDENTITY,
+    ITEM,
     RATING,
     RATING_SOURCE,
     TEXTS,
@@ -151,7 +152,7 @@ class Layout:
             return column
         if name == "time":
             return times.times(column, where, day_first=self.day_first)
-        if name in IDENTITY or name == "label_row":
+        if name in (*IDENTITY, "label_row", ITEM) or (name == "rater" and self.chosen.get(name)):
             return texts.names(column, where)
         if name == "picked":
             return cells.each(column, where, _picked, "str").fillna("random")

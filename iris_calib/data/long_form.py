@@ -1,0 +1,99 @@
+"""Data with a row for each rater of an item: the rows stay, and share one label."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import counted
+from iris_calib._utils.errors import InputError
+from iris_calib.data import roles
+from iris_calib.data.copies import copy_numbers, merge_linked, number_rows, telling_texts
+from iris_calib.data.identity import content_keys, from_text
+from iris_calib.data.parsing import texts
+from iris_calib.data.table import ITEM, RATING, Table
+
+RATER_NAMES = ("rater", "annotator", "reviewer", "labeller", "labeler")
+
+
+def rater_column(frame: pd.DataFrame) -> str | None:
+    if "rater" in frame:
+        return "rater"
+    return next((name for name in frame if roles.key(name).removesuffix("id") in RATER_NAMES), None)
+
+
+def pool_raters(table: Table, *, chosen: str | None = None) -> Table:
+    """Give each row its item's majority label and mean grade, and a column for each rater.
+
+    `chosen` is the column that the user named for the role. Without it, a usual name takes the
+    role only where an item has several raters.
+    """
+    frame, where = table.frame, table.source.name
+    name = rater_column(frame)
+    wide = frame.columns.str.startswith(("rater.", f"{RATING}.")).any()
+    if chosen and (wide or ("label" not in frame and RATING not in frame)):
+        raise InputError(
+            f"{where} has a rater in {chosen!r}, so it needs one column of labels or ratings. "
+            "Name it with --column label=NAME (in Python, columns=)."
+        )
+    if name is None or chosen == "" or wide or ("label" not in frame and RATING not in frame):
+        return table
+    raters = texts.names(frame[name], where)
+    frame = frame.assign(**{name: raters})
+    items = pd.Series(_items(frame), frame.index)
+    if not (raters.groupby(items).nunique() > 1).any():
+        return table
+
+    raters = raters.fillna("unnamed")
+    # A tie goes to the first label: the earliest, else by the rater's name, never by the row order.
+    order = frame.filter(["time"]).assign(rater=raters)
+    order = order.sort_values(list(order)).index
+    pooled = {ITEM: items.astype("str")}
+    for column in frame.filter(regex=r"^label(\.|$)"):
+        pooled[column] = _majority(frame[column].loc[order], items, raters)
+    for column, prefix in ("label", "rater."), (RATING, f"{RATING}."):
+        if column in frame:
+            each = frame[column].astype(float).groupby([items, raters]).mean().dropna().unstack()
+            each = each.reindex(items).set_axis(frame.index)
+            if column == RATING:
+                pooled[RATING] = each.mean(axis=1).round(9)
+            else:
+                each = (each > 0.5).astype("boolean").mask(each.isna() | (each == 0.5))
+            pooled |= dict(each.add_prefix(prefix).items())
+    note = (
+        f"{counted(len(frame), 'row')} are {counted(items.nunique(), 'item')}, judged by "
+        f"{counted(raters.nunique(), 'rater')} in {chosen or name!r}. Their majority decides."
+    )
+    frame = pd.concat(
+        [frame.drop(columns=list(pooled), errors="ignore"), pd.DataFrame(pooled)], axis=1
+    )
+    return replace(
+        table, frame=frame, source=replace(table.source, notes=(*table.source.notes, note))
+    )
+
+
+def _items(frame: pd.DataFrame) -> np.ndarray:
+    """A number per item. A rater's row may have its own id, time and other numbers."""
+    contents = content_keys(frame)
+    place = frame.filter(["agent", "context", "session", "trace", "span"])
+    same = place.assign(text=contents.where(from_text(contents), frame.get("output", "")))
+    items = np.arange(len(frame))
+    links = [
+        copy_numbers(frame.drop(columns="time", errors="ignore"), contents).to_numpy(),
+        np.where(telling_texts(contents), number_rows(same), -1),
+    ]
+    if "id" in frame:
+        links.append(np.where(frame["id"].notna(), number_rows(same.assign(id=frame["id"])), -1))
+    for link in links:
+        items = merge_linked(items, link)
+    return items
+
+
+def _majority(labels: pd.Series, items: pd.Series, raters: pd.Series) -> pd.Series:
+    """Each rater has one vote, however many rows. `labels` are in the order that settles a tie."""
+    votes = labels.astype(float).dropna()
+    each = votes.groupby([items.loc[votes.index], raters.loc[votes.index]], sort=False).mean()
+    by_item = each.groupby(level=0)
+    share = by_item.mean()
+    verdicts = (share > 0.5) | ((share == 0.5) & (by_item.first() > 0.5))
+    return verdicts.astype("boolean").reindex(items).set_axis(items.index)

@@ -133,7 +133,7 @@ class Findings:
         card = sample.runs.scorecard.model_dump(
             mode="json",
             exclude_none=True,
-            exclude={"tuned": True, "rules": {"__all__": {"options"}}},
+            exclude={"tuned": True, "data": True, "rules": {"__all__": {"options"}}},
         )
 
         def verdict(result: Accuracy) -> dict[str, Any]:

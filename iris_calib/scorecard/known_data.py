@@ -1,6 +1,7 @@
 """What a scorecard knows of the data that it was made for. None of it is a row's text."""
 
 from iris_calib._utils.strict import Strict
+from iris_calib.scorecard.profile import Profile
 
 
 class KnownData(Strict):
@@ -8,6 +9,8 @@ class KnownData(Strict):
 
     Attributes:
         columns: The roles that the rules can read and that the data had, such as "context".
+        profile: What each rule measured on it.
     """
 
     columns: tuple[str, ...] = ()
+    profile: Profile | None = None

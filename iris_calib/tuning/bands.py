@@ -10,13 +10,13 @@ from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.bands import NAMES, Bands, percent
-from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, score
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
 from iris_calib.tuning.folds import assign_folds, labelled
+from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.validation import FOLDS
 
 

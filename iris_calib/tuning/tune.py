@@ -10,7 +10,6 @@ from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.measurements import Measurements, with_ranges
-from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
@@ -21,6 +20,7 @@ from iris_calib.tuning import validation
 from iris_calib.tuning.folds import assign_folds, labelled
 from iris_calib.tuning.guarantee import certify
 from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
+from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.result import Fit
 from iris_calib.tuning.search import fit_scorecard
 from iris_calib.tuning.trial import Trial

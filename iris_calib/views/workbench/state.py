@@ -16,12 +16,12 @@ from iris_calib.data.identity import hash_to_unit
 from iris_calib.labels.label_file import Action, Picked
 from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements, with_ranges
-from iris_calib.scorecard.remember import remember_data
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import measure
 from iris_calib.stats.agreement import VerdictSummary, summarise
+from iris_calib.tuning.remember import remember_data
 
 if TYPE_CHECKING:
     from iris_calib.tuning.result import Fit

@@ -1,0 +1,139 @@
+"""What each rule measured on the calibration rows, in a line of numbers per rule."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Self
+
+import numpy as np
+from pydantic import Field, PlainSerializer, PlainValidator
+
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.frozen import FrozenDict
+from iris_calib._utils.strict import Strict
+from iris_calib.data.identity import digest
+from iris_calib.scorecard.rule import Rule
+
+# A histogram of any values has at most this many points, and one of fewer is exact.
+POINTS = 13
+_NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
+_LINE = re.compile(
+    rf"rule=(\w+) ran=({_NUMBER})"
+    rf"(?: n=({_NUMBER}) mean=({_NUMBER}) \|((?: {_NUMBER}:{_NUMBER})+))?"
+)
+
+
+def definition_hash(rule: Rule) -> str:
+    """Changes with whatever makes a rule measure otherwise, such as a judge's model or rubric."""
+    settings = [rule.kind, rule.scale, rule.aggregate, rule.options]
+    return digest(json.dumps(settings, sort_keys=True))[:6]
+
+
+@dataclass(frozen=True)
+class Histogram:
+    """One rule's measurements. Each value counts towards the point that is nearest to it.
+
+    Attributes:
+        definition: A hash of how the rule measured.
+        ran: The share of rows that have a value.
+        n: How many independent rows would say as much as those do.
+        mean: The mean of the values.
+        points: Rising, from the lowest value to the highest.
+        shares: The share of the values at each point.
+    """
+
+    definition: str
+    ran: float = 0
+    n: float = 0
+    mean: float | None = None
+    points: tuple[float, ...] = ()
+    shares: tuple[float, ...] = ()
+
+    @classmethod
+    def parse(cls, given: Any) -> Self:
+        if isinstance(given, cls):
+            return given
+        if line := _LINE.fullmatch(str(given)):
+            definition, ran, n, mean, pairs = line.groups()
+            if pairs is None and float(ran) == 0:
+                return cls(definition)
+            numbers = [float(number) for number in re.findall(_NUMBER, pairs or "")]
+            points, shares = tuple(numbers[::2]), tuple(numbers[1::2])
+            if sum(shares) > 0 and 0 < float(ran) <= 1 and all(np.diff(points) > 0):
+                return cls(definition, float(ran), float(n), float(mean), points, shares)
+        raise InputError("this line is damaged. Delete it, or tune again.")
+
+    def __str__(self) -> str:
+        line = f"rule={self.definition} ran={self.ran:g}"
+        if not self.points:
+            return line
+        pairs = " ".join(f"{x:.15g}:{p:g}" for x, p in zip(self.points, self.shares, strict=True))
+        return f"{line} n={self.n:g} mean={self.mean:.15g} | {pairs}"
+
+    @cached_property
+    def cuts(self) -> np.ndarray:
+        """The lowest point, the bounds between neighbours, and the highest point."""
+        points = np.array(self.points)
+        return np.array([points[0], *(points[:-1] + points[1:]) / 2, points[-1]])
+
+    @cached_property
+    def below(self) -> np.ndarray:
+        """The share of the values up to each cut, from 0 to 1."""
+        sums = np.cumsum([0, *self.shares])
+        return sums / sums[-1]
+
+    @cached_property
+    def spread(self) -> float:
+        """The standard deviation, or the quartiles' estimate of it where a long tail swells it."""
+        deviation = np.sqrt(np.diff(self.below) @ (np.array(self.points) - self.mean) ** 2)
+        quartiles = np.ptp(self.quantiles(np.array([0.25, 0.75]))) / 1.35
+        # Values that were all alike have only their size to go by.
+        return float(min(deviation, quartiles or np.inf)) or abs(self.points[0]) / 10 or 1e-9
+
+    def quantiles(self, ranks: np.ndarray) -> np.ndarray:
+        """About the values at these ranks from 0 to 1."""
+        place = np.searchsorted(self.below[1:-1], ranks)
+        # The points of a continuous rule are about its deciles, so a larger share is a tie.
+        tied = (np.array(self.shares)[place] > 0.2) | (len(self.points) < POINTS - 2)
+        between = np.interp(ranks, self.below, self.cuts)
+        return np.where(tied, np.array(self.points)[place], between)
+
+    def count_below(self, values: np.ndarray, slack: float) -> np.ndarray:
+        """How many values are up to each cut: at the least, and at the most.
+
+        Each value may be off by `slack` spreads. Counts of several batches can be added.
+        """
+        ordered, margin = np.sort(values[~np.isnan(values)]), slack * self.spread
+        return np.searchsorted(ordered, [self.cuts - margin, self.cuts + margin], "right")
+
+
+Line = Annotated[Histogram, PlainValidator(Histogram.parse), PlainSerializer(str, str)]
+
+
+class Profile(Strict):
+    """The `[data.profile]` table of a scorecard file, which `drift` compares new rows with.
+
+    Attributes:
+        rows: How many rows there were.
+        groups: How many independent groups of one size would say as much as theirs.
+        settings: The fingerprint of the scorecard that `pass_rate` is of.
+        pass_rate: The share of the rows that passed.
+        pass_n: How many independent rows would say as much of the pass rate.
+        rules: Each rule's measurements.
+    """
+
+    rows: int = Field(gt=0)
+    groups: int = Field(gt=0)
+    settings: str
+    pass_rate: float = Field(ge=0, le=1)
+    pass_n: int = Field(gt=0)
+    rules: dict[str, Line] = Field(default_factory=FrozenDict)
+
+    def redefined(self, rules: dict[str, Rule]) -> list[str]:
+        """Which of these rules now measure otherwise than they did."""
+        return [
+            name
+            for name, rule in rules.items()
+            if name in self.rules and self.rules[name].definition != definition_hash(rule)
+        ]

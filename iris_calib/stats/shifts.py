@@ -1,0 +1,57 @@
+"""Whether a share or a distribution has moved between two samples, and by how much.
+
+Sizes of effects are in standard deviations, on which 0.2 is conventionally small.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, rel_entr
+
+from iris_calib.stats.intervals import effective_size, totals
+
+# Many tests share one false-alarm rate, so each is read far out in its tail.
+TAIL_CONFIDENCE = 0.999
+
+
+class Shift(NamedTuple):
+    """How far the second sample is from the first, and the two-sided p-value of that."""
+
+    size: np.ndarray
+    chance: np.ndarray
+
+
+def independent_rows(
+    values: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None
+) -> float:
+    """How many independent rows would say as much of the values' mean as these do."""
+    sums, sizes = totals(values, groups)
+    n = effective_size(sums - values.mean() * sizes, sizes, values.var(), TAIL_CONFIDENCE)
+    if weights is not None:
+        n *= weights.mean() ** 2 / np.mean(weights**2)  # Kish's factor
+    return max(float(n), 1)
+
+
+def share_shift(first: ArrayLike, first_n: float, second: ArrayLike, second_n: float) -> Shift:
+    """Cohen's h, and the likelihood-ratio test, which holds for rare events too."""
+    first, second = np.asarray(first, float), np.asarray(second, float)
+    size = 2 * (np.arcsin(np.sqrt(second)) - np.arcsin(np.sqrt(first)))
+    pooled = (first * first_n + second * second_n) / (first_n + second_n)
+    statistic = np.zeros(np.shape(pooled))
+    for share, n in (first, first_n), (second, second_n):
+        # Yates's correction moves each count half a row towards the pooled share.
+        near = share + np.clip(pooled - share, -0.5 / n, 0.5 / n)
+        statistic += 2 * n * (rel_entr(near, pooled) + rel_entr(1 - near, 1 - pooled))
+    return Shift(size, 2 * ndtr(-np.sqrt(statistic.clip(0))))
+
+
+def rank_shift(first: np.ndarray, first_n: float, second: np.ndarray, second_n: float) -> Shift:
+    """The Mann-Whitney test on the shares of ordered bins, and the change in mean rank."""
+    pooled = (first + second) / 2
+    ranks = pooled.cumsum() - pooled / 2
+    variances = np.array([side @ (ranks - side @ ranks) ** 2 for side in (first, second)]) + 1e-12
+    change = (second - first) @ ranks
+    # A small sample that happens to be all alike would be too sure of its own variance.
+    error = np.sqrt(variances.max() * (1 / first_n + 1 / second_n))
+    return Shift(change / np.sqrt(variances.mean()), 2 * ndtr(-abs(change) / error))

@@ -1,0 +1,71 @@
+"""Summing up the calibration rows' measurements, for a scorecard to remember."""
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.profile import POINTS, Histogram, Profile, definition_hash
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.shifts import independent_rows
+
+RANKS = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 1)
+
+
+def profile_of(runs: Measurements, card: Scorecard, weights: np.ndarray | None = None) -> Profile:
+    """The rows as this scorecard sees them. `weights` make them stand for the traffic."""
+    groups, weights = (
+        pd.factorize(runs.groups)[0],
+        np.ones(len(runs)) if weights is None else weights,
+    )
+    passed = Scores(runs._with(scorecard=card)).passed
+    return Profile(
+        rows=len(runs),
+        groups=round(independent_rows(np.zeros(len(runs)), groups, weights)),
+        settings=card.fingerprint,
+        pass_rate=round(float(np.average(passed, weights=weights)), 6),
+        pass_n=round(independent_rows(passed, groups, weights)),
+        rules={
+            name: histogram_of(rule, runs.arrays[name], groups, weights)
+            for name, rule in card.rules.items()
+        },
+    )
+
+
+def histogram_of(
+    rule: Rule, values: np.ndarray, groups: np.ndarray, weights: np.ndarray
+) -> Histogram:
+    ran = np.isfinite(values) & (weights > 0)
+    if not ran.any():
+        return Histogram(definition_hash(rule))
+    share = float(f"{np.average(ran, weights=weights):.4g}")
+    values, groups, weights = values[ran], groups[ran], weights[ran]
+    points = _points(values, weights)
+    # Enough digits to tell a hundredth of the usual distance between values.
+    usual = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) or np.inf)
+    digits = 2 - int(np.floor(np.log10(usual if len(points) > 1 else abs(points[0]) / 10 or 1)))
+    points = np.unique([round(point, digits) + 0.0 for point in points.tolist()])
+    nearest = np.searchsorted((points[:-1] + points[1:]) / 2, values)
+    shares = np.bincount(nearest, weights, len(points)) / weights.sum()
+    ranks = (shares.cumsum() - shares / 2)[nearest]
+    return Histogram(
+        definition_hash(rule),
+        ran=share,
+        n=round(independent_rows(ranks, groups, weights)),
+        mean=round(float(np.average(values, weights=weights)), digits) + 0.0,
+        points=tuple(points.tolist()),
+        shares=tuple(shares.round(4).tolist()),
+    )
+
+
+def _points(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Every value if there are few, and else quantiles."""
+    distinct, place = np.unique(values, return_inverse=True)
+    if len(distinct) <= POINTS:
+        return distinct
+    below = np.bincount(place, weights).cumsum()
+    points = np.unique(distinct[np.searchsorted(below / below[-1], RANKS)])
+    # Where most values are tied, the spare points go to the rare ones.
+    spare = np.linspace(0, len(distinct) - 1, POINTS - len(points) + 2).round().astype(int)
+    return np.union1d(points, distinct[spare])

@@ -1,3 +1,4 @@
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -79,3 +80,17 @@ def test_public_sets_offer_their_ratings(name, lowest_pass, raters, public):
     assert plain.label_sample.ratings().count() == 0
     assert runs.values.equals(plain.values)
     assert runs.keys.equals(plain.keys)
+
+
+@pytest.mark.parametrize("cutoff", [None, 4])
+def test_the_role_leaves_row_keys_as_they_were(cutoff):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(1, 6, (60, 3)), columns=["a", "stars", "z"])
+    rated = ic.measure(frame, scores="a", columns=STARS, label_cutoff=cutoff)
+    assert rated.keys.equals(ic.measure(frame, scores="a").keys)
+
+
+def test_derived_ratings_leave_the_order_of_twins_as_it_was():
+    graded = pd.DataFrame({"judge": 0.5, "label": [5, 4, 2, 1]})
+    plain = ic.measure(graded.assign(label=graded["label"] >= 4), scores="judge")
+    assert ic.measure(graded, scores="judge", label_cutoff=4).keys.equals(plain.keys)

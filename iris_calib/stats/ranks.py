@@ -1,0 +1,164 @@
+"""Correlation and agreement on an ordinal scale. docs/ratings.md gives the methods.
+
+Each figure comes with every row's influence on it, from which its confidence interval follows.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import scatter, student_penalty, tail_of, typical_size
+
+# Fewer rows than this correlate perfectly too easily.
+FEWEST_ROWS = 4
+
+
+@dataclass(frozen=True)
+class Correlation:
+    """A figure from -1 to 1, or NaN. `errors` are the rows' parts in its error, and sum to 0."""
+
+    value: float
+    errors: np.ndarray
+    weights: np.ndarray
+    # The variance of its Fisher transform on independent, normal rows, times their number.
+    usual_variance: float = 1
+
+    def estimate(self, groups: np.ndarray, confidence: float, if_undefined: str) -> Estimate:
+        """The confidence interval on Fisher's scale, by the jackknife over groups."""
+        rows = len(self.errors)
+        if rows < FEWEST_ROWS:
+            return Estimate.undefined(f"fewer than {FEWEST_ROWS} rows have both", rows)
+        if np.isnan(self.value):
+            return Estimate.undefined(if_undefined, rows)
+        errors, sizes = (np.bincount(groups, part) for part in (self.errors, self.weights))
+        # As if one more group showed nothing, which keeps a perfect figure's interval open.
+        independent = sizes.sum() / typical_size(sizes)
+        centre = self.value * independent / (independent + 0.5)
+        variance = scatter(errors, sizes) / max(1 - self.value**2, (1 - centre**2) / 2) ** 2
+        # Few groups can't show the variance, so it is at least that of so many rows.
+        size = self.weights.sum() / typical_size(self.weights)
+        floor = self.usual_variance * max(1 / max(size - 3, 1), 1 / independent**2)
+        variance = max(variance, floor) * student_penalty(sizes, confidence)
+        reach = ndtri(1 - tail_of(confidence)) * np.sqrt(variance)
+        with np.errstate(divide="ignore"):
+            ends = np.tanh(np.sort(np.arctanh([centre, self.value])) + np.array([-reach, reach]))
+        low, high = float(min(ends[0], self.value)), float(max(ends[1], self.value))
+        return Estimate(self.value, low, high, rows, unit="number")
+
+    def lead(self, other: "Correlation", groups: np.ndarray, confidence: float) -> Estimate:
+        """How far this is ahead of another on the same rows."""
+        rows, gap = len(self.errors), self.value - other.value
+        if rows < FEWEST_ROWS or np.isnan(gap):
+            return Estimate.undefined("one of the correlations is undefined", rows)
+        errors, sizes = (np.bincount(groups, p) for p in (self.errors - other.errors, self.weights))
+        # One more group might have told them apart.
+        variance = scatter(errors, sizes) + (typical_size(sizes) / sizes.sum()) ** 2
+        reach = ndtri(1 - tail_of(confidence)) * np.sqrt(
+            variance * student_penalty(sizes, confidence)
+        )
+        return Estimate(
+            gap, *np.clip([gap - reach, gap + reach], -2, 2).tolist(), rows, unit="change"
+        )
+
+
+def midranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The weight of the rows below each row, with half that of its ties."""
+    return _below(_levels(values), weights)
+
+
+def spearman(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Correlation:
+    """Pearson's correlation of the midranks."""
+    shares, xs, ys = weights / weights.sum(), _levels(x), _levels(y)
+    if not xs.any() or not ys.any():
+        return _undefined(weights)
+    u, v = _below(xs, shares) - 0.5, _below(ys, shares) - 0.5
+    # A row counts once in itself, and once more by moving the others' ranks.
+    both = u * v - _below(xs, shares * v) - _below(ys, shares * u)
+    first, second = u * u - 2 * _below(xs, shares * u), v * v - 2 * _below(ys, shares * v)
+    uu, vv = shares @ u**2, shares @ v**2
+    value = shares @ (u * v) / np.sqrt(uu * vv)
+    influence = both / np.sqrt(uu * vv) - value * (first / uu + second / vv) / 2
+    return _correlation(value, influence, weights, usual_variance=1)
+
+
+def kendall(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Correlation:
+    """Kendall's tau-b, which allows for ties on both sides."""
+    shares, xs, ys = weights / weights.sum(), _levels(x), _levels(y)
+    if not xs.any() or not ys.any():
+        return _undefined(weights)
+    concordance = _concordance(*sorted([xs, ys], key=np.max, reverse=True), shares)
+    first, second = (1 - np.bincount(levels, shares)[levels] for levels in (xs, ys))
+    xx, yy = shares @ first, shares @ second
+    value = shares @ concordance / np.sqrt(xx * yy)
+    influence = 2 * concordance / np.sqrt(xx * yy) - value * (first / xx + second / yy)
+    return _correlation(value, influence, weights, usual_variance=0.437)
+
+
+def weighted_kappa(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> Correlation:
+    """Cohen's kappa, with a disagreement weighed by the square of the gap in grades."""
+    if not len(a) or np.ptp([a, b]) == 0:
+        return _undefined(weights)
+    shares = weights / weights.sum()
+    observed = (a - b) ** 2
+    by_chance = (a - shares @ b) ** 2 + (b - shares @ a) ** 2
+    expected = shares @ by_chance - (shares @ a - shares @ b) ** 2
+    ratio = shares @ observed / expected
+    return _correlation(1 - ratio, (ratio * by_chance - observed) / expected, weights, 1)
+
+
+def ordinal_alpha(grades: np.ndarray, weights: np.ndarray) -> Correlation:
+    """Krippendorff's ordinal alpha. Each row has two grades or more, and NaN for the others."""
+    row, rater = np.nonzero(~np.isnan(grades))
+    levels, counts = _levels(grades[row, rater]), np.bincount(row)
+    if not levels.any():
+        return _undefined(weights)
+    shares = weights[row] / weights[row].sum()
+    # His ordinal distance between two grades is the gap between their midranks.
+    ranks = _below(levels, shares) - 0.5
+    apart = ranks - (np.bincount(row, ranks) / counts)[row]
+    unbiased = (counts / (counts - 1))[row]
+    within, total = shares @ (unbiased * apart**2), shares @ ranks**2
+    by_within = unbiased * apart**2 - 2 * _below(levels, shares * unbiased * apart)
+    by_total = ranks**2 - 2 * _below(levels, shares * ranks)
+    influence = (within / total * by_total - by_within) / total
+    errors = np.bincount(row, shares * (influence - shares @ influence))
+    value = 1 - within / total * (1 - 1 / len(row))
+    return Correlation(float(value), errors, weights, float(2 / counts.mean()) ** 2)
+
+
+def _correlation(
+    value: float, influence: np.ndarray, weights: np.ndarray, usual_variance: float
+) -> Correlation:
+    shares = weights / weights.sum()
+    errors = shares * (influence - shares @ influence)
+    return Correlation(float(np.clip(value, -1, 1)), errors, weights, usual_variance)
+
+
+def _undefined(weights: np.ndarray) -> Correlation:
+    return Correlation(np.nan, np.zeros(len(weights)), weights)
+
+
+def _levels(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1]
+
+
+def _below(levels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    totals = np.bincount(levels, weights)
+    return (totals.cumsum() - totals / 2)[levels]
+
+
+def _concordance(xs: np.ndarray, ys: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Per row, the share of rows that x and y order alike with it, less those they order unalike.
+
+    Two levels of y differ first in one binary digit, so a pass per digit meets each pair once.
+    """
+    found = np.zeros(len(xs))
+    for digit in range(int(ys.max()).bit_length()):
+        block, upper = ys >> (digit + 1), (ys >> digit & 1).astype(bool)
+        places = _levels(block * (xs.max() + 1) + xs)
+        for side, sign in (upper, 1), (~upper, -1):
+            others = shares * ~side
+            found += sign * side * 2 * (_below(places, others) - _below(block, others))
+    return found

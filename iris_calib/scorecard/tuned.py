@@ -39,6 +39,7 @@ class Tuned(Strict):
         lookalikes: The same for rows that say too little to be known one by one.
         known_by: The rules whose values are part of that content.
         grouped_by: The texts whose repeats made the groups.
+        folds: The settings that were tuned without each fold. See `folds.py`.
     """
 
     groups: Hashes = frozenset()
@@ -50,6 +51,7 @@ class Tuned(Strict):
     lookalikes: Hashes = frozenset()
     known_by: tuple[str, ...] = ()
     grouped_by: tuple[str, ...] = ()
+    folds: tuple[str, ...] = ()
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Any) -> dict[str, Any]:

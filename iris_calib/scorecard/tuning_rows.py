@@ -42,6 +42,7 @@ def record(
         keys = np.array(row_hashes(runs.keys, passed))
         settings |= {
             "settings": runs.scorecard.fingerprint,
+            "folds": (),
             "held_out_passes": keys[held_out.to_numpy(bool, na_value=False)].tolist(),
             "held_out_fails": keys[~held_out.to_numpy(bool, na_value=True)].tolist(),
         }

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.data.table import RATING
+from iris_calib.labels.sampling import Sampling, design_of
+from iris_calib.stats.design import Design
 
 
 def label_column(rule: str | None = None) -> str:
@@ -26,6 +28,10 @@ class LabelSample:
     table: pd.DataFrame
     # Gives the positions of the rows that have copies, each with the number that they share.
     copy_sets: Callable[[], pd.Series] | None = None
+    # Where the labels were drawn at random only within classes.
+    sampling: Sampling | None = None
+    # Where these are some rows of a larger table: its labels, and their positions in it.
+    taken_from: "tuple[LabelSample, np.ndarray] | None" = None
 
     def given(self, rule: str | None = None) -> pd.Series:
         name = label_column(rule)
@@ -66,6 +72,33 @@ class LabelSample:
         """
         own = self.fair(rule)
         return own if own.notna().any() else self.fair()
+
+    @property
+    def weights(self) -> np.ndarray:
+        """How much traffic each row's label stands for. All 1 for a plain random sample."""
+        return self.design.weights
+
+    @cached_property
+    def design(self) -> Design:
+        """The `weights` with their strata, which is what an estimate should be given."""
+        if self.taken_from:
+            whole, rows = self.taken_from
+            return whole.design[rows]
+        labels = self.fair()
+        return self._design(labels if labels.notna().any() else self.ratings())
+
+    def design_for(self, rule: str) -> Design:
+        """The `design` of the labels that `for_rule` gives."""
+        if label_column(rule) not in self.table or self.fair(rule).isna().all():
+            return self.design
+        if self.taken_from:
+            whole, rows = self.taken_from
+            return whole.design_for(rule)[rows]
+        return self._design(self.fair(rule))
+
+    def _design(self, labels: pd.Series) -> Design:
+        overall = self.fair().fillna(self.given())
+        return design_of(self.table, self.sampling, overall, labels.notna().to_numpy())
 
     def once(self, cells: pd.Series) -> pd.Series:
         """Labels or grades, with one left for each set of copies: their majority, or their mean."""

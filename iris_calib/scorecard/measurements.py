@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,7 @@ from iris_calib.data.grouping import Grouping, group_rows
 from iris_calib.data.identity import content_keys, group_keys, row_keys
 from iris_calib.data.table import Source
 from iris_calib.labels.label_sample import LabelSample
+from iris_calib.labels.sampling import BATCH, Sampling
 from iris_calib.scorecard import measurements_file
 from iris_calib.scorecard.rule import at_least
 from iris_calib.scorecard.scorecard import Scorecard
@@ -57,6 +58,8 @@ class Measurements(Shown):
     lowest: pd.DataFrame | None = None
     highest: pd.DataFrame | None = None
     steps: "Steps | None" = None
+    _sampling: Sampling | None = None
+    _taken_from: tuple[LabelSample, np.ndarray] | None = None
 
     def __len__(self) -> int:
         return len(self.table)
@@ -69,7 +72,7 @@ class Measurements(Shown):
     @cached_property
     def label_sample(self) -> LabelSample:
         """Which of the labels give estimates."""
-        return LabelSample(self.table, self._copy_sets)
+        return LabelSample(self.table, self._copy_sets, self._sampling, self._taken_from)
 
     @cached_property
     def keys(self) -> pd.Series:
@@ -120,7 +123,7 @@ class Measurements(Shown):
         return counted(len(self), "row" if self.lowest is None else "session")
 
     def take(self, rows: ArrayLike) -> Self:
-        """Some of the rows. They keep their keys and index.
+        """Some of the rows. They keep their keys, index and sampling weights.
 
         Args:
             rows: A mask with an entry per row, or positions from 0.
@@ -132,9 +135,13 @@ class Measurements(Shown):
         """
         chosen = np.asarray(rows, None if np.size(rows) else int)
         frames = {field.name: getattr(self, field.name) for field in fields(self)}
-        taken = replace(
-            self, **{n: f.iloc[chosen] for n, f in frames.items() if isinstance(f, pd.DataFrame)}
-        )
+        parts: dict[str, Any] = {
+            n: f.iloc[chosen] for n, f in frames.items() if isinstance(f, pd.DataFrame)
+        }
+        if self._sampling or BATCH in self.table:
+            whole, rows = self._taken_from or (self.label_sample, np.arange(len(self)))
+            parts["_taken_from"] = whole, rows[chosen]
+        taken = replace(self, **parts)
         vars(taken).update({name: getattr(self, name).iloc[chosen] for name in IDENTITY})
         vars(taken)["_grouping"] = self._grouping._replace(keys=self.groups.iloc[chosen])
         return taken

@@ -9,9 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from iris_calib._utils.display import Part, Shown
+from iris_calib.stats.clusters import Groups
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
+from iris_calib.stats.design import Weights
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import Groups
 from iris_calib.stats.tables import tabulated
 
 FIGURES = {
@@ -68,11 +69,12 @@ def summarise(
     groups: Groups = None,
     confidence: float = 0.95,
     *,
+    weights: Weights = None,
     exact: bool = False,
 ) -> VerdictSummary:
-    """Compare verdicts with labels, on labelled rows only."""
+    """Compare verdicts with labels, on labelled rows only. The counts aren't weighted."""
     table = Confusion.of(
-        np.asarray(labels, bool), np.asarray(passed, bool), groups, confidence, exact
+        np.asarray(labels, bool), np.asarray(passed, bool), groups, confidence, exact, weights
     )
     none = "no row is labelled"
     alike = "labels and verdicts are all the same" if any(table.counts) else none

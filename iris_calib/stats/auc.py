@@ -1,29 +1,87 @@
 """The area under the ROC curve, with its confidence interval."""
 
-import numpy as np
-import pandas as pd
+from math import log, sqrt
 
+import numpy as np
+from scipy.special import expit, logit
+
+from iris_calib.stats.binomial import tail_of
+from iris_calib.stats.clusters import Groups
+from iris_calib.stats.design import Design, Weights
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import limits_within
+from iris_calib.stats.weighted import WeightedRows
 
 
 def auc(
-    values: np.ndarray, high: np.ndarray, groups: np.ndarray, confidence: float, if_undefined: str
+    values: np.ndarray,
+    high: np.ndarray,
+    groups: Groups,
+    confidence: float,
+    if_undefined: str,
+    *,
+    weights: Weights = None,
 ) -> Estimate:
-    """The chance that a `high` row has a larger value than another. Ties count half."""
-    highs, lows = int(high.sum()), int((~high).sum())
-    if not highs or not lows:
+    """The chance that a `high` row has a larger value than another. Ties count half.
+
+    The interval is DeLong's (1988) on the logit scale, with Obuchowski's (1997) terms for groups.
+    """
+    if high.all() or not high.any():
         return Estimate.undefined(if_undefined, len(values))
-    # DeLong's placements: the share of the other kind that each row is rightly ordered with.
-    ranks = pd.Series(values)
-    beaten = (ranks.rank() - ranks.groupby(high).rank()).to_numpy()
-    placements = np.where(high, beaten / lows, 1 - beaten / highs)
-    value = float(placements[high].mean())
-    # The rarer kind sets the precision, so sizes are counted in its rows.
-    rare = high if highs < lows else ~high
-    errors = (placements - value) * rare.sum() / np.where(high, highs, lows)
-    residuals, sizes = np.bincount(groups, errors), np.bincount(groups, rare)
-    limits = limits_within(
-        (0, 1), value, residuals, sizes, errors @ errors / rare.sum(), confidence
+    groups = np.arange(len(values)) if groups is None else groups
+    rows = WeightedRows.of(weights, groups, confidence) or WeightedRows(
+        Design.of(np.ones(len(values))), groups, confidence, 1
     )
-    return Estimate(value, *limits, len(values), unit="number")
+    design, kinds = rows.design, (high, ~high)
+    # Where the strata are the two kinds, the weights cancel.
+    if design.accepted and not any(np.ptp(design.strata[kind]) for kind in kinds):
+        return auc(values, high, groups, confidence, if_undefined)
+    ranks = np.unique(values, return_inverse=True)[1]
+
+    def figure(weights: np.ndarray) -> float:
+        return float(np.average(_placements(ranks, high, weights)[high], weights=weights[high]))
+
+    value = min(max(figure(rows.weights), 0), 1)
+    errors = _placements(ranks, high, rows.weights) - value
+    shares = errors / np.where(high, rows.weights @ high, rows.weights @ ~high)
+    variance, missed = _spread(value, errors, rows, kinds, groups)
+    low = top = value
+    if 1e-9 < value < 1 - 1e-9:
+        reach = rows.z * sqrt(variance) / (value * (1 - value))
+        low, top = map(float, expit(logit(value) + np.array([-reach, reach])))
+    # The missed rows could be ordered no better than by chance, however neat the others are.
+    low, top = min(low, 1 - missed / 2), max(top, missed / 2)
+    return rows.finish(
+        Estimate(value, low, top, len(values), unit="number"), figure, shares, (0, 1)
+    )
+
+
+def _placements(ranks: np.ndarray, high: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The share of the other kind that each row is rightly ordered with."""
+
+    def below(kind: np.ndarray) -> np.ndarray:
+        mass = np.bincount(ranks, weights * kind) / (weights @ kind)
+        return (mass.cumsum() - mass / 2)[ranks]
+
+    return np.where(high, below(~high), 1 - below(high))
+
+
+def _spread(
+    value: float,
+    errors: np.ndarray,
+    rows: WeightedRows,
+    kinds: tuple[np.ndarray, ...],
+    groups: np.ndarray,
+) -> tuple[float, float]:
+    """The variance, and how much of one kind of row a sample like this could miss altogether."""
+    variance, missed, sums = 0.0, 0.0, []
+    for kind in kinds:
+        part = rows.take(kind)
+        total, n = part.weights.sum(), int(kind.sum())
+        own, effect = part.weights * errors[kind] / total, part.effect(errors[kind])
+        # A few placements can be alike by chance, so start from half a row of the widest spread.
+        start = value * (1 - value) * (rows.heaviest / total) ** 2 / 2
+        variance += (own @ own + start) * n / (n - 0.5) * effect
+        unseen = -log(2 * tail_of(rows.confidence)) * rows.heaviest * max(effect, 1)
+        missed = max(missed, unseen / (total + unseen))
+        sums.append(np.bincount(groups[kind], own, groups.max() + 1))
+    return variance + 2 * max(sums[0] @ sums[1], 0), missed

@@ -6,8 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from iris_calib.stats.binomial import binomial_limits
+from iris_calib.stats.clusters import Groups, effective_size
+from iris_calib.stats.design import Weights
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import Groups, binomial_limits, effective_size, share_of
+from iris_calib.stats.intervals import share_of
+from iris_calib.stats.weighted import WeightedRows
+from iris_calib.stats.weighted_cells import WeightedCells
 
 TP, FP, FN, TN = range(4)
 Formula = Callable[..., np.ndarray]
@@ -15,27 +20,39 @@ Formula = Callable[..., np.ndarray]
 
 @dataclass(frozen=True)
 class Confusion:
-    """`cells` has the rows TP, FP, FN and TN, and a column per group."""
+    """`cells` has the rows TP, FP, FN and TN, and a column per group. It counts plain rows."""
 
     cells: np.ndarray
     confidence: float = 0.95
     exact: bool = False
+    # Gives the figures where the rows' weights differ.
+    weighted: WeightedCells | None = None
 
     @classmethod
     def of(
-        cls, truth: np.ndarray, called: np.ndarray, groups: Groups, confidence: float, exact: bool
+        cls,
+        truth: np.ndarray,
+        called: np.ndarray,
+        groups: Groups,
+        confidence: float,
+        exact: bool,
+        weights: Weights = None,
     ) -> Self:
         codes = np.arange(len(truth)) if groups is None else groups
         width = int(codes.max(initial=-1)) + 1
         cell = 2 * ~called + ~truth
         cells = np.bincount(cell * width + codes, minlength=4 * width).reshape(4, width)
-        return cls(cells.astype(float), confidence, exact)
+        rows = WeightedRows.of(weights, groups, confidence)
+        weighted = WeightedCells(rows, np.eye(4)[:, cell]) if rows else None
+        return cls(cells.astype(float), confidence, exact, weighted)
 
     @property
     def counts(self) -> list[int]:
         return [int(count) for count in self.cells.sum(axis=1)]
 
     def share(self, hits: list[int], misses: list[int], if_empty: str) -> Estimate:
+        if self.weighted and (estimate := self.weighted.share(hits, misses, self.exact)):
+            return estimate
         found = self.cells[hits].sum(axis=0)
         rows = found + self.cells[misses].sum(axis=0)
         return share_of(found, rows, self.confidence, exact=self.exact, if_empty=if_empty)
@@ -66,6 +83,8 @@ class Confusion:
             value = float(formula(*counts))
             if np.isnan(value):
                 return Estimate.undefined(if_undefined, round(rows))
+            if self.weighted:
+                return self.weighted.correlation(formula)
             scale, moves = self._effective_size(formula) / rows, []
             parts = (wrong, rows), (counts[TP], rows - wrong), (counts[FP], wrong)
             shares = [part / whole if whole else 0.5 for part, whole in parts]

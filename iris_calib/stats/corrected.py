@@ -2,14 +2,10 @@
 
 import numpy as np
 
+from iris_calib.stats.binomial import binomial_limits
+from iris_calib.stats.clusters import scatter, student_penalty, typical_size
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import (
-    binomial_limits,
-    proportion,
-    scatter,
-    student_penalty,
-    typical_size,
-)
+from iris_calib.stats.intervals import proportion
 
 # Below this many labels, fitting the score beside the verdict costs more than it gains.
 LABELS_FOR_SCORE = 50

@@ -1,6 +1,6 @@
 """Intervals for shares, means and paired differences. docs/intervals.md gives the methods.
 
-`groups` holds a small integer code per row, from `pd.factorize`, or is None for independent rows.
+`weights` is a `Design`, or just a weight per row. Equal weights are the same as none.
 """
 
 from dataclasses import replace
@@ -8,12 +8,27 @@ from math import hypot
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import betaincinv, gammaincinv, ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
-from iris_calib._utils.errors import InputError
+from iris_calib.stats.binomial import binomial_limits, paired_limits, tail_of
+from iris_calib.stats.clusters import (
+    Groups,
+    design_effect,
+    effective_size,
+    scatter,
+    student_penalty,
+    subset,
+    totals,
+    typical_size,
+)
+from iris_calib.stats.design import Weights
 from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.weighted import WeightedRows
 
-Groups = np.ndarray | None
+__all__ = ["Groups", "binomial_limits", "scatter", "student_penalty", "tail_of", "typical_size"]
+
+# This many changed scores show how far a score can change. Fewer may have missed a large change.
+ENOUGH_CHANGES = 20
 
 
 def proportion(
@@ -21,11 +36,14 @@ def proportion(
     groups: Groups = None,
     confidence: float = 0.95,
     *,
+    weights: Weights = None,
     exact: bool = False,
     if_empty: str = "there are no rows",
 ) -> Estimate:
     """The share of hits, with Wilson's or the exact interval on the effective sample size."""
     hits = np.asarray(hits, bool)
+    if weighted := WeightedRows.of(weights, groups, confidence):
+        return weighted.share(hits, ~hits, exact)
     return share_of(*totals(hits, groups), confidence, exact=exact, if_empty=if_empty)
 
 
@@ -46,19 +64,12 @@ def share_of(
     return Estimate(share, *binomial_limits(share, n, confidence, exact), rows)
 
 
-def binomial_limits(
-    share: float, n: float, confidence: float, exact: bool = False
-) -> tuple[float, float]:
-    """The limits for a share of `n` independent rows. `n` needn't be whole."""
-    low, short = (_lower_limit(p * n, n, tail_of(confidence), exact) for p in (share, 1 - share))
-    return max(low, 0.0), min(1 - short, 1.0)
-
-
 def mean(
     values: ArrayLike,
     groups: Groups = None,
     confidence: float = 0.95,
     *,
+    weights: Weights = None,
     bounds: tuple[float, float] = (0, 1),
     if_empty: str = "there are no rows",
 ) -> Estimate:
@@ -67,8 +78,10 @@ def mean(
     known = ~np.isnan(values)
     if not (rows := int(known.sum())):
         return Estimate.undefined(if_empty)
-    sums, sizes = totals(values[known], subset(groups, known))
     bounds = min(bounds[0], values[known].min()), max(bounds[1], values[known].max())
+    if weighted := WeightedRows.of(weights, groups, confidence, known):
+        return weighted.mean(values[known], bounds)
+    sums, sizes = totals(values[known], subset(groups, known))
     value = float(sums.sum() / rows)
     residuals = sums - value * sizes
     limits = limits_within(bounds, value, residuals, sizes, values[known].var(), confidence)
@@ -98,12 +111,40 @@ def limits_within(
 
 
 def difference(
-    a: ArrayLike, b: ArrayLike, groups: Groups = None, confidence: float = 0.95
+    a: ArrayLike,
+    b: ArrayLike,
+    groups: Groups = None,
+    confidence: float = 0.95,
+    *,
+    weights: Weights = None,
+    among: np.ndarray | None = None,
 ) -> Estimate:
-    """The mean of a − b over the rows that have both. Each is a yes or no, or from 0 to 1."""
+    """The mean of a − b over the rows that have both. Each is a yes or no, or from 0 to 1.
+
+    `among` keeps the rows of one label. Unlike slicing, it lets the interval allow for a stratum
+    that happened to show none of them.
+    """
     a, b = np.asarray(a), np.asarray(b)
-    change = mean(a.astype(float) - b.astype(float), groups, confidence, bounds=(-1, 1))
+    changes = a.astype(float) - b.astype(float)
+    if among is not None:
+        changes[~among] = np.nan
+    known = ~np.isnan(changes)
+    if not known.any() or not np.isin([a[known], b[known]], (0, 1)).all():
+        sizes = np.abs(changes[known])
+        reach = sizes.max() if np.count_nonzero(sizes > 1e-9) >= ENOUGH_CHANGES else 1
+        change = mean(changes, groups, confidence, weights=weights, bounds=(-reach, reach))
+    elif weighted := WeightedRows.of(weights, groups, confidence, known, among is not None):
+        change = weighted.paired(changes[known])
+    else:
+        change = _paired(changes[known], subset(groups, known), confidence)
     return replace(change, unit="points" if a.dtype == bool else "change")
+
+
+def _paired(changes: np.ndarray, groups: Groups, confidence: float) -> Estimate:
+    value, (sums, sizes) = float(changes.mean()), totals(changes, groups)
+    n = effective_size(sums - value * sizes, sizes, changes.var(), confidence)
+    gains, losses = (n * float(np.mean(changes == sign)) for sign in (1, -1))
+    return Estimate(value, *paired_limits(gains, losses, n, confidence), len(changes))
 
 
 def unpaired_difference(a: Estimate, b: Estimate) -> Estimate:
@@ -113,27 +154,6 @@ def unpaired_difference(a: Estimate, b: Estimate) -> Estimate:
     (a_down, a_up), (b_down, b_up), gap = a.margins, b.margins, a.value - b.value
     low, high = gap - hypot(a_down, b_up), gap + hypot(a_up, b_down)
     return Estimate(gap, low, high, a.n + b.n, unit="points" if a.unit == "share" else "change")
-
-
-def subset(groups: Groups, rows: np.ndarray) -> Groups:
-    return None if groups is None else groups[rows]
-
-
-def totals(values: np.ndarray, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
-    """The sum of the values, and the number of rows, in each group that has any."""
-    if groups is None:
-        return values.astype(float), np.ones(len(values))
-    sizes = np.bincount(groups)
-    return np.bincount(groups, values)[sizes > 0], sizes[sizes > 0].astype(float)
-
-
-def tail_of(confidence: float) -> float:
-    """The chance of missing on each side."""
-    if not 0.5 <= confidence < 1:
-        raise InputError(
-            f"The confidence is {confidence:g}. Give a share from 0.5 to below 1, such as 0.95."
-        )
-    return (1 - confidence) / 2
 
 
 def widened(confidence: float, labels: np.ndarray, held_out: np.ndarray, own: np.ndarray) -> float:
@@ -148,61 +168,3 @@ def widened(confidence: float, labels: np.ndarray, held_out: np.ndarray, own: np
     wrong = (np.sum(held_out != labels) + 1) / (len(labels) + 2)
     factor = np.sqrt(1 + 2 * np.mean(held_out != own) / (wrong * (1 - wrong)))
     return min(float(2 * ndtr(ndtri(1 - tail_of(confidence)) * factor) - 1), 1 - 1e-9)
-
-
-def typical_size(sizes: np.ndarray) -> float:
-    """The size of the group that the average row is in."""
-    return float(sizes @ sizes / sizes.sum())
-
-
-def freedom(sizes: np.ndarray) -> float:
-    """Degrees of freedom: a few large groups among small ones count as few."""
-    return max(sizes.sum() / typical_size(sizes) - 1, 1)
-
-
-def scatter(residuals: np.ndarray, sizes: np.ndarray) -> float:
-    """The variance of a total, by the jackknife: leave out one group at a time."""
-    left_out = residuals / np.maximum(1 - sizes / sizes.sum(), 1e-9)
-    return float(left_out @ left_out * (1 - 1 / max(int(np.count_nonzero(sizes)), 2)))
-
-
-def design_effect(residuals: np.ndarray, sizes: np.ndarray, row_variance: float) -> float:
-    """How many of these rows say as much as one independent row."""
-    worst = typical_size(sizes)
-    if worst <= 1 or len(sizes) == 1:
-        return max(worst, 1)
-    # Few events can't show how alike a group's rows are, so start from their being copies.
-    # That start weighs as one event, or as a twentieth of a group if that is more.
-    prior = max(worst / 20, 1)
-    effect = (scatter(residuals, sizes) + prior * worst) / (sizes.sum() * row_variance + prior)
-    # The jackknife hangs on the largest groups. An analysis of variance hears the others too.
-    used, spare = sizes > 0, sizes.sum() - np.count_nonzero(sizes)
-    if row_variance > 1e-12 and spare > 0:
-        between = residuals[used] ** 2 @ (1 / sizes[used]) / row_variance
-        effect = max(effect, 1 + (worst - 1) * (between - used.sum() + 1) / spare)
-    return float(np.clip(effect, 1, worst))
-
-
-def effective_size(
-    residuals: np.ndarray, sizes: np.ndarray, row_variance: float, confidence: float
-) -> float:
-    """How many independent rows would say as much as these groups do."""
-    n = float(sizes.sum()) / design_effect(residuals, sizes, row_variance)
-    return n if sizes.max() <= 1 else max(n / student_penalty(sizes, confidence), 1)
-
-
-def student_penalty(sizes: np.ndarray, confidence: float) -> float:
-    """By how much to divide an effective size for its being estimated from few groups."""
-    level = 1 - tail_of(confidence)
-    return float(stdtrit(freedom(sizes), level) / ndtri(level)) ** 2
-
-
-def _lower_limit(hits: float, n: float, tail: float, exact: bool) -> float:
-    if hits <= 0:
-        return 0.0
-    if exact:
-        return float(betaincinv(hits, n - hits + 1, tail))
-    z = ndtri(1 - tail)
-    wilson = (hits + z**2 / 2 - z * np.sqrt(hits * (1 - hits / n) + z**2 / 4)) / (n + z**2)
-    # Brown, Cai and DasGupta's Poisson limit, where Wilson's is known to be too high.
-    return float(min(wilson, gammaincinv(hits, 2 * tail) / n) if hits < 3 + 1e-9 else wilson)

@@ -1,0 +1,61 @@
+"""Confidence limits from counts of independent rows. The counts needn't be whole."""
+
+from math import sqrt
+
+import numpy as np
+from scipy.special import betaincinv, gammaincinv, ndtri
+
+from iris_calib._utils.errors import InputError
+
+
+def tail_of(confidence: float) -> float:
+    """The chance of missing on each side."""
+    if not 0.5 <= confidence < 1:
+        raise InputError(
+            f"The confidence is {confidence:g}. Give a share from 0.5 to below 1, such as 0.95."
+        )
+    return (1 - confidence) / 2
+
+
+def z_of(confidence: float) -> float:
+    return float(ndtri(1 - tail_of(confidence)))
+
+
+def binomial_limits(
+    share: float, n: float, confidence: float, exact: bool = False
+) -> tuple[float, float]:
+    """The limits for a share of `n` independent rows."""
+    low, short = (_lower_limit(p * n, n, tail_of(confidence), exact) for p in (share, 1 - share))
+    return max(low, 0.0), min(1 - short, 1.0)
+
+
+def paired_limits(gains: float, losses: float, n: float, confidence: float) -> tuple[float, float]:
+    """Tango's (1998) score limits for (gains - losses) / n, from `n` yes-or-no pairs."""
+    return -_paired_upper(losses, gains, n, confidence), _paired_upper(gains, losses, n, confidence)
+
+
+def _paired_upper(gains: float, losses: float, n: float, confidence: float) -> float:
+    from scipy.optimize import brentq
+
+    z = z_of(confidence)
+
+    def excess(change: float) -> float:
+        slope = (2 * n - gains + losses) * change - gains - losses
+        # The likeliest share of losses, were this the true change.
+        lost = (sqrt(max(slope**2 + 8 * n * losses * change * (1 - change), 0)) - slope) / (4 * n)
+        variance = n * (2 * lost + change * (1 - change))
+        return n * change - gains + losses - z * sqrt(max(variance, 0))
+
+    start = (gains - losses) / n + 1e-12
+    return 1.0 if start > 1 - 1e-9 else float(brentq(excess, start, 1))
+
+
+def _lower_limit(hits: float, n: float, tail: float, exact: bool) -> float:
+    if hits <= 0:
+        return 0.0
+    if exact:
+        return float(betaincinv(hits, n - hits + 1, tail))
+    z = ndtri(1 - tail)
+    wilson = (hits + z**2 / 2 - z * np.sqrt(hits * (1 - hits / n) + z**2 / 4)) / (n + z**2)
+    # Brown, Cai and DasGupta's Poisson limit, where Wilson's is known to be too high.
+    return float(min(wilson, gammaincinv(hits, 2 * tail) / n) if hits < 3 + 1e-9 else wilson)

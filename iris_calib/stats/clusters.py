@@ -1,0 +1,70 @@
+"""What rows lose in precision by coming in groups.
+
+`groups` holds a small integer code per row, from `pd.factorize`, or is None for independent rows.
+"""
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from iris_calib.stats.binomial import tail_of
+
+Groups = np.ndarray | None
+
+
+def subset(groups: Groups, rows: np.ndarray) -> Groups:
+    return None if groups is None else groups[rows]
+
+
+def totals(values: np.ndarray, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+    """The sum of the values, and the number of rows, in each group that has any."""
+    if groups is None:
+        return values.astype(float), np.ones(len(values))
+    sizes = np.bincount(groups)
+    return np.bincount(groups, values)[sizes > 0], sizes[sizes > 0].astype(float)
+
+
+def typical_size(sizes: np.ndarray) -> float:
+    """The size of the group that the average row is in."""
+    return float(sizes @ sizes / sizes.sum())
+
+
+def freedom(sizes: np.ndarray) -> float:
+    """Degrees of freedom: a few large groups among small ones count as few."""
+    return max(sizes.sum() / typical_size(sizes) - 1, 1)
+
+
+def scatter(residuals: np.ndarray, sizes: np.ndarray) -> float:
+    """The variance of a total, by the jackknife: leave out one group at a time."""
+    left_out = residuals / np.maximum(1 - sizes / sizes.sum(), 1e-9)
+    return float(left_out @ left_out * (1 - 1 / max(int(np.count_nonzero(sizes)), 2)))
+
+
+def design_effect(residuals: np.ndarray, sizes: np.ndarray, row_variance: float) -> float:
+    """How many of these rows say as much as one independent row."""
+    worst = typical_size(sizes)
+    if worst <= 1 or len(sizes) == 1:
+        return max(worst, 1)
+    # Few events can't show how alike a group's rows are, so start from their being copies.
+    # That start weighs as one event, or as a twentieth of a group if that is more.
+    prior = max(worst / 20, 1)
+    effect = (scatter(residuals, sizes) + prior * worst) / (sizes.sum() * row_variance + prior)
+    # The jackknife hangs on the largest groups. An analysis of variance hears the others too.
+    used, spare = sizes > 0, sizes.sum() - np.count_nonzero(sizes)
+    if row_variance > 1e-12 and spare > 0:
+        between = residuals[used] ** 2 @ (1 / sizes[used]) / row_variance
+        effect = max(effect, 1 + (worst - 1) * (between - used.sum() + 1) / spare)
+    return float(np.clip(effect, 1, worst))
+
+
+def effective_size(
+    residuals: np.ndarray, sizes: np.ndarray, row_variance: float, confidence: float
+) -> float:
+    """How many independent rows would say as much as these groups do."""
+    n = float(sizes.sum()) / design_effect(residuals, sizes, row_variance)
+    return n if sizes.max() <= 1 else max(n / student_penalty(sizes, confidence), 1)
+
+
+def student_penalty(sizes: np.ndarray, confidence: float) -> float:
+    """By how much to divide an effective size for its being estimated from few groups."""
+    level = 1 - tail_of(confidence)
+    return float(stdtrit(freedom(sizes), level) / ndtri(level)) ** 2

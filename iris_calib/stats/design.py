@@ -1,0 +1,91 @@
+"""How labelled rows were drawn, as far as an estimate needs to know."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from iris_calib.stats.rogan_gladen import AcceptedShare
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A stratified random sample, with an entry per row. Index it as you do the rows.
+
+    Attributes:
+        weights: In proportion to the traffic that a labelled row stands for.
+        strata: The code of the class that the row was drawn within.
+        drawn: How many labels the row's stratum has, before any indexing.
+        known: From 0 to 1, how far the size of the row's stratum is known apart from the labels.
+        accepted: Where the strata are the labels (0 rejected, 1 accepted), the share of the
+            traffic that the weights give to the accepted rows.
+        influence: The row's part in that share's error, in standard errors.
+    """
+
+    weights: np.ndarray
+    strata: np.ndarray
+    drawn: np.ndarray
+    known: np.ndarray
+    influence: np.ndarray
+    accepted: "AcceptedShare | None" = None
+
+    @classmethod
+    def of(cls, weights: np.ndarray) -> Self:
+        """Weights with no strata."""
+        none = np.zeros(len(weights))
+        return cls(np.asarray(weights, float), none.astype(int), none, none, none)
+
+    @classmethod
+    def stratified(cls, strata: np.ndarray, labelled: np.ndarray) -> Self:
+        """Each label stands for the rows of its stratum. The labelled rows' mean weight is 1."""
+        sizes, drawn = np.bincount(strata)[strata], np.bincount(strata, labelled)[strata]
+        weights = np.ones(len(strata))
+        if (covered := drawn > 0).any():
+            weights[covered] = sizes[covered] * labelled.sum() / (drawn[covered] * covered.sum())
+        return cls(weights, strata, drawn, 1 - drawn / sizes, np.zeros(len(strata)))
+
+    @classmethod
+    def by_label(cls, strata: np.ndarray, labelled: np.ndarray, accepted: "AcceptedShare") -> Self:
+        """Rejected (0) and accepted (1) rows stand for their shares. Stratum 2 has no label."""
+        drawn, share = np.bincount(strata, labelled, 3), accepted.value
+        weights = np.ones(3)
+        if share is not None and drawn[:2].all():
+            weights[:2] = np.array([1 - share, share]) / drawn[:2] * drawn[:2].sum()
+        known = np.ones(len(strata))
+        return cls(weights[strata], strata, drawn[strata], known, accepted.influence, accepted)
+
+    def __getitem__(self, rows: np.ndarray | slice) -> Self:
+        arrays = {n: cells[rows] for n, cells in vars(self).items() if n != "accepted"}
+        return replace(self, **arrays)
+
+    @property
+    def plain(self) -> bool:
+        """Whether the rows can be taken for a simple random sample."""
+        if not len(self.weights):
+            return True
+        return not self.rests_on_share and bool(np.ptp(self.weights) <= 1e-9 * self.weights.max())
+
+    @property
+    def rests_on_share(self) -> bool:
+        """Whether these rows' weights hang on an accepted share that isn't known for sure."""
+        return bool(self.accepted and not self.accepted.given and np.ptp(self.strata))
+
+    def weights_at(self, share: float) -> np.ndarray:
+        """The weights, were this the accepted share."""
+        assert self.accepted
+        assert self.accepted.value is not None
+        used = self.accepted.value
+        return self.weights * np.where(self.strata == 1, share / used, (1 - share) / (1 - used))
+
+    def between_strata(self, errors: np.ndarray) -> float:
+        """The part of `errors @ errors` that drawing within strata takes out of their variance."""
+        others = np.bincount(self.strata, errors)[self.strata] - errors
+        return max(float(errors * others @ (self.known / np.maximum(self.drawn - 1, 1))), 0)
+
+
+Weights: TypeAlias = Design | np.ndarray | None
+
+
+def as_design(weights: Design | np.ndarray) -> Design:
+    return weights if isinstance(weights, Design) else Design.of(weights)

@@ -1,0 +1,169 @@
+"""Estimates from rows of unequal weight, on their linearised variance.
+
+A stratum with heavy rows easily shows none of a rare kind, and a variance from the rows alone then
+misses most of the doubt. So each limit allows for a few unseen rows of the greatest weight.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import sqrt
+from typing import Self
+
+import numpy as np
+
+from iris_calib.stats.binomial import binomial_limits, paired_limits, z_of
+from iris_calib.stats.clusters import Groups, design_effect, student_penalty, subset, totals
+from iris_calib.stats.design import Design, Weights, as_design
+from iris_calib.stats.estimate import Estimate
+
+
+@dataclass(frozen=True, eq=False)
+class WeightedRows:
+    design: Design
+    groups: Groups
+    confidence: float
+    # The greatest weight of a row that might have been among these.
+    heaviest: float
+
+    @classmethod
+    def of(
+        cls,
+        weights: Weights,
+        groups: Groups,
+        confidence: float,
+        rows: np.ndarray | None = None,
+        of_one_label: bool = False,
+    ) -> Self | None:
+        """These rows, or None where the unweighted methods serve."""
+        if weights is None:
+            return None
+        whole = as_design(weights)
+        design, groups = (whole, groups) if rows is None else (whole[rows], subset(groups, rows))
+        possible = whole if of_one_label and not whole.accepted else design
+        return None if possible.plain else cls(design, groups, confidence, possible.weights.max())
+
+    @property
+    def weights(self) -> np.ndarray:
+        return self.design.weights
+
+    @cached_property
+    def z(self) -> float:
+        return z_of(self.confidence)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, design=self.design[rows], groups=subset(self.groups, rows))
+
+    def share(
+        self,
+        hits: np.ndarray,
+        misses: np.ndarray,
+        exact: bool = False,
+        heaviest: tuple[float, float] | None = None,
+    ) -> Estimate:
+        """Hits and misses are two Poisson totals, each in units of its own typical weight.
+
+        Given their sum one is binomial, so that equal weights give the usual interval. `heaviest`
+        is the most that an unseen hit, and an unseen miss, could weigh.
+        """
+        heavy_hit, heavy_miss = heaviest or (self.heaviest, self.heaviest)
+
+        def figure(weights: np.ndarray) -> float:
+            return float(weights @ hits / (weights @ hits + weights @ misses))
+
+        value = figure(self.weights)
+        errors = hits - value * (hits | misses)
+
+        def upper(more: np.ndarray, fewer: np.ndarray, heavy: float) -> float:
+            if not fewer.any():
+                return 1.0
+            units = np.array([self.unit(more, heavy), self.unit(fewer)])
+            sums = np.array([self.weights @ more, self.weights @ fewer])
+            counts = sums / units / self.effect(errors, heavy * sums[1] / sums.sum())
+            n = max(counts.sum(), 1)
+            high = binomial_limits(counts[0] / counts.sum(), n, self.confidence, exact)[1]
+            return float(high * units[0] / (units @ [high, 1 - high]))
+
+        limits = 1 - upper(misses, hits, heavy_miss), upper(hits, misses, heavy_hit)
+        return self.finish(Estimate(value, *limits, len(hits)), figure, errors, (0, 1))
+
+    def mean(self, values: np.ndarray, bounds: tuple[float, float]) -> Estimate:
+        """Student's interval. Each limit allows for one more of the heaviest rows at its bound."""
+
+        def figure(weights: np.ndarray) -> float:
+            return float(np.average(values, weights=weights))
+
+        value = figure(self.weights)
+        errors = values - value
+        unseen = self.heaviest * self.clustering(errors)
+        total, rows = self.weights.sum() + unseen, len(values)
+        shifts = (np.array(bounds) - value) * unseen / total
+        variance = np.sum((self.weights * errors / total) ** 2) * self.effect(errors)
+        reach = self.z * np.sqrt(variance * rows / max(rows - 1, 1) + shifts**2)
+        low, high = map(float, np.clip(value + shifts + [-1, 1] * reach, *bounds))
+        return self.finish(Estimate(value, low, high, rows, unit="number"), figure, errors, bounds)
+
+    def paired(self, changes: np.ndarray) -> Estimate:
+        """Tango's interval, in units of the typical weight of the rows that change."""
+
+        def figure(weights: np.ndarray) -> float:
+            return float(np.average(changes, weights=weights))
+
+        value = figure(self.weights)
+        errors = changes - value
+        unit = self.unit(changes != 0, self.heaviest) * self.effect(errors, self.heaviest)
+        n = max(self.weights.sum() / unit, 1)
+        gains, losses = (n * np.average(changes == sign, weights=self.weights) for sign in (1, -1))
+        limits = paired_limits(gains, losses, n, self.confidence)
+        return self.finish(Estimate(value, *limits, len(changes)), figure, errors, (-1, 1))
+
+    def unit(self, rows: np.ndarray, heaviest: float = 0) -> float:
+        """The variance of these rows' total over that total, with Agresti and Coull's additions."""
+        weights, unseen = self.weights * rows, self.z**2 / 2 * heaviest
+        return float((weights @ weights + unseen * heaviest) / (weights.sum() + unseen))
+
+    def clustering(self, errors: np.ndarray) -> float:
+        """The design effect of the groups alone."""
+        scaled = self.weights * errors / self.unit(np.ones(len(errors)))
+        return design_effect(*totals(scaled, self.groups), float(np.mean(scaled**2)))
+
+    def effect(self, errors: np.ndarray, unseen: float = 0) -> float:
+        """The variance of the weighted errors' sum, over what independent draws would give it.
+
+        Groups add to it, and strata take from it, though not from an `unseen` weighted error.
+        """
+        weighted = self.weights * errors
+        independent = weighted @ weighted + self.z**2 / 2 * unseen**2
+        saved = self.design.between_strata(weighted) / independent if independent > 0 else 0
+        sizes, rows = totals(self.weights, self.groups)
+        penalty = student_penalty(sizes, self.confidence) if rows.max() > 1 else 1
+        return float(max(self.clustering(errors) - saved, 1e-9) * penalty)
+
+    def finish(
+        self,
+        estimate: Estimate,
+        figure: Callable[[np.ndarray], float],
+        errors: np.ndarray,
+        bounds: tuple[float, float],
+    ) -> Estimate:
+        """Add the doubt about an estimated accepted share, by Zou and Donner's MOVER.
+
+        The share comes from the same labels, so the two errors are correlated.
+        """
+        accepted, value = self.design.accepted, estimate.value
+        if not accepted or not self.design.rests_on_share or value is None:
+            return estimate
+        if accepted.value is None:
+            return Estimate.undefined(accepted.reason, estimate.n)
+        shares = np.linspace(*accepted.limits(self.confidence), 5)
+        moves = np.array([figure(self.design.weights_at(share)) for share in shares]) - value
+        weighted = self.weights * errors
+        spread = sqrt(max(weighted @ weighted - self.design.between_strata(weighted), 1e-18))
+        together = np.clip(weighted @ self.design.influence / spread, -1, 1)
+        together *= np.sign(moves[-1] - moves[0])
+        reach = [max(-moves.min(), 0), max(moves.max(), 0)]
+        down, up = (
+            sqrt(own**2 + more**2 + 2 * max(together, -0.5) * own * more)
+            for own, more in zip(estimate.margins, reach, strict=True)
+        )
+        return replace(estimate, low=max(value - down, bounds[0]), high=min(value + up, bounds[1]))

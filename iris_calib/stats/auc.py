@@ -84,4 +84,4 @@ def _spread(
         unseen = -log(2 * tail_of(rows.confidence)) * rows.heaviest * max(effect, 1)
         missed = max(missed, unseen / (total + unseen))
         sums.append(np.bincount(groups[kind], own, groups.max() + 1))
-    return variance + 2 * max(sums[0] @ sums[1], 0), missed
+    return variance + 2 * max(float(sums[0] @ sums[1]), 0), missed

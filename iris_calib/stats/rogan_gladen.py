@@ -84,9 +84,9 @@ class RoganGladen(AcceptedShare):
         """The shares that would give a pass rate within the margin of the one seen."""
         rates = self.verdicts.rates(confidence)
         (tpr_down, tpr_up), (fpr_down, fpr_up), (rate_down, rate_up) = (r.margins for r in rates)
-        tpr, fpr = (float(rate.value or 0) for rate in rates[:2])
-        shares = np.union1d(np.linspace(1e-6, 1 - 1e-6, 10_001), [self.value or 0])
-        gap = (shares - self.value) * (tpr - fpr)
+        share, tpr, fpr = (value or 0.0 for value in (self.value, rates[0].value, rates[1].value))
+        shares = np.union1d(np.linspace(1e-6, 1 - 1e-6, 10_001), [share])
+        gap = (shares - share) * (tpr - fpr)
         down = np.sqrt((shares * tpr_down) ** 2 + ((1 - shares) * fpr_down) ** 2 + rate_up**2)
         up = np.sqrt((shares * tpr_up) ** 2 + ((1 - shares) * fpr_up) ** 2 + rate_down**2)
         fitting = shares[(-up <= gap) & (gap <= down)]

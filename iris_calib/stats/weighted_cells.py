@@ -20,7 +20,7 @@ class WeightedCells:
 
     def share(self, hits: list[int], misses: list[int], exact: bool) -> Estimate | None:
         """None where every row that the share could rest on weighs the same."""
-        found, missed = (self.cells[side].any(axis=0) for side in (hits, misses))
+        found, missed = (self.cells[side].sum(axis=0) > 0 for side in (hits, misses))
         used, rows = found | missed, self.rows.take(found | missed)
         possible = used | self._possible[hits + misses].any(axis=0)
         if not used.any() or self.rows.design[possible].plain:

@@ -1,91 +1,35 @@
-"""A gate for CI: limits that a scorecard must clear with its whole confidence interval."""
+"""A gate for CI: limits on a scorecard's accuracy, and on a run's pass rate."""
 
+import os
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Unpack
+from dataclasses import replace
+from typing import Any, Unpack
 
 import numpy as np
 
-from iris_calib._utils.display import Part, Shown
-from iris_calib._utils.errors import InputError, nearest
-from iris_calib._utils.files import PathLike
+from iris_calib._utils.errors import InputError, nearest, warn
+from iris_calib._utils.files import PathLike, protect, write_text
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.accuracy import Accuracy, accuracy
-from iris_calib.analysis.saved_report import change_since
-from iris_calib.scoring.measure import Card, Data, Measuring
-from iris_calib.stats.estimate import Estimate, plain
-from iris_calib.stats.sample_size import labels_until
-from iris_calib.stats.tables import tabulated
+from iris_calib.analysis.gate import Gate
+from iris_calib.analysis.limits import Limit, by_bound, by_value, outages, unproven
+from iris_calib.analysis.sample import Sample
+from iris_calib.analysis.saved_report import change_since, rules_that_ran
+from iris_calib.analysis.two_runs import RunComparison
+from iris_calib.scorecard.measurements import require_ramps
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.batches import is_measured
+from iris_calib.scoring.departures import Departures
+from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.textless import measure_textless
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import proportion, tail_of
+from iris_calib.tuning.profiling import profile_of
 
-Outcome = Literal["passed", "failed", "too few labels", "not held out"]
-
-
-@dataclass(frozen=True)
-class Limit:
-    """One limit and how it fared. Only "failed" says that the scorecard is shown to miss it.
-
-    Attributes:
-        figure: What is limited, such as "agreement" or "recall of no_pii".
-        side: Whether the limit is a minimum or a maximum.
-        limit: Its value.
-        estimate: What was found, with its confidence interval.
-        outcome: "passed", "failed", "too few labels" or "not held out".
-        message: The outcome and its reason, in words.
-        optimistic: Whether the estimate includes groups that the scorecard was tuned on.
-        labels_needed: About how many labels in all would clear the limit, where that is known.
-    """
-
-    figure: str
-    side: Literal["min", "max"]
-    limit: float
-    estimate: Estimate
-    outcome: Outcome
-    message: str
-    optimistic: bool
-    labels_needed: int | None = None
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Gate(Shown):
-    """What `check` returns. It is true when every limit is cleared.
-
-    Attributes:
-        accuracy: The figures that the limits were judged on.
-        checks: Each limit, and how it fared.
-    """
-
-    accuracy: Accuracy
-    checks: list[Limit]
-
-    @property
-    def passed(self) -> bool:
-        """Whether every limit is cleared."""
-        return all(check.outcome == "passed" for check in self.checks)
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-    def to_dict(self) -> dict[str, Any]:
-        """The figures as plain values for JSON."""
-        return self.accuracy.sample.to_dict() | {
-            "passed": self.passed,
-            "checks": plain(self.checks),
-        }
-
-    def _parts(self) -> list[Part]:
-        sample = self.accuracy.sample
-        rows = [
-            {"check": c.figure, "limit": _wanted(c.side, c.limit, c.estimate), "rows": c.estimate.n}
-            | {"found": c.estimate}
-            | {"result": f"{c.outcome} (optimistic)" if c.optimistic else c.outcome}
-            for c in self.checks
-        ]
-        return [
-            *filter(None, [sample.describe(), sample.describe_tuning()]),
-            *tabulated(rows)[:1],
-            *(check.message for check in self.checks if check.outcome != "passed"),
-            "The check passed." if self.passed else "The check did not pass.",
-        ]
+TRY_OBSERVED = (
+    "To judge by the observed drop, as a test suite would, add --observed "
+    "(in Python: observed=True)."
+)
 
 
 @spelled_out
@@ -100,12 +44,21 @@ def check(
     min_recall: Mapping[str, float] | None = None,
     baseline: PathLike | None = None,
     max_drop: float | None = None,
+    observed: bool = False,
+    against: Data | None = None,
+    min_pass_rate: float | None = None,
+    junit: PathLike | None = None,
+    markdown: PathLike | None = None,
     confidence: float = 0.95,
     exact: bool = False,
     **options: Unpack[Measuring],
 ) -> Gate:
-    """Check that each limit, a share from 0 to 1, is cleared by a whole confidence interval.
+    """Check that a run clears each limit, a share from 0 to 1.
 
+    Limits on the pass rate need no labels, and go by what was observed. No run passes in which
+    nothing was decided, or a counted rule that used to run is blank throughout.
+
+    A limit against labels must be cleared by a whole confidence interval.
     The verdict's limits are judged on out-of-fold verdicts and on groups that tuning never saw, and
     can't be cleared without any. A pass means little if the labelled rows aren't a random sample,
     or if the scorecard was edited until it passed on them.
@@ -119,7 +72,12 @@ def check(
         min_precision: The least precision of rules, by name.
         min_recall: The least recall of rules, by name.
         baseline: A report saved as JSON, to compare agreement with. It needs `max_drop`.
-        max_drop: The agreement that may be lost since `baseline`.
+        max_drop: The agreement that may be lost since `baseline`, or the pass rate since `against`.
+        observed: Judge the drop since `baseline` as observed, and not by its interval's bound.
+        against: An older run of the same requests. Rows that it has and `data` lacks fail.
+        min_pass_rate: The least share of rows that must pass.
+        junit: A file to write the result to as JUnit XML.
+        markdown: A file to write a summary to as Markdown.
         confidence: The level of every confidence interval.
         exact: Use Clopper-Pearson intervals for shares, in place of Wilson's.
 
@@ -130,100 +88,154 @@ def check(
         True
         >>> ic.check(frame, scores="judge", min_agreement=0.93).checks[0].outcome
         'too few labels'
+        >>> old = pd.DataFrame({"id": range(50), "judge": 0.9})
+        >>> new = old.assign(judge=[0.1] * 2 + [0.9] * 48)
+        >>> ic.check(new, scores="judge", against=old, max_drop=0.02).checks[0].message
+        'Change in pass rate: -4.0 points [...], against at least -2.0 points. The observed ...'
     """
-    if (baseline is None) != (max_drop is None):
+    on_verdict = min_agreement, max_false_pass, max_false_fail
+    by_rule = {"precision": min_precision or {}, "recall": min_recall or {}}
+    on_labels = [*on_verdict, *(limit for each in by_rule.values() for limit in each.values())]
+    _refuse_bad_limits([*on_labels, min_pass_rate, max_drop], baseline, against, max_drop, observed)
+    tail_of(confidence)
+    for path in filter(None, [junit, markdown]):
+        inputs = data, against, scorecard, baseline, options.get("labels")
+        protect(path, *(given for given in inputs if isinstance(given, str | os.PathLike)))
+
+    result, comparison, checks, ran_before = None, None, [], {}
+    if baseline is not None or any(limit is not None for limit in on_labels):
+        data, scorecard = measure(data, scorecard, **options), None
+        result = accuracy(data, confidence=confidence, exact=exact)
+        checks += _verdict_limits(result.sample, on_verdict, baseline, max_drop, observed)
+        checks += _rule_limits(result, by_rule)
+        ran_before = {} if baseline is None else rules_that_ran(baseline)
+        if against is None or is_measured(against):
+            options = {"judge": options.get("judge")}
+    if against is not None:
+        comparison = RunComparison.of(data, against, scorecard, confidence, **options)
+        scores = comparison.new
+        for name, ran in comparison.old.runs.values.notna().any().items():
+            ran_before[str(name)] = ran or ran_before.get(str(name), False)
+        if max_drop is not None:
+            checks.append(by_value("change in pass rate", -max_drop, comparison.pass_rate.change))
+    elif result and min_pass_rate is None:
+        scores = result.sample.scores
+    else:
+        scores = Scores(measure_textless(data, scorecard, **options))
+        require_ramps(scores.runs)
+    if min_pass_rate is not None:
+        rate = _pass_rate(scores, comparison, confidence, exact)
+        checks.append(by_value("pass rate", min_pass_rate, rate))
+
+    warnings = _departures(scores, comparison)
+    for message in warnings:
+        warn(message)
+    gate = Gate(result, [*checks, *outages(scores, ran_before)], scores, comparison, warnings)
+    if junit is not None:
+        write_text(junit, gate.to_junit())
+    if markdown is not None:
+        write_text(markdown, gate.to_markdown())
+    return gate
+
+
+def _refuse_bad_limits(
+    limits: list[float | None],
+    baseline: PathLike | None,
+    against: Data | None,
+    max_drop: float | None,
+    observed: bool,
+) -> None:
+    if max_drop is None and baseline is not None:
         raise InputError(
             "--baseline and --max-drop (in Python: baseline= and max_drop=) go together: give both."
         )
-    by_rule = {"precision": min_precision or {}, "recall": min_recall or {}}
-    given = [min_agreement, max_false_pass, max_false_fail, max_drop]
-    given += [limit for limits in by_rule.values() for limit in limits.values()]
-    if all(limit is None for limit in given):
+    if max_drop is not None and baseline is None and against is None:
         raise InputError(
-            "There is nothing to check. Give a limit, such as --min-agreement 0.8 "
-            "(in Python: min_agreement=0.8)."
+            "--max-drop and an earlier result go together: give --against OLD or --baseline "
+            "report.json (in Python: against= or baseline=)."
         )
-    for limit in given:
+    if observed and max_drop is None:
+        raise InputError("--observed (in Python: observed=) is for --baseline with --max-drop.")
+    if all(limit is None for limit in limits):
+        flag, value = ("min-agreement", 0.8) if against is None else ("max-drop", 0.02)
+        raise InputError(
+            f"There is nothing to check. Give a limit, such as --{flag} {value} "
+            f"(in Python: {flag.replace('-', '_')}={value})."
+        )
+    for limit in limits:
         if limit is not None and not 0 <= limit <= 1:
             raise InputError(f"A limit is a share from 0 to 1, such as 0.8, and one is {limit:g}.")
 
-    result = accuracy(data, scorecard, confidence=confidence, exact=exact, **options)
-    sample = result.sample
 
+def _verdict_limits(
+    sample: Sample,
+    limits: tuple[float | None, ...],
+    baseline: PathLike | None,
+    max_drop: float | None,
+    observed: bool,
+) -> list[Limit]:
     def on(rows: np.ndarray) -> list[Limit]:
-        summary = sample.held_out_summary(rows)
-        wanted = [
-            ("agreement", "min", min_agreement, summary.agreement),
-            ("false passes", "max", max_false_pass, summary.false_pass),
-            ("false fails", "max", max_false_fail, summary.false_fail),
+        summary, basis = sample.held_out_summary(rows), (int(rows.sum()), sample.confidence)
+        figures: list[tuple[str, Any, Estimate]] = [
+            ("agreement", "min", summary.agreement),
+            ("false passes", "max", summary.false_pass),
+            ("false fails", "max", summary.false_fail),
         ]
-        if baseline is not None and max_drop is not None:
-            change = change_since(baseline, sample, rows)
-            wanted.append(("change in agreement", "min", -max_drop, change))
-        return [
-            _judge(figure, side, limit, found, int(rows.sum()), confidence)
-            for figure, side, limit, found in wanted
+        checks = [
+            by_bound(figure, side, limit, found, *basis)
+            for (figure, side, found), limit in zip(figures, limits, strict=True)
             if limit is not None
         ]
+        if baseline is None or max_drop is None:
+            return checks
+        figure, change = "change in agreement", change_since(baseline, sample, rows)
+        if observed:
+            return [*checks, by_value(figure, -max_drop, change)]
+        drop = by_bound(figure, "min", -max_drop, change, *basis)
+        if drop.outcome == "too few labels":
+            drop = replace(drop, message=f"{drop.message} {TRY_OBSERVED}")
+        return [*checks, drop]
 
     checks = on(sample.judged)
     if sample.only_optimistic:
-        checks = [_unproven(limit) for limit in checks]
-    elif (sample.labelled & ~sample.held_out).any():
+        return [unproven(limit) for limit in checks]
+    if (sample.labelled & ~sample.held_out).any():
         # The rows that lack an out-of-fold verdict may be just those that changed for the worse.
         flattered = [replace(limit, optimistic=True) for limit in on(sample.labelled)]
-        checks = [max(pair, key=_gravity) for pair in zip(checks, flattered, strict=True)]
+        return [max(pair, key=_gravity) for pair in zip(checks, flattered, strict=True)]
+    return checks
+
+
+def _rule_limits(result: Accuracy, by_rule: Mapping[str, Mapping[str, float]]) -> list[Limit]:
+    checks, confidence = [], result.sample.confidence
     for figure, limits in by_rule.items():
         for name, limit in limits.items():
             if name not in result.rules:
                 raise InputError(f"There is no rule {name!r}. {nearest(name, result.rules)}")
             rule = result.rules[name]
             found, labels = getattr(rule, figure), rule.judged + rule.skipped
-            judged = _judge(f"{figure} of {name}", "min", limit, found, labels, confidence)
+            judged = by_bound(f"{figure} of {name}", "min", limit, found, labels, confidence)
             checks.append(replace(judged, optimistic=rule.optimistic))
-    return Gate(result, checks)
-
-
-def _judge(
-    figure: str, side: Any, limit: float, found: Estimate, labels: int, confidence: float
-) -> Limit:
-    def clears(low: float, high: float) -> bool:
-        return low >= limit if side == "min" else high <= limit
-
-    def judged(outcome: Outcome, why: str, needed: int | None = None) -> Limit:
-        said = f"{figure[0].upper()}{figure[1:]}: {found}, against {_wanted(side, limit, found)}."
-        return Limit(figure, side, limit, found, outcome, f"{said} {why}", False, needed)
-
-    if found.value is None or found.low is None or found.high is None:
-        return judged("too few labels", "Too few labels: label rows that this figure rests on.")
-    if clears(found.low, found.high):
-        return judged("passed", "The whole confidence interval clears the limit.")
-    if not clears(found.high, found.low):
-        return judged(
-            "failed", "The whole confidence interval misses the limit: more labels won't help."
-        )
-    unsure = "Too few labels to tell: the limit lies inside the confidence interval."
-    if not clears(found.value, found.value):
-        return judged("too few labels", f"{unsure} The estimate itself misses it.")
-    needed = labels_until(clears, found, labels, confidence) if found.unit == "share" else None
-    if needed:
-        unsure += f" If the estimate holds, about {needed:,} labels in all would clear it."
-    return judged("too few labels", unsure, needed)
-
-
-def _unproven(check: Limit) -> Limit:
-    """Figures from the tuning rows can show that a limit is missed, but not that it is met."""
-    if check.outcome == "failed":
-        return replace(check, optimistic=True)
-    message = f"No held-out verdicts exist, so the limit on {check.figure} can't be cleared."
-    return replace(
-        check, outcome="not held out", message=message, optimistic=True, labels_needed=None
-    )
+    return checks
 
 
 def _gravity(check: Limit) -> int:
     return ("passed", "too few labels", "failed").index(check.outcome)
 
 
-def _wanted(side: str, limit: float, found: Estimate) -> str:
-    return f"{'at least' if side == 'min' else 'at most'} {replace(found, value=limit).point}"
+def _pass_rate(
+    scores: Scores, comparison: RunComparison | None, confidence: float, exact: bool
+) -> Estimate:
+    """Of every row of the run, and of those that it has lost since the old one, which fail."""
+    lost = len(comparison.missing) if comparison else 0
+    groups = scores.runs.groups.factorize()[0]
+    groups = np.append(groups, groups.max() + 1 + np.arange(lost))
+    return proportion(np.pad(scores.passed, (0, lost)), groups, confidence, exact=exact)
+
+
+def _departures(scores: Scores, comparison: RunComparison | None) -> list[str]:
+    runs = scores.runs
+    if comparison is None or runs.scorecard.data.profile:
+        return Departures.of(runs).messages(runs.source.name)
+    profile = profile_of(comparison.old.runs, runs.scorecard)
+    return Departures.of(runs, profile).messages(runs.source.name, "the old run")

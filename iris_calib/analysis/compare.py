@@ -1,4 +1,4 @@
-"""Two scorecards on the same rows."""
+"""Two scorecards on the same rows, and the call that also compares two runs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.sample import Sample
+from iris_calib.analysis.two_runs import RunComparison
 from iris_calib.data.identity import ids
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.agreement import FIGURES, VerdictSummary
@@ -22,14 +24,26 @@ FLIPS_SHOWN = 10
 
 @spelled_out
 def compare(
-    data: Data, first: Card, second: Card, *, confidence: float = 0.95, **options: Unpack[Measuring]
-) -> "Comparison":
-    """Say what changes from the first scorecard to the second, paired row by row.
+    data: Data,
+    first: Card = None,
+    second: Card = None,
+    *,
+    against: Data | None = None,
+    scorecard: Card = None,
+    confidence: float = 0.95,
+    **options: Unpack[Measuring],
+) -> "Comparison | RunComparison":
+    """Say what changes from one scorecard to another, or from an old run to a new one.
+
+    With `against`, the rows of two runs are paired by id or input, and need no labels. Files are
+    then read a batch at a time.
 
     Args:
         data: Measurements, a DataFrame, a file or "dataset:NAME".
         first: A scorecard or its file, or None for the one that the data was measured with.
         second: The one to compare with it, given likewise.
+        against: An older run of the same requests, to compare `data` with under one scorecard.
+        scorecard: That one scorecard, or its file. It may also be given in the place of `first`.
         confidence: The level of every confidence interval.
 
     Example:
@@ -38,7 +52,18 @@ def compare(
         >>> change = ic.compare(runs, None, runs.scorecard.replace(threshold=0.3))
         >>> change.differences["agreement"].value, len(change.flipped)
         (0.5, 30)
+        >>> old = pd.DataFrame({"id": ["a", "b"], "judge": [0.9, 0.8]})
+        >>> change = ic.compare(old.assign(judge=[0.9, 0.1]), against=old, scores="judge")
+        >>> change.pass_rate.change.value, change.broke["id"].tolist()
+        (-0.5, ['b'])
     """
+    if against is not None:
+        cards = [card for card in (first, second, scorecard) if card is not None]
+        if len(cards) > 1:
+            raise InputError("Two runs are compared under one scorecard. Give only one.")
+        return RunComparison.of(data, against, cards[0] if cards else None, confidence, **options)
+    if scorecard is not None:
+        raise InputError("scorecard= goes with against=. Give two scorecards as first and second.")
     before = Sample.of(data, first, confidence, **options)
     if second is not None:  # The rows are read by now.
         data, options = (

@@ -25,7 +25,7 @@ def remembered(sample: Sample) -> dict[str, Any]:
 
 def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
     """Agreement on these rows minus the report's: paired if the report had all of them."""
-    before, level, agreed, disagreed = _load(path)
+    before, level, agreed, disagreed, _ = _load(path)
     (keys, right), groups = _outcomes(sample, rows), sample.groups[rows]
     if keys.isin(agreed + disagreed).all():
         return difference(right, keys.isin(agreed), groups, sample.level)
@@ -37,11 +37,16 @@ def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
     return unpaired_difference(proportion(right, groups, sample.level), before)
 
 
+def rules_that_ran(path: PathLike) -> dict[str, bool]:
+    """Whether each of the report's rules ran on any labelled row."""
+    return _load(path)[-1]
+
+
 def _outcomes(sample: Sample, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
     return pd.Index(hashes(sample.runs.keys[rows])), (sample.verdicts == sample.accepted)[rows]
 
 
-def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str]]:
+def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str], dict[str, bool]]:
     mend = (
         "Write one with: iris-calib report DATA -o report.json "
         '(in Python: ic.report(data).save("report.json")).'
@@ -54,7 +59,9 @@ def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str]]:
             raise InputError(f"{path} was made without labels, so it has no agreement.")
         value, low, high = (float(saved[key]) for key in ("value", "low", "high"))
         before, level = Estimate(value, low, high, int(saved["n"])), float(report["confidence"])
-        return before, level, outcomes["agreed"].split(), outcomes["disagreed"].split()
+        rules, counts = report["rules"], ("tp", "fp", "fn", "tn")
+        ran = {name: any(rules[name][count] for count in counts) for name in rules}
+        return before, level, outcomes["agreed"].split(), outcomes["disagreed"].split(), ran
     except InputError:
         raise
     except OSError as error:

@@ -13,7 +13,7 @@ from iris_calib.cli.flags import (
     Exact,
     Json,
 )
-from iris_calib.cli.inputs import Inputs, data_command
+from iris_calib.cli.inputs import Inputs, data_command, say_notes
 from iris_calib.cli.reading import pairs
 
 Share = Annotated[float | None, Option(metavar="SHARE", help="From 0 to 1.")]
@@ -30,15 +30,27 @@ def check(
     min_recall: ByRule = None,
     baseline: Annotated[Path | None, Option(help="A JSON report saved earlier.")] = None,
     max_drop: Annotated[
-        float | None, Option(metavar="SHARE", help="Agreement that may be lost since --baseline.")
+        float | None,
+        Option(metavar="SHARE", help="Since --baseline or --against."),
     ] = None,
+    observed: Annotated[
+        bool, Option("--observed", help="Judge the drop since --baseline as it was observed.")
+    ] = False,
+    against: Annotated[
+        str | None, Option(metavar="OLD", help="An older run, whose pass rate is to be kept.")
+    ] = None,
+    min_pass_rate: Share = None,
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    markdown: Annotated[Path | None, Option(metavar="FILE", help="Also write a summary.")] = None,
     confidence: Confidence = 0.95,
     exact: Exact = False,
     as_json: Json = False,
 ) -> None:
-    """Exit with status 1 unless each confidence interval clears its limit."""
+    """Exit with status 1 unless the run clears every limit."""
+    for path in filter(None, [junit, markdown]):
+        inputs.protect(path)
     gate = ic.check(
-        inputs.measure(),
+        **inputs.unread(against),
         min_agreement=min_agreement,
         max_false_pass=max_false_pass,
         max_false_fail=max_false_fail,
@@ -46,9 +58,15 @@ def check(
         min_recall=_limits("--min-recall", min_recall),
         baseline=baseline,
         max_drop=max_drop,
+        observed=observed,
+        min_pass_rate=min_pass_rate,
+        junit=junit,
+        markdown=markdown,
         confidence=confidence,
         exact=exact,
     )
+    if not inputs.sessions:
+        say_notes(gate.scores.runs)
     show(gate, as_json)
     raise Exit(0 if gate.passed else 1)
 

@@ -1,7 +1,7 @@
 """The arguments that every command which reads data takes, declared once."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from inspect import signature
 from pathlib import Path
@@ -37,15 +37,30 @@ class Inputs:
     def measure(self) -> "ic.Measurements":
         measure, judge = ic.rollup if self.sessions else ic.measure, self.extending.client
         runs = measure(self.data, self.scorecard, scores=self.scores, judge=judge, **self.reading)
-        for note in runs.source.notes:
-            say(note)
+        say_notes(runs)
         return runs
+
+    def unread(self, against: str | None = None) -> dict[str, Any]:
+        """The arguments for a call that reads the data, and an older run, a batch at a time."""
+        runs: dict[str, Any] = {"data": self.data} | (
+            {"against": against} if against is not None else {}
+        )
+        options = {"scorecard": self.scorecard, "judge": self.extending.client}
+        if not self.sessions:
+            return runs | options | {"scores": self.scores, **self.reading}
+        rolled = {name: replace(self, data=path).measure() for name, path in runs.items()}
+        return rolled | {"judge": self.extending.client}
 
     def protect(self, output: PathLike) -> None:
         """Refuse, before any work is done, an output that would overwrite an input."""
         labels: Any = [self.reading.get(name) for name in ("labels", "label_file")]
         protect(output, self.data, f"{self.data}{SUFFIX}", *labels)
         protect(output, *self.scorecards, *(self.extending.rules or ()))
+
+
+def say_notes(runs: "ic.Measurements") -> None:
+    for note in runs.source.notes:
+        say(note)
 
 
 def _input_flags(

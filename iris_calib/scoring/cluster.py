@@ -21,8 +21,9 @@ from iris_calib.data.table import Source, Table
 from iris_calib.data.tidying import Layout
 from iris_calib.rules import python
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.batches import on_batch
 from iris_calib.scoring.rule_selection import scorecard_for_rows
-from iris_calib.scoring.scored import Scored, score_batch
+from iris_calib.scoring.scored import Scored, scored
 from iris_calib.scoring.workers import in_order
 from iris_calib.sessions.aggregation import wants_sessions
 
@@ -105,4 +106,4 @@ def _score(
     python.DEFINED.update({rule.name: rule for rule in own})
     layout = deepcopy(layout)
     tables: Iterator[Table] = (layout.tidy(layout.survey(frame)) for frame in file.frames())
-    return [score_batch(card, table) for table in tables if len(table.frame)]
+    return [on_batch(scored, card, table) for table in tables if len(table.frame)]

@@ -17,6 +17,7 @@ from iris_calib.scorecard.measurements import Measurements, require_ramps
 from iris_calib.scorecard.measurements_file import holds_measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.departures import Departures
 from iris_calib.scoring.rule_selection import (
     as_scorecard,
     as_written,
@@ -108,6 +109,8 @@ def rollup(
 def score(data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> Scores:
     """Give every row its score and verdict.
 
+    It warns where a counted rule is grossly unlike what it was in calibration.
+
     Args:
         data: Measurements, a DataFrame, a file or "dataset:NAME".
         scorecard: A scorecard or its file. By default the one that the data was measured with.
@@ -118,6 +121,7 @@ def score(data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> S
     """
     runs = measure(data, scorecard, **options)
     require_ramps(runs)
+    Departures.of(runs).warn(runs.source.name)
     return Scores(runs)
 
 

@@ -2,20 +2,14 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted, listed
-from iris_calib.data.table import Table
-from iris_calib.rules.batch import Batch
-from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scoring.measure import score
-from iris_calib.scoring.running import collect, measure_batch
-
-if TYPE_CHECKING:
-    from iris_calib.rules.judge_client import Judge
+from iris_calib.scorecard.measurements import Measurements, require_ramps
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.departures import Departures
 
 
 @dataclass(repr=False)
@@ -31,13 +25,15 @@ class ScoredFile(Shown):
     critical_failures: Counter[str] = field(default_factory=Counter)
     # Rows on which a rule applied but couldn't run, by rule and reason.
     failed_to_run: dict[str, Counter[str]] = field(default_factory=dict)
+    _departures: Departures = field(default_factory=Departures)
 
     @property
     def failed(self) -> int:
         return self.rows - self.passed - self.undecided
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"failed": self.failed}
+        counts = {name: value for name, value in vars(self).items() if name != "_departures"}
+        return counts | {"failed": self.failed, "warnings": self._departures.messages(self.source)}
 
     def _add(self, other: "ScoredFile") -> None:
         self.source, self.notes = other.source, other.notes
@@ -45,6 +41,7 @@ class ScoredFile(Shown):
         self.passed += other.passed
         self.undecided += other.undecided
         self.critical_failures += other.critical_failures
+        self._departures.add(other._departures)
         for name, reasons in other.failed_to_run.items():
             self.failed_to_run.setdefault(name, Counter()).update(reasons)
 
@@ -63,13 +60,9 @@ class ScoredFile(Shown):
 Scored = tuple[pd.DataFrame, ScoredFile]
 
 
-def score_batch(card: Scorecard, table: Table, judge: "Judge | None" = None) -> Scored:
-    batch = Batch(table.frame, table.source.name, judge=judge)
-    return scored(collect(table, card, [measure_batch(batch, card.rules)]))
-
-
 def scored(runs: Measurements) -> Scored:
-    scores, source = score(runs), runs.source
+    require_ramps(runs)
+    scores, source = Scores(runs), runs.source
     return scores.to_frame(), ScoredFile(
         source=source.name,
         notes=tuple(filter(None, [*source.notes, source.caveat])),
@@ -81,6 +74,7 @@ def scored(runs: Measurements) -> Scored:
             name: Counter(runs.skips[name][runs.failed[name]].dropna().tolist())
             for name in runs.failed.columns[runs.failed.any()]
         },
+        _departures=Departures.of(runs),
     )
 
 

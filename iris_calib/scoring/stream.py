@@ -1,39 +1,28 @@
 """Scoring a file of any size into another, a batch at a time and on all cores."""
 
 import os
-from collections.abc import Generator, Sequence
-from contextlib import closing, nullcontext
-from functools import partial
-from itertools import chain
+from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
-
-import pandas as pd
 
 from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike, protect
 from iris_calib._utils.signatures import spelled_out
-from iris_calib.data.io.formats import PARQUET, parquet_files
 from iris_calib.data.io.writing import table_writer
 from iris_calib.data.options import Reading
-from iris_calib.data.reading import read_batches
-from iris_calib.data.table import Table, whole
-from iris_calib.scorecard import measurements_file
+from iris_calib.data.table import Table
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.batches import map_batches
 from iris_calib.scoring.cluster import on_cluster
-from iris_calib.scoring.measure import Data, measure
-from iris_calib.scoring.rule_selection import as_scorecard, as_written, scorecard_for_rows
-from iris_calib.scoring.scored import Scored, ScoredFile, score_batch, scored
-from iris_calib.scoring.workers import cores, in_order, processes
-from iris_calib.sessions.aggregation import wants_sessions
+from iris_calib.scoring.measure import Data
+from iris_calib.scoring.rule_selection import as_scorecard, as_written
+from iris_calib.scoring.scored import ScoredFile, scored
 
 if TYPE_CHECKING:
     from iris_calib.rules.judge_client import Judge
-
-# Below this many bytes, starting other processes takes longer than they save.
-WORTH_SHARING = 8_000_000
 
 
 @spelled_out
@@ -76,7 +65,7 @@ def score_file(
     _keep_out_of_folder(output, source)
     given = None if scorecard is None else as_scorecard(scorecard)
     if cluster is None:
-        batches = _here(data, given, scores, judge, workers, reading)
+        batches = map_batches(scored, data, given, scores, judge, workers, reading)
     elif judge is None:
         batches = on_cluster(
             cluster, data, given, scores, reading | as_written(given, scores=scores)
@@ -90,46 +79,8 @@ def score_file(
             write(frame)
             summary._add(counts)
             bar.update(len(frame))
+    summary._departures.warn(summary.source)
     return summary
-
-
-def _here(
-    data: Data,
-    given: Scorecard | None,
-    scores: Sequence[str] | str,
-    judge: "Judge | None",
-    workers: int | None,
-    reading: Reading,
-) -> Generator[Scored, None, None]:
-    if isinstance(data, Measurements) or measurements_file.holds_measurements(data):
-        yield scored(measure(data, given, scores=scores, judge=judge, **reading))
-        return
-    # A user's function may keep state, and a judge has one cap and must stop when interrupted.
-    costly = judge or (given and any(rule.definition.costly for rule in given.rules.values()))
-    workers = 1 if costly or _bytes(data) < WORTH_SHARING else workers or cores()
-    with processes(workers) if workers > 1 else nullcontext() as pool:
-        rest = read_batches(data, **reading | as_written(given, scores=scores))
-        first = next(rest)
-        tables = chain([first], rest)
-        if wants_sessions(first.frame, given):
-            # A session's rows may be anywhere in the file.
-            yield scored(measure(whole(tables), given, scores=scores, judge=judge))
-            return
-        work = partial(score_batch, scorecard_for_rows(first, given, scores), judge=judge)
-        yield from in_order(pool, work, tables, workers + 2) if pool else map(work, tables)
-
-
-def _bytes(data: Data) -> int:
-    """Roughly how much there is to read, and 0 for what reading will refuse."""
-    if isinstance(data, Table | pd.DataFrame):
-        return int((data.frame if isinstance(data, Table) else data).memory_usage().sum())
-    try:
-        path = Path(data).expanduser()  # type: ignore[arg-type]
-        files = parquet_files(path) if path.is_dir() else [path]
-        # Parquet shrinks text to about a quarter.
-        return sum(f.stat().st_size * (4 if f.suffix in PARQUET else 1) for f in files)
-    except (OSError, TypeError):
-        return 0
 
 
 def _keep_out_of_folder(output: PathLike, source: object) -> None:

@@ -1,0 +1,125 @@
+"""One limit of the gate, judged by a confidence interval's bound or by what was observed."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.departures import Departures, deciding
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import proportion
+from iris_calib.stats.sample_size import labels_until
+
+Outcome = Literal["passed", "failed", "too few labels", "not held out"]
+
+
+@dataclass(frozen=True)
+class Limit:
+    """One limit and how it fared. Only "failed" says that the scorecard is shown to miss it.
+
+    Attributes:
+        figure: What is limited, such as "agreement" or "recall of no_pii".
+        side: Whether the limit is a minimum or a maximum.
+        limit: Its value.
+        estimate: What was found, with its confidence interval.
+        outcome: "passed", "failed", "too few labels" or "not held out".
+        message: The outcome and its reason, in words.
+        optimistic: Whether the estimate includes groups that the scorecard was tuned on.
+        labels_needed: About how many labels in all would clear the limit, where that is known.
+        observed: Whether it was judged by the observed value, and not by the interval's bound.
+    """
+
+    figure: str
+    side: Literal["min", "max"]
+    limit: float
+    estimate: Estimate
+    outcome: Outcome
+    message: str
+    optimistic: bool
+    labels_needed: int | None = None
+    observed: bool = False
+
+    @property
+    def wanted(self) -> str:
+        """The limit in words, such as "at least 80.0%"."""
+        point = replace(self.estimate, value=self.limit).point
+        return f"{'at least' if self.side == 'min' else 'at most'} {point}"
+
+
+def by_bound(
+    figure: str, side: Any, limit: float, found: Estimate, labels: int, confidence: float
+) -> Limit:
+    def clears(low: float, high: float) -> bool:
+        return low >= limit if side == "min" else high <= limit
+
+    def judged(outcome: Outcome, why: str, needed: int | None = None) -> Limit:
+        return _explained(Limit(figure, side, limit, found, outcome, why, False, needed))
+
+    if found.value is None or found.low is None or found.high is None:
+        return judged("too few labels", "Too few labels: label rows that this figure rests on.")
+    if clears(found.low, found.high):
+        return judged("passed", "The whole confidence interval clears the limit.")
+    if not clears(found.high, found.low):
+        return judged(
+            "failed", "The whole confidence interval misses the limit: more labels won't help."
+        )
+    unsure = "Too few labels to tell: the limit lies inside the confidence interval."
+    if not clears(found.value, found.value):
+        return judged("too few labels", f"{unsure} The estimate itself misses it.")
+    needed = labels_until(clears, found, labels, confidence) if found.unit == "share" else None
+    if needed:
+        unsure += f" If the estimate holds, about {needed:,} labels in all would clear it."
+    return judged("too few labels", unsure, needed)
+
+
+def by_value(figure: str, least: float, found: Estimate) -> Limit:
+    if found.value is None:
+        return by_bound(figure, "min", least, found, 0, 0.95)
+    # A drop of 3 rows in 150 is 0.02, whatever the last digit says.
+    cleared = found.value >= least - 1e-12
+    why = f"The observed value {'clears' if cleared else 'misses'} the limit."
+    outcome: Outcome = "passed" if cleared else "failed"
+    return _explained(Limit(figure, "min", least + 0.0, found, outcome, why, False, observed=True))
+
+
+def unproven(check: Limit) -> Limit:
+    """Figures from the tuning rows can show that a limit is missed, but not that it is met."""
+    if check.outcome == "failed":
+        return replace(check, optimistic=True)
+    message = f"No held-out verdicts exist, so the limit on {check.figure} can't be cleared."
+    return replace(
+        check, outcome="not held out", message=message, optimistic=True, labels_needed=None
+    )
+
+
+def outages(scores: Scores, ran_before: Mapping[str, bool]) -> list[Limit]:
+    """What fails every gate: no row decided, or a rule that used to run and is now blank.
+
+    `ran_before` says whether each rule ran in an earlier run, where that is known.
+    """
+    runs, tallies = scores.runs, Departures.of(scores.runs).tallies
+    profile = runs.scorecard.data.profile
+    known, why = {*ran_before, *(profile.rules if profile else ())}, {}
+    if scores.undecided.all():
+        why["rows decided"] = "Nothing was decided: no row has a verdict."
+    for name in deciding(runs.scorecard):
+        if not np.isnan(runs.arrays[name]).all():
+            continue
+        blank = f"The rule {name!r} is blank on every row ({runs.skips[name].iloc[0]})"
+        if ran_before.get(name) or (name in tallies and tallies[name].all_blank):
+            why[f"rows with {name}"] = f"{blank}, and it used to run."
+        elif name not in known and runs.failed[name].any():
+            # With no past to go by, a rule that should have run and couldn't is an outage.
+            why[f"rows with {name}"] = f"{blank}. Mend it, or give it no weight."
+    none = proportion(np.zeros(len(runs), bool))
+    return [
+        Limit(figure, "min", 1 / len(runs), none, "failed", said, False, observed=True)
+        for figure, said in why.items()
+    ]
+
+
+def _explained(check: Limit) -> Limit:
+    said = f"{check.figure[0].upper()}{check.figure[1:]}: {check.estimate}, against {check.wanted}."
+    return replace(check, message=f"{said} {check.message}")

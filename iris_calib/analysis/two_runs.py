@@ -1,0 +1,270 @@
+"""Two runs of the same requests under one scorecard. No labels are needed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self, Unpack
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Heading, Part, Shown, counted, listed
+from iris_calib.analysis.pairing import Pairs, pair_rows
+from iris_calib.data.identity import ids
+from iris_calib.scorecard.measurements import require_ramps
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.batches import is_measured
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.scoring.textless import measure_textless
+from iris_calib.stats.estimate import Estimate, plain
+from iris_calib.stats.intervals import difference, mean, share_of, tail_of, totals
+from iris_calib.stats.tables import tabulated
+
+ROWS_SHOWN = 20
+RULES_SHOWN = 30
+
+
+@dataclass(frozen=True)
+class Paired:
+    """A figure in both runs, on the same rows.
+
+    Attributes:
+        old: In the old run.
+        new: In the new run.
+        change: The new figure minus the old.
+    """
+
+    old: Estimate
+    new: Estimate
+    change: Estimate
+
+
+@dataclass(frozen=True)
+class RuleChange:
+    """One rule in both runs.
+
+    Attributes:
+        fired: The share of rows on which it fired, among those where it ran both times.
+        score: Its mean score on those rows.
+        went_blank: On how many rows it ran in the old run and not in the new.
+    """
+
+    fired: Paired
+    score: Paired
+    went_blank: int
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RunComparison(Shown):
+    """What `compare` returns with `against`. The old run's rows are the test suite.
+
+    Attributes:
+        old: The old run's scores.
+        new: The new run's.
+        confidence: The level of every confidence interval.
+    """
+
+    old: Scores
+    new: Scores
+    confidence: float
+    _pairs: Pairs
+
+    @classmethod
+    def of(
+        cls, data: Data, against: Data, card: Card, confidence: float, **options: Unpack[Measuring]
+    ) -> Self:
+        tail_of(confidence)
+        sides, runs = {"old": against, "new": data}, {}
+        raw = [name for name in sides if not is_measured(sides[name])]
+        # The old run chooses the rules, or scores="*" would drop a column that has gone blank.
+        for name in ("old", "new") if "new" in raw else ("new", "old"):
+            given: Any = options
+            if raw and name not in raw:  # The reading options are for the other run.
+                given = {key: options.get(key) for key in ("scores", "judge")}
+            runs[name] = measure_textless(sides[name], card, **given)
+            require_ramps(runs[name])
+            card, options = runs[name].scorecard, options | {"scores": None}
+        old, new = Scores(runs["old"]), Scores(runs["new"])
+        return cls(old, new, confidence, pair_rows(old, new))
+
+    @cached_property
+    def pass_rate(self) -> Paired:
+        """Of all the old run's rows. One that is missing from the new run fails there."""
+        return self._shares(
+            self.old.passed * 1.0, np.nan_to_num(self._pairs.carried(self.new.passed))
+        )
+
+    @cached_property
+    def mean_score(self) -> Paired:
+        """Of the rows that have a score in both runs."""
+        return self._means(self.old.score, self._pairs.carried(self.new.score))
+
+    @cached_property
+    def rules(self) -> dict[str, RuleChange]:
+        """Each rule that ran in the old run."""
+        found = {}
+        for name, values in self.old.runs.arrays.items():
+            if np.isnan(values).all():
+                continue
+            was, now = (
+                np.where(np.isnan(side.runs.arrays[name]), np.nan, side.fired(name))
+                for side in (self.old, self.new)
+            )
+            score = self._pairs.carried(self.new.rule_score(name))
+            found[name] = RuleChange(
+                self._shares(was, self._pairs.carried(now)),
+                self._means(self.old.rule_score(name), score),
+                int((np.isnan(score) & ~np.isnan(values) & ~self._missing).sum()),
+            )
+        return found
+
+    @cached_property
+    def broke(self) -> pd.DataFrame:
+        """The rows that passed and now don't, with the rules behind that. The worst come first."""
+        return self._flipped(passes=False)
+
+    @cached_property
+    def fixed(self) -> pd.DataFrame:
+        """The rows that didn't pass and now do."""
+        return self._flipped(passes=True)
+
+    @property
+    def missing(self) -> list[str]:
+        """The ids of the old rows that the new run lacks."""
+        return ids(self.old.runs.table[self._missing]).tolist()
+
+    @property
+    def added(self) -> list[str]:
+        """The ids of the new rows that the old run lacks. They are in none of the figures."""
+        lone = np.bincount(self._pairs.new, minlength=len(self.new.runs)) == 0
+        return ids(self.new.runs.table[lone]).tolist()
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows that broke, and then those that were fixed, as the column `change` says."""
+        flips = [self.broke.assign(change="broke"), self.fixed.assign(change="fixed")]
+        return pd.concat(flips, ignore_index=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        runs = {
+            name: {"source": side.runs.source.name, "rows": len(side.runs)}
+            | {"undecided": int(side.undecided.sum())}
+            for name, side in (("old", self.old), ("new", self.new))
+        }
+        figures = {name: getattr(self, name) for name in ("pass_rate", "mean_score", "rules")}
+        flips = {
+            name: rows.astype(object).where(rows.notna(), None).to_dict("records")
+            for name, rows in (("broke", self.broke), ("fixed", self.fixed))
+        }
+        about = {"confidence": self.confidence, "paired_by": self._pairs.by}
+        return (
+            runs | about | plain(figures) | flips | {"missing": self.missing, "added": self.added}
+        )
+
+    @cached_property
+    def _missing(self) -> np.ndarray:
+        return np.bincount(self._pairs.old, minlength=len(self.old.runs)) == 0
+
+    def _means(self, old: np.ndarray, new: np.ndarray) -> Paired:
+        both, options = ~np.isnan(old + new), (self._pairs.groups, self.confidence)
+        if not both.any():
+            return Paired(*[Estimate.undefined("no row has a value in both runs")] * 3)
+        was, now = (mean(np.where(both, side, np.nan), *options) for side in (old, new))
+        return Paired(was, now, difference(new, old, *options))
+
+    def _shares(self, old: np.ndarray, new: np.ndarray) -> Paired:
+        both = ~np.isnan(old + new)
+        if not both.any():
+            return self._means(old, new)
+        old, new, groups = old[both], new[both], self._pairs.groups[both]
+        was, now = (share_of(*totals(side, groups), self.confidence) for side in (old, new))
+        if np.isin(new, (0, 1)).all():
+            old, new = old.astype(bool), new.astype(bool)
+        return Paired(
+            was, now, replace(difference(new, old, groups, self.confidence), unit="points")
+        )
+
+    def _flipped(self, passes: bool) -> pd.DataFrame:
+        old, new = self._pairs.old, self._pairs.new
+        flipped = (self.old.passed[old] != passes) & (self.new.passed[new] == passes)
+        old, new = old[flipped], new[flipped]
+        frame = pd.DataFrame(
+            {
+                "id": ids(self.new.runs.table.iloc[new]).to_numpy(),
+                "old.id": ids(self.old.runs.table.iloc[old]).to_numpy(),
+                "old.score": self.old.score[old],
+                "new.score": self.new.score[new],
+                "new.undecided": self.new.undecided[new],
+                "rules": _behind(self.new, new, self.old, old)
+                if passes
+                else _behind(self.old, old, self.new, new),
+            }
+        )
+        return frame.sort_values(["new.score", "id"], na_position="first", ignore_index=True)
+
+    def _describe(self) -> str:
+        old, new, by = self.old.runs, self.new.runs, self._pairs.by
+        how = " and ".join(f"{count:,} by {key}" for key, count in by.items())
+        said = [
+            f"{new.source.name} ({new.counted}) against {old.source.name} ({old.counted}), "
+            f"paired {f'by {next(iter(by))}' if len(by) == 1 else how}.",
+            new.source.caveat,
+        ]
+        if missing := self.missing:
+            said.append(
+                f"Missing from the new run, and so counted as failing: "
+                f"{counted(len(missing), 'row')} ({listed(missing)})."
+            )
+        if added := self.added:
+            said.append(f"Only in the new run, and so left out: {counted(len(added), 'row')}.")
+        if undecided := int(self.new.undecided.sum()):
+            said.append(f"Undecided, and so counted as failing: {counted(undecided, 'row')}.")
+        return " ".join(filter(None, said))
+
+    def _rule_parts(self) -> list[Part]:
+        changed = {
+            name: rule
+            for name, rule in self.rules.items()
+            if rule.went_blank
+            or rule.fired.change.value
+            or abs(rule.score.change.value or 0) > 5e-4
+        }
+        acting = self.new.scorecard.acting
+        names = sorted(changed, key=lambda n: (n not in acting, changed[n].score.change.value or 0))
+        rows = [
+            {"rule": name if name in acting else f"{name} (not counted)"}
+            | {"fired, old": changed[name].fired.old.point, "new": changed[name].fired.new.point}
+            | {"change": changed[name].fired.change, "change in score": changed[name].score.change}
+            | {"went blank": changed[name].went_blank or ""}
+            for name in names[:RULES_SHOWN]
+        ]
+        title = f"Rules that changed: {len(names):,} of {len(self.rules):,}"
+        return [Heading(title), *tabulated(rows)] if rows else []
+
+    def _row_parts(self) -> list[Part]:
+        rows = [
+            {"id": name, "old id": "" if old_name == name else old_name, "old score": f"{was:.3f}"}
+            | {"new score": "undecided" if undecided else f"{now:.3f}", "behind it": rules}
+            for name, old_name, was, now, undecided, rules in self.broke.head(ROWS_SHOWN).to_numpy()
+        ]
+        said = f"Broke: {counted(len(self.broke), 'row')}. Fixed: {len(self.fixed):,}."
+        if len(self.broke) > ROWS_SHOWN:
+            said += f" The {ROWS_SHOWN} lowest that broke:"
+        return [said, *tabulated(rows)]
+
+    def _parts(self) -> list[Part]:
+        figures = {"pass rate": self.pass_rate, "mean score": self.mean_score}
+        rows = [{"figure": name} | vars(figure) for name, figure in figures.items()]
+        return [self._describe(), *tabulated(rows), *self._row_parts(), *self._rule_parts()]
+
+
+def _behind(good: Scores, passing: np.ndarray, bad: Scores, failing: np.ndarray) -> list[str]:
+    """For each pair, the rules that fire or are blank only where it fails, or else lose most."""
+    card, reasons, losses = good.scorecard, {}, {}
+    for name, rule in card.acting.items():
+        lost = good.rule_score(name)[passing] - bad.rule_score(name)[failing]
+        reasons[name] = bad.fired(name)[failing] & ~good.fired(name)[passing]
+        reasons[f"{name} (blank)"] = np.isnan(lost) & ~np.isnan(good.runs.arrays[name][passing])
+        losses[name] = np.nan_to_num(lost) * rule.weight
+    names, flags = np.array(list(reasons)), np.transpose(list(reasons.values()))
+    most = np.array(list(losses))[np.argmax(list(losses.values()), axis=0)]
+    return [listed(names[row].tolist()) or str(name) for row, name in zip(flags, most, strict=True)]

@@ -1,0 +1,85 @@
+"""Measuring data of any size a batch at a time, so that its texts are never all in memory."""
+
+from collections.abc import Callable, Generator, Sequence
+from contextlib import nullcontext
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+import pandas as pd
+
+from iris_calib.data.io.formats import PARQUET, parquet_files
+from iris_calib.data.options import Reading
+from iris_calib.data.reading import read_batches
+from iris_calib.data.table import Table, whole
+from iris_calib.rules.batch import Batch
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.measurements_file import holds_measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.measure import Data, measure
+from iris_calib.scoring.rule_selection import as_written, scorecard_for_rows
+from iris_calib.scoring.running import collect, measure_batch
+from iris_calib.scoring.workers import cores, in_order, processes
+from iris_calib.sessions.aggregation import wants_sessions
+
+if TYPE_CHECKING:
+    from iris_calib.rules.judge_client import Judge
+
+R = TypeVar("R")
+# Below this many bytes, starting other processes takes longer than they save.
+WORTH_SHARING = 8_000_000
+
+
+def is_measured(data: Data) -> bool:
+    return isinstance(data, Measurements) or holds_measurements(data)
+
+
+def map_batches(
+    keep: Callable[[Measurements], R],
+    data: Data,
+    given: Scorecard | None,
+    scores: Sequence[str] | str,
+    judge: "Judge | None",
+    workers: int | None,
+    reading: Reading,
+    prepare: Callable[[Table], Table] = lambda table: table,
+) -> Generator[R, None, None]:
+    """What `keep` makes of each batch's measurements, in order."""
+    if is_measured(data):
+        yield keep(measure(data, given, scores=scores, judge=judge, **reading))
+        return
+    # A user's function may keep state, and a judge has one cap and must stop when interrupted.
+    costly = judge or (given and any(rule.definition.costly for rule in given.rules.values()))
+    workers = 1 if costly or _bytes(data) < WORTH_SHARING else workers or cores()
+    with processes(workers) if workers > 1 else nullcontext() as pool:
+        batches = read_batches(data, **reading | as_written(given, scores=scores))
+        rest = map(prepare, batches)
+        first = next(rest)
+        tables = chain([first], rest)
+        if wants_sessions(first.frame, given):
+            # A session's rows may be anywhere in the file.
+            yield keep(measure(whole(tables), given, scores=scores, judge=judge))
+            return
+        work = partial(on_batch, keep, scorecard_for_rows(first, given, scores), judge=judge)
+        yield from in_order(pool, work, tables, workers + 2) if pool else map(work, tables)
+
+
+def on_batch(
+    keep: Callable[[Measurements], R], card: Scorecard, table: Table, judge: "Judge | None" = None
+) -> R:
+    batch = Batch(table.frame, table.source.name, judge=judge)
+    return keep(collect(table, card, [measure_batch(batch, card.rules)]))
+
+
+def _bytes(data: Data) -> int:
+    """Roughly how much there is to read, and 0 for what reading will refuse."""
+    if isinstance(data, Table | pd.DataFrame):
+        return int((data.frame if isinstance(data, Table) else data).memory_usage().sum())
+    try:
+        path = Path(data).expanduser()  # type: ignore[arg-type]
+        files = parquet_files(path) if path.is_dir() else [path]
+        # Parquet shrinks text to about a quarter.
+        return sum(f.stat().st_size * (4 if f.suffix in PARQUET else 1) for f in files)
+    except (OSError, TypeError):
+        return 0

@@ -1,0 +1,131 @@
+"""Departures from the calibration data that are too gross to need a test, such as a new scale."""
+
+from dataclasses import dataclass, field
+from typing import Self
+
+import numpy as np
+
+from iris_calib._utils.errors import warn
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.profile import Histogram, Profile
+from iris_calib.scorecard.scorecard import Scorecard
+
+# In spreads: a value this near to a cut may be on either side of it.
+SLACK = 0.2
+# The shares of rows that must have gone blank or out of range, or have moved within it.
+STRAYED, MOVED = 0.25, 0.5
+MOST_WARNINGS = 5
+ADVICE = "`iris-calib drift` (in Python, ic.drift) says what that does to the pass rate."
+
+
+@dataclass(frozen=True)
+class Tally:
+    """One rule's new values, counted against its histogram. Batches' tallies can be added."""
+
+    then: Histogram
+    rows: int
+    ran: int
+    below: np.ndarray
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, then: Histogram, values: np.ndarray) -> Self:
+        known = values[~np.isnan(values)]
+        ends = known.min(initial=np.inf), known.max(initial=-np.inf)
+        return cls(then, len(values), len(known), then.count_below(known, SLACK), *ends)
+
+    def __add__(self, other: Self) -> Self:
+        sums = self.rows + other.rows, self.ran + other.ran, self.below + other.below
+        return type(self)(self.then, *sums, min(self.low, other.low), max(self.high, other.high))
+
+    @property
+    def all_blank(self) -> bool:
+        """Whether no row has a value, where chance alone would have given some."""
+        return not self.ran and (self.then.ran > 0.95 or self.then.ran * self.rows >= 10)
+
+    @property
+    def out_of_range(self) -> bool:
+        outside = self.below[0, 0] + self.ran - self.below[1, -1]
+        return bool(outside >= max(3, self.ran * (STRAYED + 5 / max(self.then.n, 1))))
+
+    def departure(self) -> str | None:
+        """What is grossly unlike calibration, as words that follow the rule's name."""
+        then = self.then
+        if self.all_blank or then.ran - self.ran / self.rows >= self._beyond_chance(STRAYED):
+            return (
+                f"has a value on {self.ran / self.rows:.0%} of the rows, and had one on "
+                f"{then.ran:.0%}"
+            )
+        if not self.ran:
+            return None
+        least, most = self.below / self.ran
+        gap = max((least - then.below).max(), (then.below - most).max())
+        if self.out_of_range or gap >= self._beyond_chance(MOVED):
+            return (
+                f"has changed its scale or moved far: it runs from {self.low:.4g} to "
+                f"{self.high:.4g}, and ran from {then.points[0]:.4g} to {then.points[-1]:.4g} "
+                f"with a mean of {then.mean:.4g}"
+            )
+        return None
+
+    def _beyond_chance(self, share: float) -> float:
+        """A few rows differ from many by luck. The margin is three standard errors at worst."""
+        return max(share, 1.5 * np.sqrt(1 / (self.ran or self.rows) + 1 / max(self.then.n, 1)))
+
+
+@dataclass
+class Departures:
+    """The tallies of the counted and critical rules that a profile knows."""
+
+    tallies: dict[str, Tally] = field(default_factory=dict)
+    redefined: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, runs: Measurements, profile: Profile | None = None) -> Self:
+        """By default against the profile of the rows' scorecard."""
+        card = runs.scorecard
+        profile = profile or card.data.profile
+        if profile is None:
+            return cls()
+        known = {name: profile.rules[name] for name in deciding(card) if name in profile.rules}
+        return cls(
+            {name: Tally.of(then, runs.arrays[name]) for name, then in known.items() if then.ran},
+            profile.redefined({name: card.rules[name] for name in known}),
+        )
+
+    def add(self, other: Self) -> None:
+        self.redefined = other.redefined
+        for name, tally in other.tallies.items():
+            self.tallies[name] = self.tallies[name] + tally if name in self.tallies else tally
+
+    def messages(self, source: str, then: str = "calibration") -> list[str]:
+        found = [
+            f"{source} is unlike {then}: {name!r} {said}."
+            for name, tally in self.tallies.items()
+            if (said := tally.departure())
+        ]
+        if len(found) > MOST_WARNINGS:
+            found[MOST_WARNINGS:] = [f"So are {len(found) - MOST_WARNINGS:,} more of its rules."]
+        if found and then == "calibration":
+            found[-1] += f" {ADVICE}"
+        return [*filter(None, [describe_redefined(self.redefined)]), *found]
+
+    def warn(self, source: str) -> None:
+        for message in self.messages(source):
+            warn(message)
+
+
+def deciding(card: Scorecard) -> list[str]:
+    """The rules that can change a verdict: the counted and the critical ones."""
+    counted = set(card.counted)
+    return [name for name, rule in card.rules.items() if name in counted or rule.critical]
+
+
+def describe_redefined(names: list[str]) -> str | None:
+    if not names:
+        return None
+    return (
+        f"The model, rubric or other options of {', '.join(map(repr, names))} changed after "
+        "calibration, which voids its held-out figures. Tune again."
+    )

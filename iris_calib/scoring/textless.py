@@ -1,0 +1,74 @@
+"""Measurements that keep a hash in place of each text: enough to pair rows and to group them."""
+
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from typing import Unpack
+
+import pandas as pd
+import pyarrow as pa
+from pandas.api.types import union_categoricals
+
+from iris_calib._utils.display import progress
+from iris_calib.data.identity import score_columns
+from iris_calib.data.reading import checked
+from iris_calib.data.table import IDENTITY, Table
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scoring.batches import is_measured, map_batches
+from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.rule_selection import as_scorecard
+
+HASHED = ("input", "context", "output", "group")
+# The digits of a 64-bit hash. A text that is no longer stays, so hashing twice changes nothing.
+DIGITS = 20
+
+
+def measure_textless(
+    data: Data,
+    scorecard: Card,
+    prepare: Callable[[Table], Table] = lambda table: table,
+    **options: Unpack[Measuring],
+) -> Measurements:
+    """Like `measure`, for work that needs no labels. Texts are held a batch at a time."""
+    if is_measured(data):
+        return measure(data, scorecard, **options)
+    given = None if scorecard is None else as_scorecard(scorecard)
+    scores, judge = options.pop("scores", None), options.pop("judge", None)
+    parts = []
+    batches = map_batches(
+        without_texts,
+        data,
+        given,
+        () if scores is None else scores,
+        judge,
+        None,
+        checked(options),
+        prepare,
+    )
+    with progress(desc="Measuring", unit=" rows", unit_scale=True) as bar, closing(batches):
+        for part in batches:
+            parts.append(part)
+            bar.update(len(part))
+    first = parts[0]
+    if len(parts) == 1:
+        return first
+    table, values, failed = (
+        pd.concat([getattr(part, name) for part in parts]) for name in ("table", "values", "failed")
+    )
+    skips = {name: union_categoricals([part.skips[name] for part in parts]) for name in first.skips}
+    return replace(
+        first, table=table, values=values, failed=failed, skips=pd.DataFrame(skips, table.index)
+    )
+
+
+def without_texts(runs: Measurements) -> Measurements:
+    texts = {name: hashed(runs.table[name]) for name in HASHED if name in runs.table}
+    table = runs.table.filter([*IDENTITY, *score_columns(runs.table)])
+    return replace(runs, table=table.assign(**texts))
+
+
+def hashed(texts: pd.Series) -> pd.Series:
+    long = texts[texts.str.len() > DIGITS]
+    numbers = pa.array(pd.util.hash_array(long.to_numpy(object), categorize=False))
+    digits = pd.Series(pd.array(numbers.cast(pa.large_string()), "str"), long.index)
+    return texts.mask(texts.index.isin(long.index), digits.str.pad(DIGITS, fillchar="0"))

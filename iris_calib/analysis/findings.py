@@ -192,6 +192,8 @@ def _examples(sample: Sample, most: int, seed: int) -> list[Example]:
         return []
     runs, card, found = sample.runs, sample.runs.scorecard, []
     if "output" not in runs.table:
+        if runs.source.texts_dropped:
+            raise InputError("Saved measurements hold no texts to show. Give the original data.")
         raise InputError(f"{runs.source.name} holds no texts to show. Ask for no examples.")
     texts = runs.table.assign(id=ids(runs.table)).reindex(columns=["id", "input", "output"])
     fired = {name: sample.scores.fired(name) for name in card.acting}

@@ -47,7 +47,7 @@ class Sample:
         return cls(Scores(runs), confidence, exact)
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(Scores(self.runs.take(rows)), self.confidence, self.exact)
+        return type(self)(self.scores._take(rows), self.confidence, self.exact)
 
     @property
     def runs(self) -> Measurements:

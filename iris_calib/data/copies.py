@@ -1,5 +1,7 @@
 """Which rows are copies of each other, and which are only equal by chance."""
 
+from functools import reduce
+
 import numpy as np
 import pandas as pd
 
@@ -10,6 +12,8 @@ from iris_calib.data.table import ITEM
 FEWEST_DISTINCT = 15
 # A scale with no more steps than this, such as 0 to 10 in halves, tells no row from another.
 COARSE_STEPS = 21
+# Fewer chance matches than this are expected for a row that counts as telling.
+RARE = 0.01
 # Shares of short texts, such as 22/81, have many digits and still recur.
 DENOMINATORS = np.arange(1, 301)
 
@@ -31,16 +35,25 @@ def _equal_rows(frame: pd.DataFrame, contents: pd.Series) -> np.ndarray:
     numbers = frame[score_columns(frame)].astype("float32")
     settings = frame.filter(["context", "agent", "time", "session", "trace", "span", "group"])
     equal = number_rows(pd.concat([contents, numbers, settings], axis=1))
-    counts = np.bincount(equal)
-    # A file that was pasted several times holds every row so often.
-    pasted = len(counts) >= FEWEST_DISTINCT and np.gcd.reduce(counts) > 1
-    if not pasted and counts.max() > 1:
-        own = np.arange(len(frame))
-        if "id" in frame:
-            own = np.where(frame["id"].isna(), -1 - own, frame["id"].factorize()[0])
-        known = telling_texts(contents) | telling_numbers(numbers)
-        equal = number_rows(pd.DataFrame({"equal": equal, "id": np.where(known, 0, own)}))
-    return equal
+    if equal.max() + 1 == len(frame):
+        return equal
+    known = telling_texts(contents) | telling_numbers(numbers)
+    links = []
+    if "id" in frame:
+        same_id = number_rows(pd.DataFrame({"equal": equal, "id": frame["id"].array}))
+        links.append(np.where(frame["id"].notna(), same_id, -1))
+        if "group" in frame:  # The user has said how these rows are related.
+            known &= frame[["id", "group"]].isna().any(axis=1).to_numpy()
+    if "id" not in frame or frame["id"].is_unique:
+        links.append(_pasted(equal, frame.filter(["label"])))
+    return reduce(merge_linked, [*links, np.where(known, equal, -1)], np.arange(len(frame)))
+
+
+def _pasted(equal: np.ndarray, labels: pd.DataFrame) -> np.ndarray:
+    """A file that was pasted k times holds every row, with its label, a multiple of k times."""
+    alike = pd.Series(number_rows(labels.assign(equal=equal)))
+    times = np.gcd.reduce(np.bincount(alike)) if equal.max() >= FEWEST_DISTINCT - 1 else 1
+    return number_rows(pd.concat([alike, alike.groupby(alike).cumcount() // times], axis=1))
 
 
 def telling_texts(contents: pd.Series) -> np.ndarray:
@@ -51,18 +64,19 @@ def telling_texts(contents: pd.Series) -> np.ndarray:
 
 def telling_numbers(numbers: pd.DataFrame) -> np.ndarray:
     """The rows whose numbers another row is unlikely to have by chance."""
-    chance, precise = np.ones(len(numbers)), np.zeros(len(numbers), bool)
+    chance = np.ones(len(numbers))
     for _, column in numbers.items():
         codes, values = column.astype("float32").factorize()
         if len(values) <= COARSE_STEPS:
             continue
         # Values pile up at a scale's ends, and in several columns at once.
         inner = (values > values.min()) & (values < values.max())
-        shares = np.bincount(codes[codes >= 0]) / len(codes)
-        chance *= np.append(np.where(inner, shares, 1), 1)[codes]
-        undecided = np.unique(codes[(codes >= 0) & ~precise])
-        precise |= np.isin(codes, undecided[_is_precise(values.to_numpy(float)[undecided])])
-    return precise | (chance * len(numbers) < 0.01)
+        chances = np.where(inner, np.bincount(codes[codes >= 0]) / len(codes), 1)
+        open_values = np.unique(codes[(codes >= 0) & (chance * len(numbers) >= RARE)])
+        steps = _resolution(values.to_numpy(float)[open_values])
+        chances[open_values] = np.minimum(chances[open_values], steps)
+        chance *= np.append(chances, 1)[codes]
+    return chance * len(numbers) < RARE
 
 
 def merge_linked(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
@@ -79,14 +93,14 @@ def merge_linked(groups: np.ndarray, links: np.ndarray) -> np.ndarray:
     return pd.factorize(connected_components(graph, directed=False)[1][groups])[0]
 
 
-def _is_precise(values: np.ndarray) -> np.ndarray:
-    """Whether each has more than three decimals, and is no simple fraction."""
-    precise = np.isfinite(values)
-    values = np.where(precise, values, 0)
-    for denominator in (*DENOMINATORS, 1000):
+def _resolution(values: np.ndarray) -> np.ndarray:
+    """The step that each value is rounded to, and 1 for a simple fraction."""
+    values, steps = np.nan_to_num(values, posinf=0, neginf=0), np.full(len(values), 1e-9)
+    for denominator in (10**6, 10**5, 10**4, 10**3, *DENOMINATORS):
         scaled = values * denominator
-        precise &= np.abs(scaled - scaled.round()) > 2e-7 * np.abs(scaled)
-    return precise
+        fits = np.abs(scaled - scaled.round()) <= 1e-7 * np.abs(scaled)
+        steps[fits] = 1 / denominator if denominator >= 10**3 else 1
+    return steps
 
 
 def number_rows(cells: pd.DataFrame) -> np.ndarray:

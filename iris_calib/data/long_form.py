@@ -1,6 +1,7 @@
 """Data with a row for each rater of an item: the rows stay, and share one label."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -77,16 +78,13 @@ def _items(frame: pd.DataFrame) -> np.ndarray:
     contents = content_keys(frame)
     place = frame.filter(["agent", "context", "session", "trace", "span"])
     same = place.assign(text=contents.where(from_text(contents), frame.get("output", "")))
-    items = np.arange(len(frame))
     links = [
         copy_numbers(frame.drop(columns="time", errors="ignore"), contents).to_numpy(),
         np.where(telling_texts(contents), number_rows(same), -1),
     ]
     if "id" in frame:
         links.append(np.where(frame["id"].notna(), number_rows(same.assign(id=frame["id"])), -1))
-    for link in links:
-        items = merge_linked(items, link)
-    return items
+    return reduce(merge_linked, links, np.arange(len(frame)))
 
 
 def _majority(labels: pd.Series, items: pd.Series, raters: pd.Series) -> pd.Series:

@@ -250,5 +250,8 @@ def with_ranges(runs: Measurements) -> Measurements:
         threshold = rule.threshold if given else (low + high) / 2
         rules[name] = rule.replace(ramp=(low, high)[:: rule.sign], threshold=threshold)
     named = listed([f"{name} ({low:g} to {high:g})" for name, (low, high) in ranges.items()])
-    warn(f"Columns that leave 0 to 1 and have no ramp start from the data's range: {named}.")
+    warn(
+        f"Columns outside 0 to 1 are rescaled by the data's range: {named}. Tuning sets a scale "
+        "of its own, and so does a `ramp` in a scorecard."
+    )
     return runs._with(scorecard=runs.scorecard.replace(rules=rules))

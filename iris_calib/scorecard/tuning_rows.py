@@ -12,7 +12,6 @@ from iris_calib.scorecard.tuned import Tuned, hashes, row_hashes
 
 # A row is stored as its mark, a few digits that tell rows of one mark apart, its fold, and its own
 # and out-of-fold verdicts.
-TOKEN = r"(?P<mark>\w{12})(?P<detail>\w{4})(?P<fold>[\d-])(?P<own>[pf-])(?P<held>[pf-])"
 VERDICTS = {"p": 1.0, "f": 0.0}
 
 
@@ -37,7 +36,7 @@ def record(
     settings = dict(old) | {"groups": old.groups | set(hashes(groups))}
     settings |= {"known_by": known_by, "grouped_by": sorted(grouped_by)}
 
-    outcomes = pd.Series("---", runs.table.index)
+    outcomes = pd.Series("---", range(len(runs)))
     if passed is not None and held_out is not None:
         keys = np.array(row_hashes(runs.keys, passed))
         settings |= {
@@ -56,7 +55,10 @@ def record(
     by_text = telling_texts(runs.contents)
     telling = by_text | telling_numbers(numbers)
     by_content = marks["text"].where(by_text, marks["numbers"]) + marks["detail"]
-    for name, names in ("rows", by_content[telling]), ("lookalikes", marks["alike"][~telling]):
+    for name, names in (
+        ("rows", by_content[telling]),
+        ("lookalikes", _lookalike_marks(runs, marks[~telling])),
+    ):
         earlier = {token[:-3]: token[-3:] for token in getattr(old, name)}
         now = dict(zip(names, outcomes[names.index], strict=True))
         # The verdicts of an earlier tuning say nothing of this one.
@@ -72,29 +74,28 @@ def recognise(runs: Measurements, passed: np.ndarray) -> pd.DataFrame:
     flipped counts as it is now.
     """
     tuned = runs.scorecard.tuned
-    found = pd.DataFrame(np.nan, pd.RangeIndex(len(runs)), ["fold", "own", "held"])
-    seen = np.zeros(len(runs), bool)
-    if tuned.rows or tuned.lookalikes:
-        tokens = _by_content(runs, tuned)
-        seen = tokens["mark"].notna().to_numpy(copy=True)
-        found["fold"] = pd.to_numeric(tokens["fold"], errors="coerce").astype(float)
-        for name in ("own", "held"):
-            found[name] = tokens[name].map(VERDICTS).astype(float)
-    held_out = found["held"].where(found["own"] == passed, passed * 1.0).mask(found["held"].isna())
+    tokens = _by_content(runs, tuned)
+    seen = tokens.notna().to_numpy(copy=True)
+    fold = pd.to_numeric(tokens.str[-3:-2], errors="coerce").fillna(-1).astype(int)
+    own, held = (
+        letter.map(VERDICTS).astype(float) for letter in (tokens.str[-2:-1], tokens.str[-1:])
+    )
+    held_out = held.where(own == passed, passed * 1.0).mask(held.isna())
 
-    names = [runs._declared_groups, runs.groups]
-    names += [shared_value_keys(runs.table[n]) for n in tuned.grouped_by if n in runs.table]
-    for keys in _key_spellings(runs, tuned):
-        names.append(keys)
-        if held_out.isna().any():
-            held_out = held_out.fillna(pd.Series(_by_key(keys, passed, tuned)).mask(seen))
-    every = pd.concat(names).fillna("")
-    codes, distinct = every.factorize()
-    seen |= pd.Index(hashes(distinct)).isin(tuned.groups)[codes].reshape(-1, len(runs)).any(axis=0)
+    if len(rest := np.flatnonzero(~seen)):
+        names = [runs._declared_groups.iloc[rest], runs.groups.iloc[rest]]
+        texts = runs.table.filter(tuned.grouped_by).iloc[rest]
+        names += [shared_value_keys(cells).fillna("") for _, cells in texts.items()]
+        for keys in _key_spellings(runs, tuned):
+            names.append(keys.iloc[rest])
+            by_key = _by_key(keys.iloc[rest], passed[rest], tuned)
+            held_out = held_out.fillna(pd.Series(by_key, rest))
+        codes, distinct = pd.concat(names).factorize()
+        known = np.array([name in tuned.groups for name in hashes(distinct.tolist())])
+        seen[rest] = known[codes].reshape(-1, len(rest)).any(axis=0)
     if not tuned.known_by and not tuned.rows:  # Format 1 let copies fall in different folds.
         held_out = held_out.mask(runs.copies.to_numpy() >= 0)
     seen = runs.groups.isin(runs.groups[seen]).to_numpy()
-    fold = found["fold"].fillna(-1).astype(int)
     return pd.DataFrame({"seen": seen, "fold": fold, "held_out": held_out.where(seen)})
 
 
@@ -108,17 +109,25 @@ def _identifying_rules(runs: Measurements) -> tuple[str, ...]:
 def _marks(runs: Measurements, known_by: tuple[str, ...]) -> pd.DataFrame:
     numbers = number_keys(runs.values.reindex(columns=list(known_by)))
     texts = runs.contents.where(from_text(runs.contents), "")
-    alike = pd.Series(hashes(texts + numbers + runs.labels.astype("str").fillna("")), texts.index)
-    order = np.argsort(runs.keys.to_numpy(), kind="stable")
-    occurrence = alike.iloc[order].groupby(alike.to_numpy()[order]).cumcount().to_numpy()
-    counts = [f"{number % 16**4:04x}" for number in occurrence[np.argsort(order)]]
     columns = {"text": texts.str[1:13], "numbers": numbers.str[:12], "detail": numbers.str[12:]}
-    return pd.DataFrame(columns | {"alike": alike + np.array(counts, object)})
+    return pd.DataFrame(columns).reset_index(drop=True)
 
 
-def _by_content(runs: Measurements, tuned: Tuned) -> pd.DataFrame:
-    """The parts of each row's token, and blanks where it has none."""
-    marks = _marks(runs, tuned.known_by).reset_index(drop=True)
+def _lookalike_marks(runs: Measurements, marks: pd.DataFrame) -> pd.Series:
+    """For the rows of these marks: all that they say, and how many before them say the same."""
+    labels = runs.labels.iloc[marks.index].astype("str").fillna("").to_numpy()
+    said = pd.Series(
+        hashes((marks["text"] + marks["numbers"] + labels).tolist()), marks.index, "str"
+    )
+    said = said.iloc[runs.keys.iloc[marks.index].argsort()]
+    return said + (said.groupby(said).cumcount() % 16**4).map("{:04x}".format).astype("str")
+
+
+def _by_content(runs: Measurements, tuned: Tuned) -> pd.Series:
+    """Each row's stored token, and a blank where it has none."""
+    if not (tuned.rows or tuned.lookalikes):
+        return pd.Series(index=range(len(runs)), dtype="str")
+    marks = _marks(runs, tuned.known_by)
     rows, lookalikes = (sorted(tokens) for tokens in (tuned.rows, tuned.lookalikes))
     exact, loose, alike = (
         {token[:length]: token for token in tokens}
@@ -127,10 +136,11 @@ def _by_content(runs: Measurements, tuned: Tuned) -> pd.DataFrame:
     tokens = pd.Series(index=marks.index, dtype=object)
     for mark in marks["text"], marks["numbers"]:
         tokens = tokens.fillna((mark + marks["detail"]).map(exact)).fillna(mark.map(loose))
-    others = marks["alike"][tokens.isna() & runs.labels.notna().to_numpy()]
-    if alike and _same_rows(set(alike), set(others)):
-        tokens = tokens.fillna(others.map(alike))
-    return tokens.astype("str").str.extract(TOKEN)
+    if alike:
+        others = _lookalike_marks(runs, marks[tokens.isna() & runs.labels.notna().to_numpy()])
+        if _same_rows(set(alike), set(others)):
+            tokens = tokens.fillna(others.map(alike))
+    return tokens.astype("str")
 
 
 def _same_rows(stored: set[str], here: set[str]) -> bool:
@@ -151,7 +161,9 @@ def _key_spellings(runs: Measurements, tuned: Tuned) -> list[pd.Series]:
 
 
 def _by_key(keys: pd.Series, passed: np.ndarray, tuned: Tuned) -> np.ndarray:
-    same, flipped = (pd.Index(row_hashes(keys, verdicts)) for verdicts in (passed, ~passed))
+    same, flipped = (
+        pd.Index(row_hashes(keys.tolist(), verdicts.tolist())) for verdicts in (passed, ~passed)
+    )
     passes, fails = tuned.held_out_passes, tuned.held_out_fails
     cases = [flipped.isin(passes | fails), same.isin(fails), same.isin(passes)]
     return np.select(cases, [passed * 1.0, 0.0, 1.0], np.nan)

@@ -174,6 +174,13 @@ class Scores(Shown):
                 columns[f"{name}.worst"] = self.runs.judged(name)
         return pd.DataFrame(columns, self.runs.table.index)
 
+    def _take(self, rows: np.ndarray) -> "Scores":
+        """Some of the rows. Whether tuning saw them is told from all the rows together."""
+        taken = Scores(self.runs.take(rows))
+        if self.scorecard.tuned.groups:
+            vars(taken)["_in_tuning"] = self._in_tuning.iloc[rows]
+        return taken
+
     @cached_property
     def _in_tuning(self) -> pd.DataFrame:
         return recognise(self.runs, self.passed)

@@ -119,6 +119,7 @@ def test_tuning_groups_are_optimistic_after_rows_change(noisy, fit):
     assert result.optimistic
     assert result.held_out.to_dict()["counts"] == fit.held_out.to_dict()["counts"]
     fresh = noisy[:50].assign(group=lambda rows: rows["group"] + 1000)
+    fresh[fresh.select_dtypes(float).columns] *= 0.999  # or they would be known by their scores
     mixed = ic.accuracy(pd.concat([fresh, noisy[::-1][:100]]), fit.scorecard)
     assert (mixed.to_dict()["tuned_on"], mixed.held_out.agreement.n) == (100, 150)
     assert not ic.accuracy(fresh, fit.scorecard).optimistic

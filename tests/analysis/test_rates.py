@@ -116,7 +116,9 @@ def test_no_alarm_without_a_rise(rates):
 def test_copied_rows_raise_no_alarm():
     frame = weeks([0.8] * 10, rows=20).assign(group=range(200))
     assert ic.rates(pd.concat([frame] * 25), CARD, by="week").declines == []
-    assert ic.rates(pd.concat([frame] * 25).drop(columns="group"), CARD, by="week").declines
+    copied = pd.concat([frame] * 25)
+    assert ic.rates(copied.drop(columns="group"), CARD, by="week").declines == []
+    assert ic.rates(copied.assign(group=range(5000)), CARD, by="week").declines
 
 
 def test_one_agent_cannot_hide_behind_another():

@@ -19,6 +19,7 @@ def rows(kind, count=70, seed=0):
         "rounded": scores.round(2),
         "texts": (scores[:, :2] * 4).round() / 4,
         "many yes/no": rng.random((count, 20)) < 0.4 + 0.2 * label[:, None],
+        "grades": (scores[:, :3] * 4).round() / 4,
         "few yes/no": scores[:, :3] > 0.5,
     }
     frame = pd.DataFrame(shapes[kind]).add_prefix("s").assign(label=label)
@@ -35,7 +36,7 @@ def tuned(frame):
 KNOWN = ["precise", "one precise", "rounded", "texts", "many yes/no"]
 
 
-@pytest.mark.parametrize("kind", KNOWN)
+@pytest.mark.parametrize("kind", [*KNOWN, "grades"])
 @pytest.mark.parametrize("ids", ["same", "new", "none"])
 def test_copies_count_once(kind, ids):
     frame = rows(kind)
@@ -71,6 +72,7 @@ def test_equal_rows_are_no_copies_where_chance_makes_them():
         grades.assign(s3=grades.mean(axis=1)),
         pd.DataFrame({"s0": overlaps}),
         pd.DataFrame({"s0": rng.random(400).round(2)}),
+        pd.DataFrame({"s0": (rng.random(400) / 20).round(4)}),
         pd.DataFrame(empty).add_prefix("s"),
     ):
         result = ic.accuracy(frame.assign(label=rng.random(400) < 0.5), scores="s*")
@@ -115,6 +117,8 @@ def test_tuning_rows_are_known_again_and_fresh_rows_are_not(kind, tmp_path):
         result = ic.accuracy(change(frame).sample(frac=1, random_state=1), card)
         assert result.to_dict()["tuned_on"] == 70, name
         assert result.held_out.agreement.value == fit.held_out.agreement.value, name
+    halves = CHANGES["renumbered"](frame).assign(half=["a", "b"] * 35)
+    assert all(part.optimistic for part in ic.accuracy(halves, card, by="half").slices.values())
     assert not ic.accuracy(rows(kind, 300, seed=1), card).optimistic
 
     ic.measure(CHANGES["renumbered"](frame), card).save(tmp_path / "runs.parquet")

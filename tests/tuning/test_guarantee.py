@@ -17,7 +17,7 @@ def test_five_percent_takes_59_rejected_groups_however_many_rows_they_have():
     assert ic.tune(separable(69), max_false_pass=0.05).guarantee.groups == 59
     with pytest.raises(ic.NotCertified, match="at least 59 groups") as declined:
         ic.tune(separable(40, 40, copies=5), max_false_pass=0.05)
-    assert declined.value.labels_needed == 290
+    assert declined.value.labels_needed == 58  # one for each group: copies count once
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -89,6 +89,7 @@ def listed(names: Sequence[str], most: int = 5) -> str:
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown
 
 
-def progress(steps: Iterable[Any] | None = None, **options: Any) -> Any:
-    """A bar on standard error, for work that takes long enough to wonder about."""
-    return tqdm(steps, delay=2, leave=False, mininterval=0.5, **options)
+def progress(steps: Iterable[Any] | None = None, *, disable: bool = False, **options: Any) -> Any:
+    """A bar in a terminal or a notebook, for work that takes long enough to wonder about."""
+    # With None, tqdm writes nothing to a file or a pipe.
+    return tqdm(steps, delay=2, leave=False, mininterval=0.5, disable=disable or None, **options)

@@ -49,7 +49,9 @@ def processes(workers: int) -> Iterator[Executor]:
     # Unlike the standard pool, this one doesn't run the user's script again in each worker.
     from joblib.externals.loky import ProcessPoolExecutor
 
-    pool = ProcessPoolExecutor(workers, initializer=_start, env={"OMP_NUM_THREADS": "1"})
+    pool = ProcessPoolExecutor(
+        workers, initializer=_start, initargs=[os.getpid()], env={"OMP_NUM_THREADS": "1"}
+    )
     try:
         pool.submit(int)
         yield pool
@@ -57,11 +59,12 @@ def processes(workers: int) -> Iterator[Executor]:
         pool.shutdown(kill_workers=True)
 
 
-def _start() -> None:
+def _start(parent: int) -> None:
     # The parent does the warning, and the stopping.
     warnings.simplefilter("ignore")
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    Thread(target=_follow, args=[os.getppid()], daemon=True).start()
+    # The parent names itself, since it may be dead by now, and another have adopted this worker.
+    Thread(target=_follow, args=[parent], daemon=True).start()
     import iris_calib.scoring.scored  # noqa: F401
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import tomli_w
 
 from iris_calib._utils.errors import InputError, check_format
+from iris_calib._utils.file_kinds import SCORECARD, kinds_named, require_kind
 from iris_calib._utils.files import PathLike, write_text
 
 FORMAT = 2
@@ -27,7 +28,14 @@ def read_settings(path: PathLike) -> dict[str, Any]:
 
 
 def write_settings(path: PathLike, settings: dict[str, Any]) -> None:
-    write_text(path, _toml({"format": FORMAT} | settings))
+    check_destination(path)
+    write_text(path, _toml({"format": FORMAT} | settings), SCORECARD)
+
+
+def check_destination(path: PathLike) -> None:
+    require_kind(Path(path), SCORECARD)
+    if (named := kinds_named(Path(path))) and SCORECARD not in named:
+        raise InputError(f"A scorecard is saved as TOML. End {path} in .toml.")
 
 
 def _toml(settings: dict[str, Any]) -> str:

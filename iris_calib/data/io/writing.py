@@ -1,8 +1,9 @@
 """Writing a table as CSV, JSONL or Parquet, whole or in batches."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_calib._utils.errors import InputError
+from iris_calib._utils.file_kinds import kinds_named
 from iris_calib._utils.files import PathLike, replacing
+from iris_calib.data.roles import usual_role
 
 Write = Callable[[pa.Table], None]
 Opener = Callable[[BinaryIO, pa.Schema, ExitStack], Write]
@@ -32,11 +35,40 @@ def table_writer(path: PathLike) -> Iterator[Callable[[pd.DataFrame], None]]:
     def write(frame: pd.DataFrame) -> None:
         nonlocal append
         table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1)
-        append = append or opener(file, table.schema, closing)
+        if append is None:
+            _keep_texts(Path(path).expanduser(), table.schema.names)
+            append = opener(file, table.schema, closing)
         append(table)
 
-    with replacing(path) as draft, draft.open("wb") as file, ExitStack() as closing:
+    kind = kinds_named(Path(path))[0]
+    with replacing(path, kind) as draft, draft.open("wb") as file, ExitStack() as closing:
         yield write
+
+
+def _keep_texts(path: Path, written: list[str]) -> None:
+    """A table of results may replace another, but not the outputs that it could be made from."""
+    if "output" in map(usual_role, written) or not path.is_file():
+        return
+    for name in _header(path):
+        if usual_role(name) == "output":
+            raise InputError(
+                f"{path.name} holds data, with outputs in {name!r}, and won't be replaced by "
+                "results. Write to another file, or delete it first."
+            )
+
+
+def _header(path: Path) -> list[str]:
+    from pyarrow.parquet import read_schema
+
+    with suppress(ValueError, TypeError), path.open(encoding="utf-8-sig", errors="replace") as file:
+        match path.suffix.lower():
+            case ".parquet":
+                return read_schema(path).names
+            case ".csv":
+                return re.split(r'[,;\t"\r\n]', file.readline())
+            case _:
+                return list(map(str, json.loads(file.readline())))
+    return []
 
 
 def _opener(path: PathLike) -> Opener:

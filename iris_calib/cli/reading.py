@@ -26,6 +26,9 @@ def reading_flags(
     true_is_bad: Annotated[
         bool, _flag("A label of true, yes or 1 marks a bad output.", None, "--true-is-bad")
     ] = False,
+    true_is_good: Annotated[
+        bool, _flag("It marks a good one, whatever the scorecard recalls.", None, "--true-is-good")
+    ] = False,
     label_cutoff: Annotated[
         float | None, _flag("Labels are ratings, which pass from this one up.", "RATING")
     ] = None,
@@ -41,13 +44,15 @@ def reading_flags(
         bool | None, _flag("How to read 03/04/2026.", None, "--day-first/--month-first")
     ] = None,
 ) -> Reading:
+    if true_is_bad and true_is_good:
+        raise InputError("Give --true-is-bad or --true-is-good, not both.")
     return Reading(
         columns=pairs("--column", column),
         labels=labels,
         label_file=label_file,
         pass_labels=pass_label,
         fail_labels=fail_label,
-        true_is_bad=true_is_bad,
+        true_is_bad=False if true_is_good else true_is_bad or None,
         label_cutoff=label_cutoff,
         question=question,
         sheet=sheet,

@@ -1,6 +1,7 @@
 """What a user can say about how to read their data."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import pandas as pd
 
@@ -41,7 +42,9 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     decimal: str | None
     day_first: bool | None
-    # The scorecard sets these two. No usual name may claim a role for a column that a rule reads,
+    # The scorecard sets the rest. No usual name may claim a role for a column that a rule reads,
     # and a rule with a scale needs percentages and yes/no words as they were written.
     score_columns: Sequence[str] | None
     as_written: Sequence[str] | None
+    # How its own data was read: a `Remembered`, which the options above override.
+    remembered: Any

@@ -7,6 +7,7 @@ import pandas as pd
 from iris_calib._utils.errors import InputError
 from iris_calib.data import roles
 from iris_calib.data.parsing import cells
+from iris_calib.data.parsing.floats import restored, widened
 from iris_calib.data.table import RATING, RATING_SOURCE, holds_ratings
 
 
@@ -50,7 +51,8 @@ def grades(column: pd.Series, where: str, words: Iterable[str], decimal: str | N
         text = cells.word(int(value) if isinstance(value, float) and value.is_integer() else value)
         return None if text in verdicts else cells.number(value, decimal)
 
-    return cells.each(column, where, grade, "float64")
+    parsed = cells.each(widened(column), where, grade, "float64")
+    return pd.Series(restored(parsed.to_numpy()), column.index, name=column.name)
 
 
 def mean_grade(raters: Iterable[pd.Series]) -> pd.Series:

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias, Unpack
 
@@ -19,8 +20,9 @@ from iris_calib.data.long_form import pool_raters
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.data.raw import BATCH_ROWS, Spool, headers, uncollected, with_typed_texts
+from iris_calib.data.remembered import is_about_labels, remembered, with_labels_read
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import ROLES, Source, Table, column_for, holds_labels, whole
+from iris_calib.data.table import ROLES, Source, Table, column_for, whole
 from iris_calib.data.tidying import Layout
 
 Data: TypeAlias = PathLike | pd.DataFrame | Table
@@ -34,7 +36,9 @@ def read(data: Data, **reading: Unpack[Reading]) -> Table:
     table = whole(_labelled(data, checked(reading), nullcontext([])))
     if reading.get("labels") is not None:
         return table
-    return pool_raters(table, chosen=(reading.get("columns") or {}).get("rater"))
+    # A remembered rater asks for no labels, as a chosen one does, but may be left unused.
+    unused = "" if remembered(reading).columns.get("rater") == "" else None
+    return pool_raters(table, chosen=(reading.get("columns") or {}).get("rater", unused))
 
 
 def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
@@ -55,19 +59,23 @@ def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> 
         return
     # Options about labels are about the label file. Its id may be named as the data's is, or not.
     columns = {column_for(role): name for role, name in (reading.get("columns") or {}).items()}
-    ours = {r: name for r, name in columns.items() if not holds_labels(r) and r != "rater"}
+    ours = {r: name for r, name in columns.items() if not is_about_labels(r)}
     theirs = {role: name for role, name in columns.items() if role not in ours or role == "id"}
     # A label file's other columns aren't used, so they needn't make sense.
     unused = {role: "" for role in ROLES if role not in ("id", "session", "label", "picked")}
-    labels = LabelJoin(_tables(given, reading | {"columns": unused | theirs}, nullcontext([])))
+    of_data, of_labels = remembered(reading).split()
+    for_labels = reading | {"columns": unused | theirs, "remembered": of_labels}
+    labels = LabelJoin(_tables(given, for_labels, nullcontext([])))
     reading = reading | {
+        "remembered": of_data,
         "columns": ours,
         "true_is_bad": None,
         "label_cutoff": None,
         "question": None,
     }
     for table in _tables(data, reading, store):
-        yield labels.join(table)
+        both = with_labels_read(table.source.reading or {}, labels.source.reading or {})
+        yield labels.join(replace(table, source=replace(table.source, reading=both)))
     labels.report(table.source.name)
 
 
@@ -93,7 +101,7 @@ def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
         source = loading.source_of(data)
         # An index such as `id` is a column that has been put aside.
         named = [name for name in data.index.names if name is not None and name not in data]
-        wanted = (reading.get("columns") or {}).values()
+        wanted = {**remembered(reading).columns, **(reading.get("columns") or {})}.values()
         named = [name for name in named if usual_role(str(name)) or name in wanted]
         yield with_typed_texts(data.reset_index(named) if named else data), source or Source()
     elif isinstance(data, str | os.PathLike):

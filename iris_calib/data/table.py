@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import pandas as pd
 
@@ -71,6 +72,10 @@ class Source:
     texts_dropped: bool = False
     # -1 where a high grade is bad. The table's ratings are the grades times this.
     rating_sign: int = 1
+    # The options that it was read with, as a scorecard remembers them.
+    reading: Mapping[str, Any] | None = None
+    # The source's column for each text and usage role that it has, and "" for one left unused.
+    columns: Mapping[str, str] | None = None
 
 
 @dataclass(frozen=True)

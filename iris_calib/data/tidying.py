@@ -4,11 +4,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
-from iris_calib.data import ratings, roles
+from iris_calib.data import ratings, remembered, roles
 from iris_calib.data.options import Reading
-from iris_calib.data.parsing import cells, texts, times
+from iris_calib.data.parsing import cells, floats, texts, times
 from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import (
@@ -50,9 +51,10 @@ class Layout:
 
     def __init__(self, source: Source, reading: Reading) -> None:
         self.source, self.reading = source, reading
-        self.chosen = {
-            column_for(role): old for role, old in (reading.get("columns") or {}).items()
-        }
+        self.given = {column_for(role): old for role, old in (reading.get("columns") or {}).items()}
+        self.remembered = remembered.remembered(reading)
+        # Until `settle`, this holds remembered columns that the source may turn out to lack.
+        self.chosen = remembered.open_roles(reading) | self.given
         self.scores = reading.get("score_columns") or ()
         self.kinds: dict[str, set[str]] = {}
         self.day_orders: set[bool] = set()
@@ -64,6 +66,8 @@ class Layout:
             role = self._likely_role(name)
             if role == "time":
                 self.day_orders |= times.day_orders(column)
+            if role == "label" and self.remembered.label_cutoff is not None and _graded(column):
+                kinds.add("grade")
             if "text" not in kinds and not (role in TEXTS + IDENTITY and self._is_certain(name)):
                 kinds |= kinds_in(column)
                 if "text" in kinds and not role and is_spoilt(column):
@@ -82,11 +86,14 @@ class Layout:
                 self._note(note)
 
     def settle(self) -> None:
-        names, chosen = list(self.kinds), dict(self.chosen)
+        names, where = list(self.kinds), self.source.name
+        self.chosen = remembered.recall_columns(self.reading, names, where) | self.given
+        chosen = dict(self.chosen)
         # The id that joins a label file may go by the chosen name in only one of the two files.
         if self.reading.get("labels") is not None and not roles.find(chosen.get("id", ""), names):
             chosen.pop("id", None)
-        assigned = roles.assign(names, chosen, self.scores, self.source.name)
+        assigned = roles.assign(names, chosen, [*self.scores, *self.remembered.passed_over], where)
+        self._recall(chosen, assigned)
         cutoff = self.reading.get("label_cutoff") is not None
         self.columns = ratings.with_ratings(assigned, chosen, self.scores, cutoff=cutoff)
         numeric = [kinds for kinds in self.kinds.values() if "text" not in kinds]
@@ -95,6 +102,12 @@ class Layout:
         self.day_first = self.reading.get("day_first")
         if self.day_first is None:
             self.day_first = _only(self.day_orders)
+        # Another file may come from another program, and must speak for itself.
+        if self.remembered.is_about(self.source.path):
+            if not self.marks:
+                self.decimal = self.decimal or self.remembered.decimal
+            if self.day_first is None:
+                self.day_first = self.remembered.day_first
         renamed = [
             f"{old!r} as {roles.spoken(new)}"
             for new, old in assigned.items()
@@ -126,6 +139,17 @@ class Layout:
             if name in ("trace", "span") and given(old).dtype.kind in "iu"
         }
         return Table(pd.DataFrame(columns, frame.index, copy=False), self.source, numbered)
+
+    def _recall(self, chosen: dict[str, str], assigned: dict[str, str]) -> None:
+        """Take up the remembered options that fit these columns, and record how they are read."""
+        graded = [name for name, kinds in self.kinds.items() if "grade" in kinds]
+        self.reading = remembered.recall_options(self.reading, assigned, graded, self.source.name)
+        read = {role: "" for role, name in chosen.items() if name == ""} | assigned
+        self.source = replace(
+            self.source,
+            reading=remembered.record(self.reading, chosen, assigned, self.source),
+            columns={role: read[role] for role in (*TEXTS, *USAGE) if role in read},
+        )
 
     def _note(self, note: str) -> None:
         self.source = replace(self.source, notes=(*self.source.notes, note))
@@ -195,7 +219,8 @@ class Layout:
             return texts.unless_blank(texts.texts(column, where))
         # An infinity matters only if the column becomes a rule, which will refuse it.
         if pd.api.types.is_numeric_dtype(column):
-            return column.astype("float64")
+            values = floats.widened(column).to_numpy(float, na_value=np.nan)
+            return pd.Series(floats.restored(values), column.index, name=column.name)
         return cells.numbers(column, where, decimal=decimal)
 
 
@@ -203,6 +228,11 @@ def majority(raters: Iterable[pd.Series]) -> pd.Series:
     """The verdict of most of those who gave one. A tie is unlabelled."""
     lead = pd.concat([rater.astype("float64") - 0.5 for rater in raters], axis=1).sum(axis=1)
     return (lead > 0).astype("boolean").mask(lead == 0)
+
+
+def _graded(column: pd.Series) -> bool:
+    spelt = map(cells.readings, column.dropna().astype("str").unique())
+    return any(number not in (0, 1) for readings in spelt for number in readings.values())
 
 
 def _only(found: set[Any]) -> Any:

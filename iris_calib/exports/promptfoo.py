@@ -34,6 +34,7 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
     used = {rule.dimension for rule in acting.values()}
     dimensions = {name: weight for name, weight in card.dimensions.items() if name in used}
     card = card.replace(rules=acting, dimensions=dimensions, tuned={})
+    card = card.replace(data=card.data.model_copy(update={"profile": None}))
     if card.rolls_up:
         raise InputError(f"{card.name!r} scores whole sessions, and promptfoo judges one output.")
     allowed = {"rules": rules is not None, "judge": judge}
@@ -69,7 +70,14 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
         exported.steps.append(f"Keep the assertions that it weighs: {listed(assertions, 20)}.")
     else:
         exported.traps.append("A test's own assertions or `threshold` would have a say as well.")
-    if others := [column for column in columns if not column.startswith(PREFIX)]:
+    others = [column for column in columns if not column.startswith(PREFIX)]
+    read = {column for rule in acting.values() for column in rule.reads}
+    others += [
+        _variables(card).get(role, role)
+        for role in ("context", "expected")
+        if role in read and role in card.data.columns
+    ]
+    if others:
         exported.steps.append(f"Give each test these variables: {listed(others, 20)}.")
     return exported
 
@@ -98,6 +106,10 @@ def grade(
     }
     columns = [rule.column for rule in card.rules.values() if rule.column]
     known = variables | results.row_of(result) | _assertion_scores(result, columns)
+    # A test's variables may be named as the scorecard's data was. The output is promptfoo's own.
+    for role, name in _variables(card).items():
+        if (variable := find(name, list(variables))) is not None:
+            known[role] = variables[variable]
     wanted = [*TEXTS, *USAGE, *columns]
     if rules is not None:
         import_rules(rules)
@@ -108,7 +120,7 @@ def grade(
     row: Record = {name: known.get(name) for name in wanted}
     if judge:
         row["judge"] = Judge()
-    evaluation = card.evaluate(**row)
+    evaluation = card.replace(data={}).evaluate(**row)
     faults = [
         f"{one.name}: {one.message}"
         for one in evaluation.rule_results
@@ -120,6 +132,12 @@ def grade(
         "score": evaluation.score or 0.0,
         "reason": "\n".join([str(evaluation._parts()[0]), *faults]),
     }
+
+
+def _variables(card: Scorecard) -> dict[str, str]:
+    named = {**card.data.columns, **card.data.reading.columns}
+    roles = (role for role in TEXTS if role != "output")
+    return {role: named[role] for role in roles if named.get(role, role) not in (role, "")}
 
 
 def _assertion_scores(result: Record, columns: list[str]) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -81,6 +82,12 @@ def _ramp_over_scale(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     return {"ramp": ramp, "threshold": (low + high) / 2} | settings
 
 
+def _shown(options: Mapping[str, Any]) -> list[str]:
+    """The columns that the model sees, where a row has them."""
+    asked, shows = RUBRICS.get(options["rubric"], Rubric(options["rubric"])), options.get("shows")
+    return list(dict.fromkeys((*(asked.shows if shows is None else shows), *asked.needs, "output")))
+
+
 @kind(
     dimension="other",
     weight=1,
@@ -89,6 +96,7 @@ def _ramp_over_scale(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     unit="grade",
     default=False,
     complete=_ramp_over_scale,
+    uses=_shown,
     costly=True,
     permission=Permission(
         "judge",
@@ -117,12 +125,12 @@ def judge(
     for column in (*asked.needs, "output"):
         measured.skip(missing(batch, column), f"no {column}")
     rows = np.flatnonzero(~np.isnan(measured.values)).tolist()
-    shown = dict.fromkeys((*(asked.shows if shows is None else shows), *asked.needs, "output"))
+    shown = _shown({"rubric": rubric, "shows": shows})
     instructions = {"role": "system", "content": INSTRUCTIONS.format(*scale, rubric=asked.text)}
     settings = {"model": model, "temperature": 0, "response_format": _reply_format(*scale)}
     requests = [
         settings | {"messages": [instructions, {"role": "user", "content": material}]}
-        for material in _materials(batch, list(shown), rows)
+        for material in _materials(batch, shown, rows)
     ]
     faults: dict[str, list[int]] = {}
     for row, reply in zip(rows, batch.judge._ask(requests), strict=True):

@@ -1,7 +1,7 @@
 """What a kind of rule is, what it returns, and the register that scorecard files refer to."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, NamedTuple, Self
@@ -99,6 +99,8 @@ class Kind:
     ramp: Callable[[float], Ramp] | None = step
     # The columns that a row must have, besides the output. None for a rule that reads no output.
     needs: tuple[str, ...] | None = ()
+    # From its options, further columns that its values depend on, whether or not a row has them.
+    uses: Callable[[Mapping[str, Any]], Iterable[str]] = lambda options: ()
     # Whether the default scorecard holds it.
     default: bool = True
     # It takes time or money, or may keep state: it is never run again just to show a row, nor

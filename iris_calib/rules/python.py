@@ -8,7 +8,7 @@ import reprlib
 import runpy
 import sys
 import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from textwrap import dedent
@@ -127,7 +127,13 @@ def _named_as_its_function(name: str, settings: dict[str, Any]) -> dict[str, Any
     return settings | {"options": {"function": name} | settings["options"]}
 
 
+def _parameters(options: Mapping[str, Any]) -> Iterable[str]:
+    own = DEFINED.get(options["function"])
+    return inspect.signature(own.function).parameters if own else ()
+
+
 @score_kind(
+    uses=_parameters,
     complete=_named_as_its_function,
     costly=True,
     permission=Permission(
@@ -155,7 +161,8 @@ def python(batch: Batch, *, function: str, code: str | None = None) -> Measured:
             if isinstance(result, tuple) and len(result) == 2:
                 result, notes[row] = result[0], str(result[1])
             if result is None or _is_finite(result):
-                measured.values[row] = result
+                # By its digits, so that a float32 0.7 stays 0.7.
+                measured.values[row] = str(result) if isinstance(result, np.floating) else result
             else:
                 _record(failures, row, "returned no finite number", reprlib.repr(result))
     measured.skip(runnable & np.isnan(measured.values), "it doesn't apply")

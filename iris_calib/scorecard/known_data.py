@@ -1,6 +1,9 @@
 """What a scorecard knows of the data that it was made for. None of it is a row's text."""
 
+from pydantic import Field, StrictBool
+
 from iris_calib._utils.strict import Strict
+from iris_calib.data.remembered import Remembered
 from iris_calib.scorecard.profile import Profile
 
 
@@ -8,9 +11,13 @@ class KnownData(Strict):
     """The `[data]` table of a scorecard file. A field at its default is left out of the file.
 
     Attributes:
-        columns: The roles that the rules can read and that the data had, such as "context".
+        columns: What the rules read and the data had, such as "context", with its name there.
+        reading: How the data was read.
+        sessions: Whether its rows were rolled up to sessions.
         profile: What each rule measured on it.
     """
 
-    columns: tuple[str, ...] = ()
+    columns: dict[str, str] = Field(default={})
+    reading: Remembered = Remembered()
+    sessions: StrictBool = False
     profile: Profile | None = None

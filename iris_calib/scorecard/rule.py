@@ -106,6 +106,12 @@ class Rule(Strict):
         return bool(self.weight or self.critical)
 
     @property
+    def reads(self) -> tuple[str, ...]:
+        """The columns that its values depend on, other than its own `column`."""
+        needs = () if self.definition.needs is None else ("output", *self.definition.needs)
+        return tuple(dict.fromkeys((*needs, *self.definition.uses(self.options))))
+
+    @property
     def assumes_unit_range(self) -> bool:
         """Whether the ramp is [0, 1] only because nobody gave another."""
         unsaid = self.scale is None and "ramp" not in self.model_fields_set

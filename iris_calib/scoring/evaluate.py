@@ -141,6 +141,8 @@ def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
     columns = [rule.column for rule in card.rules.values() if rule.column]
     # The fields of a dictionary become columns such as `token_usage.prompt_tokens`.
     known = [*columns, *(name.partition(".")[0] for name in columns), "token_usage", "usage"]
+    named = card.data.reading.columns.values()
+    known += [*named, *(name.partition(".")[0] for name in named)]
     for name in row:
         if name not in known and not usual_role(name):
             raise InputError(f"No rule reads {name!r}. {nearest(name, (*known, *ROLES))}")

@@ -12,9 +12,11 @@ from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib._utils.files import PathLike
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing.column_types import is_spoilt
+from iris_calib.data.remembered import NOTHING
 from iris_calib.data.table import Source, Table, has_role, holds_labels
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.needed_columns import require_columns
 from iris_calib.sessions.hierarchy import Hierarchy
 
 
@@ -25,16 +27,18 @@ def as_scorecard(given: Scorecard | PathLike) -> Scorecard:
 
 
 def as_written(*cards: Scorecard | None, scores: Sequence[str] | str = ()) -> Reading:
-    """The reading options that leave score columns as rules expect them.
+    """The reading options that scorecards bring: what they remember, and their score columns.
 
     One named "answer" isn't taken for the output, and a scale can tell "72%" from 0.72.
     """
     rules = [(r.column, r.scale) for card in cards if card for r in card.rules.values() if r.column]
     added = [scores] if isinstance(scores, str) else scores
-    return Reading(
+    known = (card.data.reading for card in cards if card and card.data.reading != NOTHING)
+    reading = Reading(
         score_columns=[*(column for column, _ in rules), *added],
         as_written=[column for column, scale in rules if scale],
     )
+    return reading | {"remembered": first} if (first := next(known, None)) else reading
 
 
 def scorecard_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:
@@ -49,8 +53,12 @@ def scorecard_for_rows(
     table: Table, given: Scorecard | None, scores: Sequence[str] | str
 ) -> Scorecard:
     """The same, for a table that must give its rules something to read."""
+    if given is not None:
+        require_columns(given, table.frame, table.source)
     card = scorecard_for(table, given, scores)
-    require_readable(table, card)
+    # A file without the outputs that the scorecard knows gets here only by the user's leave.
+    if "output" not in card.data.columns:
+        require_readable(table, card)
     return card
 
 

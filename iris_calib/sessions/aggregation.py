@@ -15,7 +15,7 @@ from iris_calib.sessions.steps import Metric, Steps, column_metric, measured_met
 
 def wants_sessions(frame: pd.DataFrame, card: Scorecard | None) -> bool:
     """Whether the table's shape or the scorecard says that the rows are to be rolled up."""
-    if card is not None and card.rolls_up:
+    if card is not None and (card.rolls_up or (card.data.sessions and "session" in frame)):
         return True
     long = long_columns(frame)
     return bool(long) and not (card and any(r.column in (long or ()) for r in card.rules.values()))

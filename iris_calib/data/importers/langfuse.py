@@ -8,6 +8,7 @@ from typing import Any
 from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
 from iris_calib.data.parsing.cells import blank
 from iris_calib.data.parsing.texts import decoded, request, text
+from iris_calib.data.remembered import remembered
 from iris_calib.data.roles import key
 
 NAME = "Langfuse"
@@ -77,7 +78,8 @@ def convert(found: Record, into: Rows) -> None:
         categorical = score.get("datatype") == "CATEGORICAL" and "stringvalue" in score
         value = score.get("stringvalue" if categorical else "value")
         rater = score.get("authorusername") or score.get("authoruserid")
-        human = source == "ANNOTATION" or (source == "API" and name == into.reading.get("question"))
+        question = into.reading.get("question") or remembered(into.reading).question
+        human = source == "ANNOTATION" or (source == "API" and name == question)
         if human and not rater:
             # Some exports name no rater. Each answer then counts as another person's.
             nameless[row["id"], name] += 1

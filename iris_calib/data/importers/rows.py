@@ -11,6 +11,7 @@ from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.data.parsing.texts import text
 from iris_calib.data.raw import from_records
+from iris_calib.data.remembered import remembered
 from iris_calib.data.table import Source
 
 Record = dict[str, Any]
@@ -87,6 +88,8 @@ class Rows:
             if asked not in questions:
                 raise InputError(f"{where} has no question {asked!r}. {nearest(asked, questions)}")
             return asked
+        if (before := remembered(self.reading).question) and before in questions:
+            return before
         if len(questions) > 1:
             raise InputError(
                 f"{where} has answers to several questions: {', '.join(map(repr, questions))}. "

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TextIO
@@ -17,6 +19,7 @@ from iris_calib.data.importers import inspect_ai, iris, langfuse
 from iris_calib.data.io import records, sheets
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import BATCH_BYTES, BATCH_ROWS, from_records
+from iris_calib.data.remembered import remembered
 from iris_calib.data.table import Source
 
 Batches = Iterator[tuple[pd.DataFrame, Source]]
@@ -51,7 +54,7 @@ def batches(path: Path, where: str, reading: Reading) -> Batches:
         elif suffix == ".eval" or signature.startswith(b"PK\3\4"):
             yield importers.convert(inspect_ai, inspect_ai.archive(path, where), source, reading)
         elif suffix in TEXT:
-            with _opened(path, reading.get("encoding")) as text:
+            with path.open(encoding=reading.get("encoding") or _encoding(path, reading)) as text:
                 yield from _text(text, suffix, source, reading)
         else:
             raise InputError(
@@ -67,20 +70,32 @@ def batches(path: Path, where: str, reading: Reading) -> Batches:
         ) from None
 
 
-def _opened(path: Path, encoding: str | None) -> TextIO:
+def _encoding(path: Path, reading: Reading) -> str:
+    """A remembered code page is one more candidate, and the choice for its own file."""
     import chardet
 
-    if not encoding and (size := path.stat().st_size) < DETECTED_BYTES:
-        found = chardet.detect(
-            path.read_bytes(), max_bytes=size + 1, include_encodings=ENCODINGS, compat_names=False
-        )
-        encoding = found["encoding"]
-    return path.open(encoding=encoding or "utf-8-sig")
+    before = remembered(reading)
+    own = before.encoding if before.is_about(path) else None
+    if (size := path.stat().st_size) >= DETECTED_BYTES:
+        return "utf-8-sig"
+    content = path.read_bytes()
+    detect = partial(chardet.detect, content, max_bytes=size + 1, compat_names=False)
+    found = detect(include_encodings=ENCODINGS)["encoding"]
+    if before.encoding and not _is_unicode(found) and not _is_unicode(before.encoding):
+        # It may not fit these bytes, or be one that chardet doesn't know.
+        with suppress(ValueError, LookupError):
+            content.decode(before.encoding)
+            found = own or detect(include_encodings=[*CODE_PAGES, before.encoding])["encoding"]
+    return found or "utf-8-sig"
+
+
+def _is_unicode(encoding: str | None) -> bool:
+    return str(encoding).lower().startswith(("utf", "ascii"))
 
 
 def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batches:
     where = source.name
-    if file.encoding in CODE_PAGES and not reading.get("encoding"):
+    if not _is_unicode(file.encoding) and not reading.get("encoding"):
         note = (
             f"The text isn't UTF-8, and is read as {file.encoding}. "
             "--encoding names another (in Python, encoding=)."

@@ -16,6 +16,7 @@ from iris_calib.data import roles
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing.cells import readings
 from iris_calib.data.raw import batched, column_of, headers
+from iris_calib.data.remembered import remembered
 from iris_calib.data.table import TEXTS
 
 Row = Sequence[Any]
@@ -102,6 +103,8 @@ def workbook(path: Path, where: str, reading: Reading) -> Iterator[pd.DataFrame]
 
 def _data_sheet(sheets: dict[str, Any], where: str, reading: Reading) -> str:
     used = [name for name, rows in sheets.items() if any(map(_filled, rows))] or list(sheets)
+    if (before := remembered(reading).sheet) and before in used:
+        return before
     likely = [
         name for name in used if any(_recognised(row, reading) > 1 for row in sheets[name][:TOP])
     ] or used
@@ -122,7 +125,8 @@ def _filled(row: Row) -> bool:
 
 
 def _recognised(row: Row, reading: Reading) -> int:
-    chosen = [str(name) for name in (reading.get("columns") or {}).values()]
+    columns = {**remembered(reading).columns, **(reading.get("columns") or {})}
+    chosen = [str(name) for name in columns.values() if name != ""]
     names = {name for name in map(_spelt, row) if 0 < len(name) < 100}
     return sum(bool(roles.usual_role(name) or roles.find(name, chosen)) for name in names)
 

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_calib._utils.errors import InputError
+from iris_calib.data.parsing.floats import restored, widened
 
 MISSING = {"", "-", "--", "–", "—", "n/a", "n.a.", "na", "#n/a", "<na>", "nan", "none", "null"}
 # These answer a question, which may be "is it bad?". Spreadsheets translate TRUE and FALSE.
@@ -91,7 +92,7 @@ def readings(text: str) -> dict[str, float]:
 def plain_numbers(column: pd.Series) -> pd.Series | None:
     """The column as floats if it needs no interpreting, which is usual and far quicker."""
     if pd.api.types.is_numeric_dtype(column):
-        values = column.to_numpy(float, na_value=np.nan)
+        values = widened(column).to_numpy(float, na_value=np.nan)
     elif isinstance(column.dtype, pd.StringDtype):
         try:
             values = pa.array(column.mask(column == "")).cast("double").to_numpy(False)
@@ -99,13 +100,16 @@ def plain_numbers(column: pd.Series) -> pd.Series | None:
             return None
     else:
         return None
-    return None if np.isinf(values).any() else pd.Series(values, column.index, name=column.name)
+    if np.isinf(values).any():
+        return None
+    return pd.Series(restored(values), column.index, name=column.name)
 
 
 def number(value: object, decimal: str | None = ".") -> float | None:
     """One cell's number. With no `decimal`, one that could be read two ways is refused."""
     if isinstance(value, Real | Decimal | np.bool_):
-        found = [float(str(value)) if isinstance(value, int) and value > 1 else float(value)]
+        spelt_out = isinstance(value, np.floating) or (isinstance(value, int) and value > 1)
+        found = [float(str(value)) if spelt_out else float(value)]
     elif (text := word(value)) in MISSING:
         return None
     elif text in WORDS:
@@ -129,7 +133,8 @@ def numbers(column: pd.Series, where: str, *, decimal: str | None = ".") -> pd.S
         plain := plain_numbers(column)
     ) is not None:
         return plain
-    return each(column, where, lambda value: number(value, decimal), "float64")
+    parsed = each(column, where, lambda value: number(value, decimal), "float64")
+    return pd.Series(restored(parsed.to_numpy()), column.index, name=column.name)
 
 
 def verdicts(
@@ -166,6 +171,7 @@ def verdicts(
                 "is neither 0 nor 1. If these are ratings, give the lowest that passes with "
                 "--label-cutoff (in Python, label_cutoff=)."
             )
+        rating = restored(np.array([rating])).item()
         return (rating >= (1 if cutoff is None else cutoff)) != true_is_bad
 
-    return each(column, where, verdict, "boolean")
+    return each(widened(column), where, verdict, "boolean")

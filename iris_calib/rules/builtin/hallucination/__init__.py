@@ -153,6 +153,7 @@ def _is_particular(fact: Fact, before: str, credit: Finding) -> bool:
     direction="lower",
     ramp=lambda threshold: (threshold + 10 / 3, threshold),
     unit="findings",
+    uses=lambda options: ("context", "tool_calls"),
 )
 def no_hallucination_markers(batch: Batch) -> Measured:
     """Numbers, dates, names, quotes and links that contradict the source or aren't in it."""

@@ -1,0 +1,43 @@
+"""Floats as they were meant: a float32 0.7 is 0.7, and not 0.699999988."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+# Every decimal of this many significant digits survives single precision.
+DIGITS = 6
+
+
+def widened(column: pd.Series) -> pd.Series:
+    """A column of narrow floats as the doubles that a CSV file of it would give."""
+    dtype = getattr(column.dtype, "numpy_dtype", column.dtype)
+    if dtype == np.float16:
+        codes, distinct = pd.factorize(column.to_numpy(np.float32, na_value=np.nan))
+        values = np.append(distinct.astype(np.float16).astype(str).astype(float), np.nan)[codes]
+    elif dtype == np.float32:
+        cells = pa.array(column.to_numpy(np.float32, na_value=np.nan))
+        values = cells.cast("string").cast("double").to_numpy(False)
+    else:
+        return column
+    return pd.Series(values, column.index, name=column.name)
+
+
+def restored(values: np.ndarray) -> np.ndarray:
+    """Doubles, in which those that another program widened from a short float32 are short again.
+
+    A file holds such a number in full, to a spreadsheet's 15 digits, or to pandas' 10 decimals.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        single = values.astype(np.float32)
+        rows = np.flatnonzero(np.abs(values - single) <= 5.1e-11)
+    rows = rows[values[rows] * 16 != np.rint(values[rows] * 16)]
+    rows = rows[np.abs(values[rows]) > 1e-15]
+    if not len(rows):
+        return values
+    given, single = values[rows], single[rows].astype(float)
+    scale = 10 ** (DIGITS - 1 - np.floor(np.log10(np.abs(given))))
+    short = np.rint(given * scale) / scale
+    written = (np.abs(given - single) <= 1e-14 * np.abs(given)) | (given == single.round(10))
+    values = values.copy()
+    values[rows] = np.where(written & (short.astype(np.float32) == single), short, given)
+    return values

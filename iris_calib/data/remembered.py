@@ -1,0 +1,195 @@
+"""How a scorecard's data was read, and how much of that holds for another file.
+
+The user's options always come first. What is remembered never makes a file unreadable.
+"""
+
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, StrictBool, field_validator
+
+from iris_calib._utils.errors import InputError, nearest, warn
+from iris_calib._utils.strict import Strict
+from iris_calib.data import roles
+from iris_calib.data.options import Reading
+from iris_calib.data.parsing import cells
+from iris_calib.data.table import ROLES, Source, column_for, has_role, holds_labels, holds_ratings
+
+# These say which way round a column is, so they hold only for the column that they were given for.
+DIRECTIONS = ("true_is_bad", "label_cutoff")
+ABOUT_LABELS = ("label_columns", *DIRECTIONS, "question")
+ABOUT_FILE = ("encoding", "decimal", "day_first")
+
+
+class Remembered(Strict):
+    """The `[data.reading]` table of a scorecard file: reading options, and what they were about.
+
+    Attributes:
+        passed_over: Columns whose name suggests a role that the user gave to another.
+        label_columns: The columns that `true_is_bad` and `label_cutoff` were given for.
+        file: The name of the file that `encoding`, `decimal` and `day_first` were given for.
+    """
+
+    columns: dict[str, str] = Field(default={})
+    passed_over: tuple[str, ...] = ()
+    pass_labels: tuple[str, ...] = ()
+    fail_labels: tuple[str, ...] = ()
+    true_is_bad: StrictBool | None = None
+    label_cutoff: float | None = None
+    label_columns: tuple[str, ...] = ()
+    question: str | None = None
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: StrictBool | None = None
+    file: str | None = None
+
+    @field_validator("columns")
+    @classmethod
+    def _check_roles(cls, columns: dict[str, str]) -> dict[str, str]:
+        for role in columns:
+            if not has_role(column_for(role)) and role != "rater":
+                raise InputError(f"{role!r} is not a role. {nearest(role, (*ROLES, 'rating'))}")
+        return columns
+
+    def to_dict(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_defaults=True)
+
+    def is_about(self, path: str | Path | None) -> bool:
+        return path is not None and Path(path).name == self.file
+
+    def split(self) -> tuple[Self, Self]:
+        """What holds for the data and for its labels, where those are in two files."""
+        ours = {role: name for role, name in self.columns.items() if not is_about_labels(role)}
+        theirs = {r: name for r, name in self.columns.items() if r not in ours or r == "id"}
+        kept = {key: value for key, value in self.to_dict().items() if key not in ABOUT_LABELS}
+        return type(self)(**kept | {"columns": ours}), self.model_copy(update={"columns": theirs})
+
+
+NOTHING = Remembered()
+
+
+def remembered(reading: Reading) -> Remembered:
+    return reading.get("remembered") or NOTHING
+
+
+def is_about_labels(role: str) -> bool:
+    return holds_labels(column_for(role)) or role == "rater"
+
+
+def open_roles(reading: Reading) -> dict[str, str]:
+    """The remembered columns of the roles that the user's own options leave open."""
+    given = {column_for(role): str(old) for role, old in (reading.get("columns") or {}).items()}
+    # As in `roles.assign`, a column that groups the rows may have another role as well.
+    shared = ("id", "group", "session")
+    taken = [name for role, name in given.items() if name and role not in shared]
+    return {
+        column_for(role): name
+        for role, name in remembered(reading).columns.items()
+        if column_for(role) not in given and (role in shared or not roles.find(name, taken))
+    }
+
+
+def recall_columns(reading: Reading, names: list[str], where: str) -> dict[str, str]:
+    """Those of the remembered columns that a file has. Other roles go by their usual names."""
+    passed_over, found = remembered(reading).passed_over, {}
+    free = [name for name in names if name not in (reading.get("score_columns") or ())]
+    for role, name in open_roles(reading).items():
+        own = roles.find(roles.spoken(role), free)
+        # Where "context" was once the input, a file that has an "input" means both as they say.
+        outdated = own and own not in passed_over and has_role(name)
+        if not name or (roles.find(name, names) and not outdated):
+            found[role] = name
+        elif own and (holds_ratings(role) or role == "rater"):
+            found |= {} if own in passed_over else {role: own}
+        elif own in passed_over:
+            warn(
+                f"{where} has no column {name!r}, so {own!r} is taken as {role}, though the "
+                f"scorecard's data had both. If that is wrong, give --column {role}=NAME "
+                "(in Python, columns=)."
+            )
+    return found
+
+
+def recall_options(
+    reading: Reading, assigned: Mapping[str, str], graded: Collection[str], where: str
+) -> Reading:
+    """The options, with the remembered ones about labels that hold for these columns.
+
+    `graded` are the columns that hold other numbers than 0 and 1.
+    """
+    old, labels = remembered(reading), _label_columns(assigned)
+    alike = (
+        not set(map(roles.key, labels)).isdisjoint(map(roles.key, old.label_columns))
+        or any(_gives_labels(column_for(role)) for role in reading.get("columns") or ())
+        or any(map(holds_ratings, assigned))
+        or any(name in graded for name in labels)
+    )
+    given = {key: _words(reading.get(key)) for key in ("pass_labels", "fail_labels")}
+    said = {cells.word(word) for words in given.values() for word in words}
+    if not alike:
+        said |= {*cells.WORDS, "0", "1"}
+    found: dict[str, Any] = {
+        key: words or [word for word in getattr(old, key) if cells.word(word) not in said]
+        for key, words in given.items()
+    }
+    if alike:
+        found |= {key: getattr(old, key) for key in DIRECTIONS if reading.get(key) is None}
+    elif labels and old.true_is_bad and reading.get("true_is_bad") is None:
+        warn(
+            f"{where}: true in {labels[0]!r} is taken as acceptable. In the scorecard's data, true "
+            f"in {', '.join(map(repr, old.label_columns))} was bad. Say which holds with "
+            "--true-is-bad or --true-is-good (in Python, true_is_bad=)."
+        )
+    return reading | found  # type: ignore[return-value]
+
+
+def record(
+    reading: Reading, chosen: Mapping[str, str], assigned: Mapping[str, str], source: Source
+) -> dict[str, Any]:
+    """How a source was read, on top of what is still remembered from before."""
+    old, given = remembered(reading), dict[str, Any](reading)
+    labels = _label_columns(assigned)
+    # A file without labels says nothing new about them.
+    kept = {r: n for r, n in open_roles(reading).items() if not (labels and is_about_labels(r))}
+    columns = kept | {role: assigned[role] if name != "" else "" for role, name in chosen.items()}
+    unused = [was for name, was in assigned.items() if not has_role(name) and name not in chosen]
+    rivals = [name for name in unused if columns.get(roles.usual_role(name) or column_for(name))]
+    found: dict[str, Any] = {
+        "columns": {roles.spoken(role): name for role, name in columns.items()},
+        "passed_over": sorted({*old.passed_over, *rivals}),
+    }
+    found |= {key: str(given[key]) for key in ("question", "sheet") if given.get(key)}
+    if labels:
+        found |= {key: _words(given.get(key)) for key in ("pass_labels", "fail_labels")}
+        found["true_is_bad"] = bool(given.get("true_is_bad")) or None
+        found["label_cutoff"] = given.get("label_cutoff")
+        said = (found[key] for key in ("pass_labels", "fail_labels", *DIRECTIONS))
+        found["label_columns"] = labels if any(value not in (None, []) for value in said) else []
+    if source.path and any(given.get(key) is not None for key in ABOUT_FILE):
+        found |= {key: given.get(key) for key in ABOUT_FILE} | {"file": Path(source.path).name}
+    return Remembered(**old.to_dict() | found).to_dict()
+
+
+def with_labels_read(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
+    """The record of the data's file, with that of the labels joined to it."""
+    labels = Remembered(**theirs).split()[1].to_dict()
+    about = {k: v for k, v in labels.items() if k in (*ABOUT_LABELS, "pass_labels", "fail_labels")}
+    named = {role: name for role, name in labels.get("columns", {}).items() if name}
+    return Remembered(**{**ours, **about, "columns": named | ours.get("columns", {})}).to_dict()
+
+
+def _gives_labels(column: str) -> bool:
+    return column == "label" or column.startswith("rater.") or holds_ratings(column)
+
+
+def _label_columns(assigned: Mapping[str, str]) -> list[str]:
+    """The source's columns of labels. Raters come and go, so "rater." stands for them all."""
+    names = (old for name, old in assigned.items() if _gives_labels(name))
+    return list(dict.fromkeys("rater." if old.startswith("rater.") else old for old in names))
+
+
+def _words(given: Any) -> list[str]:
+    words: Iterable[Any] = [given] if isinstance(given, str) else given or ()
+    return list(map(str, words))

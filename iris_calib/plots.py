@@ -1,6 +1,16 @@
 """Plots of scores and rules. Each draws on `ax`, or on a new figure, and returns the axes."""
 
 from iris_calib.views.plots.estimates import forest, trend
+from iris_calib.views.plots.grades import grades
 from iris_calib.views.plots.scores import distribution, overlap, precision_recall, roc, sweep
 
-__all__ = ["distribution", "forest", "overlap", "precision_recall", "roc", "sweep", "trend"]
+__all__ = [
+    "distribution",
+    "forest",
+    "grades",
+    "overlap",
+    "precision_recall",
+    "roc",
+    "sweep",
+    "trend",
+]

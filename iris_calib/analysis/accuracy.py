@@ -10,6 +10,7 @@ from iris_calib._utils.display import Heading, Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.baselines import Baseline, baselines
+from iris_calib.analysis.ratings import Ratings
 from iris_calib.analysis.rule_accuracy import RuleAccuracy, rule_accuracy
 from iris_calib.analysis.sample import THIN, Sample
 from iris_calib.analysis.slices import By, names_of, slices
@@ -35,7 +36,7 @@ def accuracy(
 
     Shares have Wilson score intervals (Wilson, 1927) on the effective sample size, so that rows of
     one group don't count as independent. They hold for labels on a random sample of rows, and don't
-    allow for mistaken labels.
+    allow for mistaken labels. Where the rows have ratings, `ratings` gives rank correlations too.
 
     Args:
         data: Measurements, a DataFrame, a file or "dataset:NAME".
@@ -54,7 +55,7 @@ def accuracy(
     """
     sample = Sample.of(data, scorecard, confidence, exact, **options)
     result = Accuracy.of(sample, by, prevalence)
-    if not result.has_labels:
+    if not result.has_labels and not result.ratings:
         sample.require_labels()
     return result
 
@@ -84,7 +85,7 @@ class Accuracy(Shown):
         whole = cls(sample, prevalence, [], {})
         result = whole.sliced(by) if by else whole
         warn_of_leaks(sample.runs)
-        sample.warn_of_few_groups(sample.labelled)
+        sample.warn_of_few_groups(sample.labelled | Ratings(sample).rated)
         return result
 
     def sliced(self, by: By) -> "Accuracy":
@@ -131,9 +132,17 @@ class Accuracy(Shown):
         names = self.sample.runs.scorecard.rules
         return {name: rule_accuracy(self.sample, name, self.prevalence) for name in names}
 
+    @cached_property
+    def ratings(self) -> Ratings | None:
+        """The score's and the rules' rank correlations with the ratings. None without ratings."""
+        ratings = Ratings(self.sample)
+        return ratings if ratings.rated.any() else None
+
     @property
     def thin(self) -> bool:
         """Whether the labels are too few to lean on."""
+        if self.ratings and not self.sample.labelled.any():
+            return self.sample.thin(self.ratings.rated)
         return self.sample.thin(self.sample.judged)
 
     @property
@@ -146,7 +155,8 @@ class Accuracy(Shown):
         names = ("verdict", "optimistic", "held_out", "rules")
 
         def figures(result: Accuracy) -> dict[str, Any]:
-            return plain({name: getattr(result, name) for name in names})
+            rated = {"ratings": result.ratings} if result.ratings else {}
+            return plain({name: getattr(result, name) for name in names} | rated)
 
         sliced = [{"slice": n, "thin": s.thin} | figures(s) for n, s in self.slices.items()]
         more = {"baselines": plain(self.baselines), "prevalence": self.prevalence}
@@ -154,7 +164,10 @@ class Accuracy(Shown):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per rule, with each estimate's value, limits and rows as plain numbers."""
-        return flattened({"rule": name} | vars(rule) for name, rule in self.rules.items())
+        rows = [{"rule": name} | vars(rule) for name, rule in self.rules.items()]
+        if self.ratings:
+            rows = [row | vars(self.ratings.rules[row["rule"]]) for row in rows]
+        return flattened(rows)
 
     def verdict_parts(self) -> list[Part]:
         if not self.sample.labelled.any():
@@ -232,11 +245,21 @@ class Accuracy(Shown):
             notes.append(f"Ran on no labelled row: {listed(idle, 40)}.")
         return notes
 
+    def rated_slice_parts(self) -> list[Part]:
+        rows = [
+            {f"by {' / '.join(self.by)}": name}
+            | part.ratings.headline.row
+            | {"note": _slice_note(part.sample.thin(part.ratings.rated), part.ratings.optimistic)}
+            for name, part in self.slices.items()
+            if part.ratings
+        ]
+        return tabulated(rows)
+
     def slice_parts(self) -> list[Part]:
         rows = [
             {f"by {' / '.join(self.by)}": name, "labelled": part.headline.agreement.n}
             | part.headline.row
-            | {"note": _slice_note(part)}
+            | {"note": _slice_note(part.thin, part.sample.only_optimistic)}
             for name, part in self.slices.items()
             if part.sample.labelled.any()
         ]
@@ -246,7 +269,14 @@ class Accuracy(Shown):
         return [*tabulated(rows), *notes]
 
     def _parts(self) -> list[Part]:
-        parts = [self.sample.describe(), Heading("Verdict"), *self.verdict_parts()]
+        parts: list[Part] = [self.sample.describe()]
+        if self.ratings:
+            parts += [Heading("Ratings"), *self.ratings._parts(), *self.rated_slice_parts()]
+            if others := self.ratings.rule_parts(False):
+                parts += [Heading("Rules at weight 0, against the ratings"), *others]
+            if not self.has_labels:
+                return parts
+        parts += [Heading("Verdict"), *self.verdict_parts()]
         if self.slices:
             parts += [Heading("Slices"), *self.slice_parts()]
         parts += [Heading("Rules"), *self.count_parts(True), *self.rule_notes()]
@@ -255,6 +285,6 @@ class Accuracy(Shown):
         return parts
 
 
-def _slice_note(part: Accuracy) -> str:
-    flags = {"thin": part.thin, "optimistic": part.sample.only_optimistic}
+def _slice_note(thin: bool, optimistic: bool) -> str:
+    flags = {"thin": thin, "optimistic": optimistic}
     return ", ".join(name for name, applies in flags.items() if applies)

@@ -90,7 +90,7 @@ class Findings:
             accuracy,
             Rates.of(sample, periods[:1] or _period(runs.table)),
             {name: (accuracy.sliced(name), Rates.of(sample, name)) for name in columns},
-            raters if raters.shared.any() else None,
+            raters if raters.shared.any() or raters.ratings else None,
             _examples(sample, examples, seed),
             seed,
         )
@@ -157,7 +157,7 @@ class Findings:
             "declines": rates.declines,
             "rises": rates.rises,
         }
-        figures = verdict(accuracy) | {
+        figures: dict[str, Any] = verdict(accuracy) | {
             "in_sample": accuracy.verdict if accuracy.optimistic else None,
             "baselines": accuracy.baselines,
             "rules": accuracy.rules,
@@ -169,6 +169,10 @@ class Findings:
             else None,
             "examples": self.examples,
         }
+        if accuracy.ratings:
+            figures["ratings"] = accuracy.ratings
+        if raters and raters.ratings:
+            figures["raters"]["ratings"] = raters.ratings
         more = {
             "scorecard": card,
             "method": self.method,

@@ -11,8 +11,10 @@ import pandas as pd
 from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.grade_agreement import GradeAgreement
 from iris_calib.analysis.sample import Sample
 from iris_calib.data.identity import ids
+from iris_calib.data.roles import spoken
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.agreement import summarise
 from iris_calib.stats.estimate import Estimate, plain
@@ -30,6 +32,7 @@ def raters(
     """Compare the `rater.<name>` columns with each other, and the verdict with each of them.
 
     Pairs get their agreement and Cohen's kappa, and all raters together Krippendorff's alpha.
+    Where they gave grades, `ratings` has the weighted kappa and the ordinal alpha.
 
     Args:
         data: Rows with two or more `rater.<name>` columns: anything that `measure` takes.
@@ -44,12 +47,13 @@ def raters(
         (0.75, 1)
     """
     result = Raters(Sample.of(data, scorecard, confidence, **options))
-    if not result.shared.any():
+    if not result.shared.any() and not result.ratings:
         raise InputError(
             f"No random row of {result.sample.runs.source.name} has two raters. Name each one's "
-            "column with --column rater.NAME=COLUMN (in Python: columns=)."
+            "column with --column rater.NAME=COLUMN, or rating.NAME=COLUMN for grades (in Python: "
+            "columns=)."
         )
-    result.sample.warn_of_few_groups(result.shared)
+    result.sample.warn_of_few_groups(result.ratings.shared if result.ratings else result.shared)
     return result
 
 
@@ -115,11 +119,20 @@ class Raters(Shown):
         return alpha(yes, no, self.sample.groups[self.shared], self.sample.confidence)
 
     @cached_property
+    def ratings(self) -> GradeAgreement | None:
+        """Their agreement on grades. None unless two raters graded the same row."""
+        found = GradeAgreement(self.sample, MOST_RATERS)
+        return found if found.shared.any() else None
+
+    @cached_property
     def disputed(self) -> pd.DataFrame:
         """The rows on which raters differ, with each vote, the label and the verdict."""
         runs = self.sample.runs
-        split = self.votes.any(axis=1) & ~self.votes.all(axis=1)
-        rows = pd.concat([ids(runs.table), self.votes, runs.labels], axis=1)
+        votes, split = self.votes, self.votes.any(axis=1) & ~self.votes.all(axis=1)
+        if self.ratings and not self.shared.any():
+            votes = runs.label_sample.grades.rename(columns=spoken) * runs.source.rating_sign
+            split = votes.max(axis=1) > votes.min(axis=1)
+        rows = pd.concat([ids(runs.table), votes, runs.labels], axis=1)
         return rows.assign(passed=self.sample.scores.passed)[split.to_numpy(bool)]
 
     def to_frame(self) -> pd.DataFrame:
@@ -129,10 +142,15 @@ class Raters(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
         figures = plain({"alpha": self.alpha, "pairs": self.pairs, "verdict": self.verdict})
+        if self.ratings:
+            figures["ratings"] = self.ratings.to_dict()
         more = {"optimistic": self.sample.only_optimistic, "disputed": list(self.disputed["id"])}
         return self.sample.to_dict() | figures | more
 
     def rater_parts(self) -> list[Part]:
+        on_grades = self.ratings._parts() if self.ratings else []
+        if not self.shared.any():
+            return on_grades
         rows = [
             {"between": pair.first, "and": pair.second, "rows": pair.agreement.n}
             | {"agreement": pair.agreement, "kappa": pair.kappa}
@@ -145,6 +163,7 @@ class Raters(Shown):
             "A verdict that agrees with a rater as often as another rater does is as good as a "
             "second opinion. A rater who only broke ties saw only the hardest rows."
             + (" The verdict's figures are optimistic." if self.sample.only_optimistic else ""),
+            *on_grades,
         ]
 
     @property

@@ -127,9 +127,11 @@ class Sample:
     def describe(self, caveat: bool = True) -> str:
         """What the figures rest on, and what was left out of them."""
         source, groups = self.runs.source, self.count_groups()
+        rated = self.runs.label_sample.ratings().count()
         said = [
             f"{source.name}: {counted(len(self.runs), 'row')}"
             + (f" in {counted(groups, 'group')}" if groups < len(self.runs) else "")
+            + (f", {rated:,} rated" if rated else "")
             + f", {self.labelled.sum():,} labelled.",
             source.caveat if caveat else None,
             *self.runs._repeat_notes(),

@@ -20,8 +20,11 @@ def tune(
         Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the scorecard.")
     ] = None,
     goal: Annotated[
-        Literal["agreement", "balanced"],
-        Option(help="'balanced' gives accepted and rejected rows an equal say."),
+        Literal["agreement", "balanced", "ranking"],
+        Option(
+            help="'balanced' gives accepted and rejected rows an equal say. 'ranking' orders rows "
+            "as the ratings do."
+        ),
     ] = "agreement",
     false_pass_cost: Annotated[
         float, Option(help="How many false fails one false pass is worth.")

@@ -6,10 +6,10 @@ Each figure comes with every row's influence on it, from which its confidence in
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
 
+from iris_calib.stats.binomial import z_of
+from iris_calib.stats.clusters import scatter, student_penalty, typical_size
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import scatter, student_penalty, tail_of, typical_size
 
 # Fewer rows than this correlate perfectly too easily.
 FEWEST_ROWS = 4
@@ -37,11 +37,13 @@ class Correlation:
         independent = sizes.sum() / typical_size(sizes)
         centre = self.value * independent / (independent + 0.5)
         variance = scatter(errors, sizes) / max(1 - self.value**2, (1 - centre**2) / 2) ** 2
-        # Few groups can't show the variance, so it is at least that of so many rows.
-        size = self.weights.sum() / typical_size(self.weights)
+        # Few groups can't show the variance, so it is at least that of so many effective rows.
+        # Where no row has an error, a group's rows are taken to be copies.
+        alike = (errors @ errors + 1e-9) / (self.errors @ self.errors + 1e-18)
+        size = max(self.weights.sum() / typical_size(self.weights) / max(alike, 1), independent)
         floor = self.usual_variance * max(1 / max(size - 3, 1), 1 / independent**2)
         variance = max(variance, floor) * student_penalty(sizes, confidence)
-        reach = ndtri(1 - tail_of(confidence)) * np.sqrt(variance)
+        reach = z_of(confidence) * np.sqrt(variance)
         with np.errstate(divide="ignore"):
             ends = np.tanh(np.sort(np.arctanh([centre, self.value])) + np.array([-reach, reach]))
         low, high = float(min(ends[0], self.value)), float(max(ends[1], self.value))
@@ -55,12 +57,8 @@ class Correlation:
         errors, sizes = (np.bincount(groups, p) for p in (self.errors - other.errors, self.weights))
         # One more group might have told them apart.
         variance = scatter(errors, sizes) + (typical_size(sizes) / sizes.sum()) ** 2
-        reach = ndtri(1 - tail_of(confidence)) * np.sqrt(
-            variance * student_penalty(sizes, confidence)
-        )
-        return Estimate(
-            gap, *np.clip([gap - reach, gap + reach], -2, 2).tolist(), rows, unit="change"
-        )
+        reach = z_of(confidence) * np.sqrt(variance * student_penalty(sizes, confidence))
+        return Estimate(gap, float(gap - reach), float(gap + reach), rows, unit="change")
 
 
 def midranks(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -88,7 +86,8 @@ def kendall(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Correlation:
     shares, xs, ys = weights / weights.sum(), _levels(x), _levels(y)
     if not xs.any() or not ys.any():
         return _undefined(weights)
-    concordance = _concordance(*sorted([xs, ys], key=np.max, reverse=True), shares)
+    coarser, finer = sorted([xs, ys], key=np.max)
+    concordance = _concordance(finer, coarser, shares)
     first, second = (1 - np.bincount(levels, shares)[levels] for levels in (xs, ys))
     xx, yy = shares @ first, shares @ second
     value = shares @ concordance / np.sqrt(xx * yy)
@@ -105,7 +104,7 @@ def weighted_kappa(a: np.ndarray, b: np.ndarray, weights: np.ndarray) -> Correla
     by_chance = (a - shares @ b) ** 2 + (b - shares @ a) ** 2
     expected = shares @ by_chance - (shares @ a - shares @ b) ** 2
     ratio = shares @ observed / expected
-    return _correlation(1 - ratio, (ratio * by_chance - observed) / expected, weights, 1)
+    return _correlation(1 - ratio, (ratio * by_chance - observed) / expected, weights, 1.25)
 
 
 def ordinal_alpha(grades: np.ndarray, weights: np.ndarray) -> Correlation:

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -50,7 +51,12 @@ class Diagnosis(Shown):
         ]
 
 
-def stability(trial: Trial, card: Scorecard, resamples: int) -> Diagnosis:
+def stability(
+    trial: Trial,
+    card: Scorecard,
+    resamples: int,
+    fit: Callable[[Measurements, Plan], Scorecard] = fit_scorecard,
+) -> Diagnosis:
     if resamples < 2:
         raise InputError(f"Stability takes at least 2 resamples, not {resamples}.")
     runs, rng = trial.runs, np.random.default_rng(abs(trial.plan.seed))
@@ -58,7 +64,7 @@ def stability(trial: Trial, card: Scorecard, resamples: int) -> Diagnosis:
     settings, same = [], []
     for _ in progress(range(resamples), desc="Resampling"):
         copies = np.bincount(rng.integers(len(groups), size=len(groups)), minlength=len(groups))
-        again = fit_scorecard(runs.take(np.repeat(np.arange(len(runs)), copies[codes])), trial.plan)
+        again = fit(runs.take(np.repeat(np.arange(len(runs)), copies[codes])), trial.plan)
         settings.append(_settings(again, runs))
         same.append(np.mean(verdicts(runs, again) == verdicts(runs, card)))
     draws, own = pd.DataFrame(settings), _settings(card, runs)
@@ -95,6 +101,10 @@ def drop_costs(trial: Trial, card: Scorecard) -> Diagnosis:
         else:
             plan = replace(trial.plan, bounds={**trial.plan.bounds, f"{name}.weight": (0, 0)})
             costs[name] = trial.gain(trial.passed, _held_out(trial, tuned, plan))
+    return costs_found(costs)
+
+
+def costs_found(costs: dict[str, Estimate]) -> Diagnosis:
     needed = [name for name, cost in costs.items() if cost.above(0)]
     finding = (
         f"The others can't make up for {listed(needed, 8)}."
@@ -125,6 +135,10 @@ def learning_curve(trial: Trial) -> Diagnosis:
         passed[share] = _held_out(trial, fewer, trial.plan)
         rows.append((round(np.mean(sizes)), trial.summary(passed[share], trial.level).agreement))
     gain = trial.gain(passed[1], passed[1 / 2])
+    return curve_found(gain, pd.DataFrame(rows, columns=["labels", "agreement"]))
+
+
+def curve_found(gain: Estimate, table: pd.DataFrame) -> Diagnosis:
     if gain.above(0):
         advice = "so more labels are likely to help"
     elif gain.below(0.02):
@@ -135,7 +149,7 @@ def learning_curve(trial: Trial) -> Diagnosis:
             "confidence intervals"
         )
     finding = f"The last doubling of the labels gained {gain}, {advice}."
-    return Diagnosis("Learning curve", finding, pd.DataFrame(rows, columns=["labels", "agreement"]))
+    return Diagnosis("Learning curve", finding, table)
 
 
 def _held_out(trial: Trial, method: Method, plan: Plan) -> pd.Series:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from iris_calib._utils.errors import InputError, nearest
 from iris_calib.scorecard.scorecard import Scorecard
 
 Range = tuple[float, float]
-Goal = Literal["agreement", "balanced"]
+Goal = Literal["agreement", "balanced", "ranking"]
 Only = Literal["weights", "thresholds"]
 ANY: Range = (-np.inf, np.inf)
 OF_A_RULE = ("weight", "threshold", "ramp", "direction")
@@ -30,8 +30,10 @@ class Plan:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.goal not in ("agreement", "balanced"):
-            raise InputError(f"The goal is 'agreement' or 'balanced', not {self.goal!r}.")
+        if self.goal not in get_args(Goal):
+            raise InputError(
+                f"The goal is 'agreement' or 'balanced', or else 'ranking', not {self.goal!r}."
+            )
         if self.only not in (None, "weights", "thresholds"):
             raise InputError(f"Tune only 'weights' or only 'thresholds', not {self.only!r}.")
         if not 0 < self.false_pass_cost < np.inf:

@@ -9,6 +9,7 @@ import pandas as pd
 from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
+from iris_calib.data.table import RATING
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
@@ -20,6 +21,7 @@ from iris_calib.tuning import validation
 from iris_calib.tuning.folds import assign_folds, labelled
 from iris_calib.tuning.guarantee import certify
 from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
+from iris_calib.tuning.ranking.tune import tune_ranking
 from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.result import Fit
 from iris_calib.tuning.search import fit_scorecard
@@ -57,7 +59,9 @@ def tune(
     Args:
         data: Measurements, or anything that `measure` takes.
         scorecard: Where to start. By default, the one that the data was measured with.
-        goal: "agreement", or "balanced" to give accepted and rejected rows an equal say.
+        goal: "agreement", or "balanced" to give accepted and rejected rows an equal say. Or
+            "ranking", for a score that orders rows as the ratings do, by 12 rules at most unless
+            `max_rules` says otherwise. The result then has `ratings`, its held-out correlations.
         false_pass_cost: How many false fails one false pass is worth.
         max_false_pass: Certify that no more than this share of rejected rows will pass, or raise
             `NotCertified`. `Fit.guarantee` says exactly what holds, and what voids it.
@@ -78,6 +82,8 @@ def tune(
     """
     plan = Plan(lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed)
     all_rows = with_ranges(measure(data, scorecard, **options))
+    if goal == "ranking":
+        return tune_ranking(all_rows, plan, max_false_pass, confidence, on_progress)
     runs = labelled(all_rows)
     Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
     require_labels(runs)
@@ -119,6 +125,12 @@ def tune(
 
 def require_labels(runs: Measurements) -> None:
     accepted, groups = int(runs.labels.sum()), runs.groups.nunique()
+    if not len(runs) and RATING in runs.table:
+        raise InputError(
+            f"{runs.source.name} has no pass or fail labels. Tune to its ratings with --goal "
+            "ranking, or make labels of them with --label-cutoff (in Python, goal= and "
+            "label_cutoff=)."
+        )
     if not len(runs):
         raise InputError(
             f"{runs.source.name} has no labels to tune on. Name their column with --column "

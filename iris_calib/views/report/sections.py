@@ -10,10 +10,12 @@ from matplotlib.axes import Axes
 
 from iris_calib._utils.display import Heading, Part, counted, listed
 from iris_calib.analysis.findings import Findings
+from iris_calib.analysis.ratings import Ratings
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.tables import tabulated
 from iris_calib.views.plots import estimates
 from iris_calib.views.plots import scores as plots
+from iris_calib.views.plots.grades import grades
 
 MOST_IN_FOREST = 40
 TRENDS: dict[Any, str] = {"pass_rate": "Pass rate", "mean_score": "Mean score"}
@@ -50,6 +52,8 @@ def finding(found: Findings) -> list[str]:
         if sample.only_optimistic:
             said.append("That is optimistic: it was tuned on them, and no held-out verdicts exist.")
         said += [_mistakes(found), *_against_baselines(found)]
+    if ratings := found.accuracy.ratings:
+        said.insert(len(said) if sample.labelled.any() else 0, _ranking(ratings))
     if found.raters and found.raters.pairs:
         pair = found.raters.pairs[0]
         each = [
@@ -68,6 +72,8 @@ def finding(found: Findings) -> list[str]:
 def sections(found: Findings) -> list[Section]:
     accuracy, runs = found.accuracy, found.sample.runs
     shown = [Section("Verdict", accuracy.verdict_parts())]
+    if accuracy.ratings:
+        shown.insert(int(found.sample.labelled.any()), _ratings(accuracy.ratings))
     if found.raters:
         shown.append(Section("Raters", found.raters.rater_parts()))
     if accuracy.has_labels:
@@ -75,8 +81,9 @@ def sections(found: Findings) -> list[Section]:
     shown.append(_scores(found))
     for column, (sliced, rates) in found.slices.items():
         parts = rates.rate_parts()
-        if found.sample.labelled.any():
-            parts = [*sliced.slice_parts(), Heading("Scores and pass rates"), *parts]
+        judged = sliced.slice_parts() if found.sample.labelled.any() else []
+        if judged := [*judged, *sliced.rated_slice_parts()]:
+            parts = [*judged, Heading("Scores and pass rates"), *parts]
         if dimensions := rates.dimension_parts():
             parts += [Heading("Dimensions"), *dimensions]
         if differences := rates.finding_parts():
@@ -123,6 +130,24 @@ def _against_baselines(found: Findings) -> list[str]:
     baselines = found.accuracy.baselines.items()
     clauses = [f"{standing(baseline.lead)} “{name}”" for name, baseline in baselines]
     return [f"Its agreement is {', and '.join(clauses)}."]
+
+
+def _ranking(ratings: Ratings) -> str:
+    spearman, tuned = ratings.spearman, ratings.sample.runs.scorecard.tuned.groups
+    rows = counted(spearman.n, "held-out row" if tuned and not ratings.optimistic else "row")
+    said = f"The score's Spearman correlation with the ratings is {spearman.point} on {rows}"
+    return said + (", which is optimistic: it was tuned on them." if ratings.optimistic else ".")
+
+
+def _ratings(ratings: Ratings) -> Section:
+    caption = "The score, by grade" + (", optimistic" if ratings.in_sample else "")
+    others = ratings.rule_parts(False)
+    return Section(
+        "Ratings",
+        [*ratings.score_parts(), *ratings.rule_parts(True)],
+        (Plot(partial(grades, ratings.sample.runs), caption),),
+        {"Rules at weight 0": others} if others else {},
+    )
 
 
 def _rules(found: Findings) -> Section:

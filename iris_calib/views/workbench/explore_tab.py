@@ -4,9 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from iris_calib.analysis.sweeps import quantities
-from iris_calib.data.table import BOOKKEEPING, TEXTS, USAGE
+from iris_calib.data.table import BOOKKEEPING, RATING_SOURCE, TEXTS, USAGE, holds_ratings
 from iris_calib.views import style
 from iris_calib.views.plots import scores as plots
+from iris_calib.views.plots.grades import grades
 from iris_calib.views.workbench.controls import Desk, column, parts, row, show, text
 
 CHARTS: dict[str, tuple[Callable[..., object], str]] = {
@@ -30,6 +31,11 @@ CHARTS: dict[str, tuple[Callable[..., object], str]] = {
         "Precision is the share of the failed rows that people rejected too. It falls as a "
         "stricter threshold catches more of the rejected rows.",
     ),
+    "By grade": (
+        grades,
+        "A score that ranks as people do climbs from grade to grade, and its boxes overlap little. "
+        "Where two grades lie level, it can't tell them apart.",
+    ),
     "Rules that repeat": (
         plots.overlap,
         "Two rules near 1 say the same thing, so together they count double. One is enough.",
@@ -41,12 +47,14 @@ class ExploreTab:
     def __init__(self, desk: Desk) -> None:
         self.desk, self.state = desk, desk.state
         table = self.state.labels.table
-        unfit = (*TEXTS, *USAGE, "id", "label", *BOOKKEEPING)
+        unfit = [*TEXTS, *USAGE, "id", "label", *BOOKKEEPING]
+        unfit += (c for c in table if holds_ratings(c) or c.startswith(RATING_SOURCE))
         self.chart = desk.choice(list(CHARTS), self._draw, "Chart")
         self.of = desk.choice(["score"], self._draw, "What to plot")
         self.by = desk.choice(["label", *(c for c in table if c not in unfit)], self._draw, "Split")
         with desk.writing():
-            self.chart.value = "Threshold sweep" if len(self.state.fair.rows) else "Distribution"
+            unlabelled = "By grade" if any(map(holds_ratings, table)) else "Distribution"
+            self.chart.value = "Threshold sweep" if len(self.state.fair.rows) else unlabelled
         self.picture, self._reading = text("", "picture", "chart"), text("", "quiet")
         self._of, self._by = (
             row([text(name, "caption"), choice])

@@ -1,0 +1,1 @@
+"""Tuning a score to order rows as people's ratings do."""

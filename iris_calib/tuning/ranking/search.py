@@ -1,0 +1,220 @@
+"""One fit: choose the rules, fit their ramps and weights, round, and set the threshold."""
+
+import numpy as np
+import pandas as pd
+from threadpoolctl import ThreadpoolController
+
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.ranks import midranks
+from iris_calib.tuning.cuts import best_cut, clear_of, rounded
+from iris_calib.tuning.limits import ANY, Limits, Plan, Range
+from iris_calib.tuning.ranking.model import RankModel, Settings
+from iris_calib.tuning.ranking.selection import Regression, select
+
+# Unless the user allows more: a longer scorecard is hard to read, and gains little.
+MOST_RULES = 12
+INNER_FOLDS = 5
+ENOUGH_ROWS = 10_000  # more don't change the rounded settings
+# A ramp starts over the middle of its rule's values, so that outliers don't flatten it.
+PLAIN_RAMP = (0.05, 0.95)
+# The most that one free weight may be of another, and the least share that is worth a line.
+WEIGHT_RATIO, LEAST_SHARE = 100, 0.015
+
+
+def rating_folds(runs: Measurements, folds: int, salt: object) -> np.ndarray:
+    """Each row's fold. Groups stay whole, and are shuffled and stratified by their ratings."""
+    codes, groups = pd.factorize(runs.groups)
+    means = runs.label_sample.given_ratings().groupby(codes).mean()
+    order = np.lexsort([hash_to_unit(groups, salt), np.ceil(means.rank(pct=True) * 4)])
+    return (np.argsort(order) % folds)[codes]
+
+
+# One thread is quicker on small matrices, and adds up in the same order on any machine.
+@ThreadpoolController().wrap(limits=1, user_api="blas")
+def fit_ranking(runs: Measurements, plan: Plan) -> Scorecard:
+    """The scorecard for these ratings. It says nothing of how well that will do on other rows."""
+    limits = Limits(plan, runs.scorecard)
+    rows = np.flatnonzero(runs.label_sample.given_ratings().notna())
+    if len(rows) > ENOUGH_ROWS:
+        rows = rows[np.argsort(hash_to_unit(runs.keys.iloc[rows], plan.seed))[:ENOUGH_ROWS]]
+    card = Search(runs.take(rows), plan, limits).scorecard()
+    return with_threshold(runs._with(scorecard=card), plan, limits)
+
+
+def with_threshold(runs: Measurements, plan: Plan, limits: Limits) -> Scorecard:
+    """The scorecard of `runs`, cut where it best agrees with their labels, if these differ."""
+    card = runs.scorecard
+    if runs.labels.nunique() < 2:
+        return card.replace(threshold=float(np.clip(card.threshold, *limits.threshold)))
+    runs = runs.take(runs.labels.notna())
+    scored, labels = Scores(runs), runs.labels.to_numpy(bool)
+    scores = np.where(scored.blocked, np.nan, scored.score)
+    cut, _ = best_cut(scores, labels, plan.sample_weights(labels) * runs.label_sample.weights)
+    return card.replace(threshold=clear_of(scores, np.clip(cut, 0, 1), limits.threshold))
+
+
+class Search:
+    """The weights and ramps for rows that all have a rating."""
+
+    def __init__(self, runs: Measurements, plan: Plan, limits: Limits) -> None:
+        self.runs, self.plan, self.limits, self.card = runs, plan, limits, limits.moved_inside()
+        self.weights = runs.label_sample.weights / runs.label_sample.weights.mean()
+        ranks = midranks(runs.label_sample.given_ratings().to_numpy(), self.weights)
+        self.target = _standardised(ranks, self.weights)
+        self.rules = {
+            name: self._plain(name)
+            for name, rule in self.card.rules.items()
+            if limits.weight(name)[1] > 0
+            and (not self.card.dimensions or limits.dimension(rule.dimension)[1] > 0)
+            and not np.isnan(runs.arrays[name]).all()
+        }
+
+    def scorecard(self) -> Scorecard:
+        weights, penalty = self._selected()
+        if not weights:
+            return self._as_started()
+        weights, dimensions = self._fitted(weights, penalty, reshape=True)
+        weights, dimensions = self._fitted(self._worthwhile(weights, dimensions), penalty)
+        for dimension in dimensions or [None]:
+            peers = [n for n in weights if dimension in (None, self.rules[n].dimension)]
+            idle = [n for n in self.limits.required if n not in weights]
+            if not idle and all(self.limits.weight(name) == (0, np.inf) for name in peers):
+                most = max(weights[name] for name in peers)
+                weights |= {name: weights[name] * 10 / most for name in peers}
+        return self._card(weights, dimensions)
+
+    def _plain(self, name: str) -> Rule:
+        rule, values = self.card.rules[name], self.runs.arrays[name]
+        if not self.limits.may_reshape(name) or not np.nanmin(values) < np.nanmax(values):
+            return rule
+        ends = np.nanquantile(values, PLAIN_RAMP, method="nearest")
+        if len(np.unique(values[~np.isnan(values)])) <= 10 or ends[0] == ends[1]:
+            ends = np.array([np.nanmin(values), np.nanmax(values)])
+        return self._with_ramp(name, *ends[:: rule.sign])
+
+    def _with_ramp(self, name: str, zero: float, one: float) -> Rule:
+        """The rule with this ramp, rounded and within its bounds. It passes from the middle."""
+        allowed, span = (self.limits.bounds.get(f"{name}.{s}", ANY) for s in ("threshold", "ramp"))
+        values, direction = self.runs.arrays[name], "higher" if one > zero else "lower"
+        seen = np.clip([np.nanmin(values), np.nanmax(values)], *span)
+        ends = np.clip([zero, one], *seen)
+        zero, one = (rounded(end, np.ptp(ends) / 25, span) for end in ends)
+        threshold = rounded((zero + one) / 2, abs(one - zero) / 10, allowed)
+        return self.card.rules[name].replace(
+            direction=direction, threshold=threshold, ramp=(zero, one)
+        )
+
+    def _selected(self) -> tuple[dict[str, float], float]:
+        """The first weights of the rules that are to count. It turns those that point wrongly."""
+        names, limits = list(self.rules), self.limits
+        if not names or not self.target.any():
+            return {}, 0
+        scores = np.array([self.rules[name].scores(self.runs.arrays[name]) for name in names])
+        problem = Regression(
+            np.array([_standardised(row, self.weights) for row in scores]),
+            self.target,
+            self.weights,
+            reversible=np.array([limits.may_reverse(name) for name in names]),
+            required=np.isin(names, limits.required),
+        )
+        room = max((self.plan.max_rules or MOST_RULES) - len(limits.required), 0)
+        fold = rating_folds(self.runs, INNER_FOLDS, f"inner {self.plan.seed}")
+        effects, penalty = select(problem, fold, min(room, len(names)))
+        turned = problem.reversible & (problem.scores @ (self.weights * self.target) < 0)
+        weights = {}
+        for name, effect, turn, row in zip(names, effects, turned, scores, strict=True):
+            if effect or name in limits.required:
+                weights[name] = abs(effect) / (np.nanstd(row) or 1) or 1e-3
+                if turn and np.nanstd(row) > 0:
+                    self.rules[name] = self._with_ramp(name, *self.rules[name].ramp[::-1])
+        return weights, penalty
+
+    def _fitted(
+        self, weights: dict[str, float], penalty: float, reshape: bool = False
+    ) -> tuple[dict[str, float], dict[str, float]]:
+        """The rules' and the dimensions' weights. With `reshape`, the ramps move too."""
+        rules = {name: self.rules[name] for name in weights}
+        used = [d for d in self.card.dimensions if any(r.dimension == d for r in rules.values())]
+        members = np.array([[r.dimension == d for r in rules.values()] for d in used], float)
+        members = members if used else np.ones((1, len(rules)))
+        shaped = np.array([reshape and self._slopes(name) for name in rules])
+        places = [
+            (self.runs.arrays[name] - rule.ramp[0]) / (rule.ramp[1] - rule.ramp[0])
+            if moves
+            else rule.scores(self.runs.arrays[name])
+            for (name, rule), moves in zip(rules.items(), shaped, strict=True)
+        ]
+        first = np.array(list(weights.values()))
+        blocks = [
+            _logarithms(first, [self.limits.weight(name) for name in rules]),
+            _logarithms(members @ first, [self.limits.dimension(d) for d in used] or [(1, 1)]),
+            0.5 + np.outer([0, -1, 1], shaped),
+            np.outer([0, -3, 2], shaped),
+        ]
+        model = RankModel(np.array(places), members, self.target, self.weights, penalty)
+        fit = model.fit(*(Settings(*block) for block in zip(*blocks, strict=True)))
+        for name, centre, width, moves in zip(rules, *fit[2:], shaped, strict=True):
+            (zero, one), ends = rules[name].ramp, centre + np.array([-0.5, 0.5]) * np.exp(width)
+            moved = self._with_ramp(name, *zero + ends * (one - zero)) if moves else rules[name]
+            self.rules[name] = moved if moved.ramp[0] != moved.ramp[1] else rules[name]
+        found = zip(rules, np.exp(fit.weights), strict=True)
+        return dict(found), dict(zip(used, np.exp(fit.dimensions), strict=False))
+
+    def _slopes(self, name: str) -> bool:
+        zero, one = self.rules[name].ramp
+        return (
+            zero != one and self.limits.may_reshape(name) and self.runs.values[name].nunique() > 2
+        )
+
+    def _worthwhile(
+        self, weights: dict[str, float], dimensions: dict[str, float]
+    ) -> dict[str, float]:
+        """Without the rules that have next to no share in any row's score."""
+        card = self._card(weights, dimensions)
+        shares = Scores(self.runs._with(scorecard=card)).shares()
+        kept = [n for n in weights if n in self.limits.required or shares[n].max() >= LEAST_SHARE]
+        return {name: shares[name].mean() for name in kept or weights}
+
+    def _card(self, weights: dict[str, float], dimensions: dict[str, float]) -> Scorecard:
+        rules, limits = {}, self.limits
+        for name, start in self.card.rules.items():
+            weight = weights.get(name, limits.weight(name)[0])
+            weight = rounded(weight, weight / 16, limits.weight(name))
+            rule = self.rules[name] if name in weights else start
+            rules[name] = rule if weight == rule.weight else rule.replace(weight=weight)
+        shares = {n: rounded(w, w / 16, limits.dimension(n)) for n, w in dimensions.items()}
+        return self.card.replace(rules=rules, dimensions=self.card.dimensions | shares)
+
+    def _as_started(self) -> Scorecard:
+        """The starting weights, within the limits: for when the ratings say nothing."""
+        limits, rules = self.limits, self.card.rules
+        ranked = sorted(
+            (name for name in rules if limits.weight(name)[1]),
+            key=lambda n: (n not in limits.required, n not in self.rules, -rules[n].weight),
+        )
+        weights = {name: rules[name].weight for name in ranked[: limits.max_rules]}
+        weights[ranked[0]] = weights[ranked[0]] or 1
+        self.rules = dict(rules)
+        return self._card(weights, {})
+
+
+def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """With a mean of 0 and a variance of 1, and 0 where missing or constant."""
+    known = ~np.isnan(values)
+    if not known.any() or np.ptp(values[known]) == 0:
+        return np.zeros(len(values))
+    apart = np.nan_to_num(values - np.average(values[known], weights=weights[known]))
+    return apart / np.sqrt(np.average(apart[known] ** 2, weights=weights[known]))
+
+
+def _logarithms(weights: np.ndarray, ranges: list[Range]) -> np.ndarray:
+    """The logarithms of the first, lowest and highest weights. Only their ratios matter."""
+    low, high = np.array(ranges, float).T
+    scale = low.max() or min(high.min(), 1)
+    lowest = np.where(low > 0, low, np.minimum(scale, high) / WEIGHT_RATIO)
+    highest = np.minimum(high, scale * WEIGHT_RATIO)
+    return np.log([(weights / weights.max() * scale).clip(lowest, highest), lowest, highest])

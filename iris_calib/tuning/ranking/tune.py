@@ -1,0 +1,98 @@
+"""Tuning for `goal="ranking"`, with figures that come only from rows it didn't see."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import counted, progress
+from iris_calib._utils.errors import InputError
+from iris_calib.scorecard.folds import fold_settings
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.tuning_rows import record
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.leaks import warn_of_leaks
+from iris_calib.stats.binomial import tail_of
+from iris_calib.stats.intervals import widened
+from iris_calib.tuning import validation
+from iris_calib.tuning.folds import without_copies
+from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.ranking.result import RankingFit
+from iris_calib.tuning.ranking.search import fit_ranking
+from iris_calib.tuning.ranking.trial import RankTrial
+from iris_calib.tuning.remember import remember_data
+from iris_calib.tuning.result import Fit
+from iris_calib.tuning.trial import Trial
+
+
+def tune_ranking(
+    all_rows: Measurements,
+    plan: Plan,
+    max_false_pass: float | None,
+    confidence: float,
+    on_progress: Callable[[float], object] | None,
+) -> RankingFit:
+    if max_false_pass is not None:
+        raise InputError(
+            "A ranking can't be certified. Leave out --goal or --max-false-pass (in Python, goal= "
+            "or max_false_pass=)."
+        )
+    Limits(plan, all_rows.scorecard), tail_of(confidence)  # refuse bad arguments before any work
+    trial = RankTrial(_judged(all_rows), plan)
+    warn_of_leaks(trial.runs)
+    cards, sets = [], [*trial.training_sets(), trial.runs]
+    for runs in progress(sets, desc="Tuning", disable=on_progress is not None):
+        cards.append(fit_ranking(runs, plan))
+        if on_progress:
+            on_progress(len(cards) / len(sets))
+    *fold_cards, card = cards
+
+    runs = trial.runs._with(scorecard=card)
+    by_fold = [validation.verdicts(runs, other) for other in fold_cards]
+    passed = pd.Series(np.choose(trial.fold, by_fold), runs.table.index, "boolean")
+    folds = fold_settings(card, fold_cards)
+    tuned = record(runs, Scores(runs).passed, passed, trial.fold, seed=plan.seed, folds=folds)
+    card = remember_data(card, all_rows)
+    card = card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)
+    verdicts = _verdict_fit(trial, card, passed, confidence, tuple(all_rows._repeat_notes()))
+    return RankingFit.beside(verdicts, trial, trial.ranks(fold_cards))
+
+
+def _judged(runs: Measurements) -> Measurements:
+    """The rows with a rating or a label, in the order of their keys."""
+    if (runs.copies >= 0).any():
+        runs = without_copies(runs)
+    ratings = runs.label_sample.given_ratings()
+    if not ratings.count():
+        raise InputError(
+            f"{runs.source.name} has no ratings to rank by. Name their column with --column "
+            "rating=NAME (in Python: columns=)."
+        )
+    groups = runs.groups[ratings.notna()].nunique()
+    if ratings.nunique() < 2 or groups < 2:
+        raise InputError(
+            f"Ranking needs ratings that differ, in two groups or more. {runs.source.name} has "
+            f"{counted(ratings.nunique(), 'distinct rating')} in {counted(groups, 'group')}."
+        )
+    rows = np.flatnonzero(ratings.notna() | runs.labels.notna())
+    return runs.take(rows[runs.keys.iloc[rows].argsort()])
+
+
+def _verdict_fit(
+    trial: RankTrial, card: Scorecard, passed: pd.Series, confidence: float, notes: tuple[str, ...]
+) -> Fit:
+    """The verdict's figures, as for any other goal. Without labels they are undefined."""
+    rows = trial.runs.labels.notna().to_numpy()
+    runs, passed = trial.runs.take(rows), passed[rows]
+    start = Scores(trial.runs)
+    baselines = {
+        "start": start.held_out.fillna(pd.Series(start.passed, start.held_out.index))[rows]
+    }
+    if runs.groups.nunique() > 1:
+        majority = validation.cross_validate(runs, trial.plan, validation.majority)
+        baselines["majority"] = pd.Series(majority, runs.table.index, "boolean")
+    own = validation.verdicts(trial.runs, card)[rows]
+    judged = pd.DataFrame({"label": runs.label_sample.fair(), "held": passed, "own": own})
+    level = widened(confidence, *judged.dropna().to_numpy(bool).T)
+    return Fit.of(Trial(runs, trial.plan, passed, level, notes), card, baselines, confidence, None)

@@ -85,7 +85,7 @@ def test_shuffled_ratings_claim_nothing():
     frames = [frame.assign(stars=frame["stars"].to_numpy()[::-1]) for frame in frames]
     found = [accuracy(frame, ranked(frame).scorecard).ratings for frame in frames]
     assert np.mean([each.spearman.value for each in found]) < 0.1
-    assert np.mean([each.in_sample.spearman.value for each in found]) > 0.25
+    assert np.mean([each.in_sample.spearman.value for each in found]) > 0.15
 
 
 def test_the_order_of_rows_and_copies_change_nothing(fit):

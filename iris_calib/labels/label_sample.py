@@ -81,11 +81,12 @@ class LabelSample:
     @cached_property
     def design(self) -> Design:
         """The `weights` with their strata, which is what an estimate should be given."""
+        labels = self.fair()
+        labels = labels if labels.notna().any() else self.ratings()
         if self.taken_from:
             whole, rows = self.taken_from
-            return whole.design[rows]
-        labels = self.fair()
-        return self._design(labels if labels.notna().any() else self.ratings())
+            return whole.design.sliced(rows, labels.notna().to_numpy())
+        return self._design(labels)
 
     def design_for(self, rule: str) -> Design:
         """The `design` of the labels that `for_rule` gives."""
@@ -93,7 +94,7 @@ class LabelSample:
             return self.design
         if self.taken_from:
             whole, rows = self.taken_from
-            return whole.design_for(rule)[rows]
+            return whole.design_for(rule).sliced(rows, self.fair(rule).notna().to_numpy())
         return self._design(self.fair(rule))
 
     def _design(self, labels: pd.Series) -> Design:

@@ -77,10 +77,15 @@ def _spread(
     for kind in kinds:
         part = rows.take(kind)
         total, n = part.weights.sum(), int(kind.sum())
-        own, effect = part.weights * errors[kind] / total, part.effect(errors[kind])
+        own, effect = (
+            part.weights * errors[kind] / total,
+            part.effect(errors[kind], rows.heaviest / 2),
+        )
         # A few placements can be alike by chance, so start from half a row of the widest spread.
         start = value * (1 - value) * (rows.heaviest / total) ** 2 / 2
-        variance += (own @ own + start) * n / (n - 0.5) * effect
+        # A heavy stratum may have shown none of this kind, and would place one about by chance.
+        heavy = (value - 0.5) * (rows.heaviest - total / n) / (total + rows.heaviest)
+        variance += (own @ own + start + heavy**2) * n / (n - 0.5) * effect
         unseen = -log(2 * tail_of(rows.confidence)) * rows.heaviest * max(effect, 1)
         missed = max(missed, unseen / (total + unseen))
         sums.append(np.bincount(groups[kind], own, groups.max() + 1))

@@ -4,6 +4,7 @@ import numpy as np
 
 from iris_calib.stats.binomial import binomial_limits
 from iris_calib.stats.clusters import scatter, student_penalty, typical_size
+from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
 
@@ -18,13 +19,17 @@ def corrected_rate(
     groups: np.ndarray,
     confidence: float,
     score: np.ndarray | None = None,
+    design: Design | None = None,
 ) -> Estimate:
     """Prediction-powered inference: regress the labels on the verdict, and average over all rows.
 
     Every array has an entry per row. Where the verdicts don't help, the labels stand alone.
     """
     labels, clusters = accepted[labelled].astype(float), groups[labelled]
-    alone = proportion(labels, clusters, confidence, if_empty="no row is labelled at random")
+    design = (design or Design.of(np.ones(len(passed))))[labelled]
+    alone = proportion(
+        labels, clusters, confidence, weights=design, if_empty="no row is labelled at random"
+    )
     if min(passed[labelled].sum(), (~passed[labelled]).sum()) < 2:
         passed = np.ones(len(passed), bool)  # One row can't show how far to trust its verdict.
     columns = [np.ones(len(passed))]
@@ -32,11 +37,12 @@ def corrected_rate(
         columns.append(passed)
     if score is not None and len(labels) >= LABELS_FOR_SCORE:
         columns.append(np.nan_to_num(score))
-    if labelled.all() or len(columns) == 1:
+    if labelled.all() or len(columns) == 1 or design.unseen:
         return alone
     everyone = np.column_stack(columns)
     known = everyone[labelled]
-    solver = np.linalg.pinv(known, rcond=1e-9)
+    roots = np.sqrt(design.weights)
+    solver = np.linalg.pinv(known * roots[:, None], rcond=1e-9) * roots
     fitted = everyone @ (solver @ labels)
     weights = everyone.mean(axis=0) @ solver
     value = float(weights @ labels)
@@ -48,7 +54,12 @@ def corrected_rate(
     sizes = np.bincount(clusters, minlength=len(errors)).astype(float)
     # A few labels easily show no mistake at all, so allow for one more of each kind.
     kinds = passed[labelled]
-    unseen = 2 * np.mean([(weights[kinds == kind] ** 2).mean() for kind in np.unique(kinds)])
+    unseen = 2 * np.mean(
+        [
+            np.average(weights**2, weights=design.weights**2 * (kinds == kind))
+            for kind in np.unique(kinds)
+        ]
+    )
     size = typical_size(sizes)
     variance = scatter(errors, sizes) + unseen * size * max(size / 40, 1)
     n = value * (1 - value) / variance / student_penalty(sizes[sizes > 0], confidence)

@@ -21,6 +21,7 @@ class Design:
         accepted: Where the strata are the labels (0 rejected, 1 accepted), the share of the
             traffic that the weights give to the accepted rows.
         influence: The row's part in that share's error, in standard errors.
+        unseen: In a slice, the greatest weight of a stratum that has no label within it.
     """
 
     weights: np.ndarray
@@ -29,6 +30,7 @@ class Design:
     known: np.ndarray
     influence: np.ndarray
     accepted: "AcceptedShare | None" = None
+    unseen: float = 0
 
     @classmethod
     def of(cls, weights: np.ndarray) -> Self:
@@ -37,12 +39,14 @@ class Design:
         return cls(np.asarray(weights, float), none.astype(int), none, none, none)
 
     @classmethod
-    def stratified(cls, strata: np.ndarray, labelled: np.ndarray) -> Self:
-        """Each label stands for the rows of its stratum. The labelled rows' mean weight is 1."""
-        sizes, drawn = np.bincount(strata)[strata], np.bincount(strata, labelled)[strata]
+    def stratified(cls, strata: np.ndarray, labelled: np.ndarray, traffic: np.ndarray) -> Self:
+        """Each label stands for its stratum's `traffic` rows. The labels' mean weight is 1."""
+        drawn = np.bincount(strata, labelled)[strata]
+        sizes = np.maximum(np.bincount(strata, traffic)[strata], drawn.clip(1))
         weights = np.ones(len(strata))
         if (covered := drawn > 0).any():
-            weights[covered] = sizes[covered] * labelled.sum() / (drawn[covered] * covered.sum())
+            weights[covered] = sizes[covered] / drawn[covered]
+            weights[covered] /= weights[labelled].mean()
         return cls(weights, strata, drawn, 1 - drawn / sizes, np.zeros(len(strata)))
 
     @classmethod
@@ -56,15 +60,37 @@ class Design:
         return cls(weights[strata], strata, drawn[strata], known, accepted.influence, accepted)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        arrays = {n: cells[rows] for n, cells in vars(self).items() if n != "accepted"}
+        arrays = {
+            n: cells[rows] for n, cells in vars(self).items() if isinstance(cells, np.ndarray)
+        }
         return replace(self, **arrays)
+
+    def sliced(self, rows: np.ndarray, labelled: np.ndarray) -> Self:
+        """Some rows, of which these are `labelled`. A heavy stratum may have no label among them."""
+        part = self[rows]
+        if not labelled.any() or (self.accepted and labelled.all()):
+            return part
+        # Where the strata are the labels, an unlabelled row could be in either.
+        possible = self if self.accepted else part
+        lacking = (possible.drawn > 0) & ~np.isin(possible.strata, part.strata[labelled])
+        unseen = possible.weights[lacking].max(initial=0)
+        return replace(part, unseen=unseen) if unseen > part.weights[labelled].min() else part
+
+    @property
+    def covered(self) -> np.ndarray:
+        """The rows that the labels speak for."""
+        return (self.drawn > 0) | bool(self.accepted)
+
+    @property
+    def heaviest(self) -> float:
+        return float(self.weights.max(initial=self.unseen))
 
     @property
     def plain(self) -> bool:
         """Whether the rows can be taken for a simple random sample."""
         if not len(self.weights):
             return True
-        return not self.rests_on_share and bool(np.ptp(self.weights) <= 1e-9 * self.weights.max())
+        return not self.rests_on_share and bool(self.heaviest <= self.weights.min() * (1 + 1e-9))
 
     @property
     def rests_on_share(self) -> bool:

@@ -57,12 +57,13 @@ class RoganGladen(AcceptedShare):
         if not unpaired_difference(tpr, fpr).above(0):
             return cls(None, influence, USELESS, verdicts=verdicts)
         # The labelled rows are among the traffic, which is therefore never all of one kind.
-        least, most = verdicts.accepted.mean(), 1 - verdicts.rejected.mean()
+        size = verdicts.traffic.sum()
+        least, most = verdicts.accepted.sum() / size, 1 - verdicts.rejected.sum() / size
         share = float(np.clip((rate.value - fpr.value) / (tpr.value - fpr.value), least, most))
         for rows, weight in (verdicts.accepted, share), (verdicts.rejected, 1 - share):
             passed = verdicts.held_out[rows]
             influence[rows] = -weight * (passed - passed.mean()) / len(passed)
-        variance = influence @ influence + verdicts.passed.var() / len(influence)
+        variance = influence @ influence + rate.value * (1 - rate.value) / size
         return cls(share, influence / np.sqrt(variance + 1e-18), verdicts=verdicts)
 
     @property
@@ -95,7 +96,7 @@ class RoganGladen(AcceptedShare):
 
 @dataclass(frozen=True, eq=False)
 class Verdicts:
-    """Arrays with an entry for each row of the traffic.
+    """Arrays with an entry per row.
 
     Attributes:
         passed: The verdict.
@@ -103,6 +104,7 @@ class Verdicts:
         accepted: The rows labelled as accepted.
         rejected: Those labelled as rejected.
         groups: The code of the row's group.
+        traffic: The rows that count towards the pass rate.
     """
 
     passed: np.ndarray
@@ -110,6 +112,7 @@ class Verdicts:
     accepted: np.ndarray
     rejected: np.ndarray
     groups: np.ndarray
+    traffic: np.ndarray
 
     def rates(self, confidence: float) -> tuple[Estimate, Estimate, Estimate]:
         """The pass rates of the accepted rows (TPR), of the rejected ones (FPR), and of all."""
@@ -119,4 +122,8 @@ class Verdicts:
             proportion(self.held_out[rows], self.groups[rows], level)
             for rows in (self.accepted, self.rejected)
         )
-        return tpr, fpr, proportion(self.held_out, self.groups, confidence)
+        return (
+            tpr,
+            fpr,
+            proportion(self.held_out[self.traffic], self.groups[self.traffic], confidence),
+        )

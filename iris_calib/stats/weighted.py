@@ -41,7 +41,11 @@ class WeightedRows:
         whole = as_design(weights)
         design, groups = (whole, groups) if rows is None else (whole[rows], subset(groups, rows))
         possible = whole if of_one_label and not whole.accepted else design
-        return None if possible.plain else cls(design, groups, confidence, possible.weights.max())
+        return (
+            None
+            if possible.plain or not len(design.weights)
+            else cls(design, groups, confidence, possible.heaviest)
+        )
 
     @property
     def weights(self) -> np.ndarray:

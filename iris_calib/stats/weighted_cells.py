@@ -39,8 +39,11 @@ class WeightedCells:
         padded = sums + 0.5 * rows.weights.min()
         # A complex step gives the gradient without a formula for it.
         derivatives = formula(*(padded[:, None] + 1e-20j * np.eye(4))).imag
-        errors = derivatives @ self.cells / np.ptp(derivatives)
-        effect, moves = rows.effect(errors, rows.heaviest), np.zeros((2, 4))
+        derivatives /= np.ptp(derivatives)
+        errors, squares = derivatives @ self.cells, rows.weights**2
+        # A row with several raters is spread over cells, whose totals then move together.
+        overlap = errors**2 @ squares / max(derivatives**2 @ self.cells**2 @ squares, 1e-18)
+        effect, moves = rows.effect(errors, rows.heaviest) * max(overlap, 1), np.zeros((2, 4))
         for cell, total in enumerate(sums):
             for side, sign in enumerate((-1, 1)):
                 heaviest = self._heaviest([cell]) if sign > 0 else 0
@@ -68,4 +71,5 @@ class WeightedCells:
 
     def _heaviest(self, cells: list[int]) -> float:
         weights = self.rows.weights
-        return float(weights[self._possible[cells].any(axis=0)].max(initial=weights.min()))
+        least = max(weights.min(), self.rows.design.unseen)
+        return float(weights[self._possible[cells].any(axis=0)].max(initial=least))

@@ -1,0 +1,143 @@
+"""Which rows the labels speak for, and whether they look like a random sample of them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import counted, listed
+from iris_calib._utils.errors import InputError, warn
+from iris_calib.labels.sampling import BATCH
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.weighting import GIVE_SHARE
+from iris_calib.stats.balance import imbalance
+from iris_calib.stats.estimate import plain
+
+# In standard errors. A random sample goes past it about once in 500 times.
+UNLIKE = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Representation:
+    """What a result should say about how its labels were drawn. Give it the unlabelled rows too."""
+
+    scores: Scores
+    confidence: float = 0.95
+
+    @cached_property
+    def unlike_the_rest(self) -> str | None:
+        """The notice that the labelled rows' scores differ from the others' beyond chance."""
+        runs, passed = self.scores.runs, self.scores.passed
+        labels, sampling = runs.label_sample, runs._sampling
+        given = labels.given().notna() | labels.given_ratings().notna()
+        chosen = given.to_numpy() & ~labels.targeted
+        if chosen.all() or not chosen.any() or labels.design.accepted:
+            return None
+        ranks = pd.Series(self.scores.score.round(6)).rank(na_option="top").to_numpy()
+        layout = chosen, labels.design.strata, pd.factorize(runs.groups)[0]
+        if all(abs(imbalance(cells, *layout)) < UNLIKE for cells in (ranks / len(runs), passed)):
+            return None
+        if sampling:
+            return (
+                f"Even within each class of {sampling.by}, the labelled rows' scores are unlike "
+                "the rest, so the figures may not hold for the traffic. Check --sampled-by (in "
+                "Python: sampled_by=). If another scorecard's verdict chose the rows, put that "
+                "verdict in a column and name it."
+            )
+        score = pd.Series(self.scores.score)
+        return (
+            f"The labelled rows don't look like a random sample: {passed[chosen].mean():.0%} of "
+            f"them pass, with a mean score of {score[chosen].mean():.2f}, against "
+            f"{passed[~chosen].mean():.0%} and {score[~chosen].mean():.2f} for the rest. So the "
+            "figures may not hold for the traffic. If the rows were drawn within classes, say "
+            "which: --sampled-by label, verdict or a column (in Python: sampled_by=)."
+        )
+
+    @cached_property
+    def unknown_share(self) -> str | None:
+        accepted = self.scores.runs.label_sample.design.accepted
+        if not accepted or accepted.value is not None:
+            return None
+        return (
+            f"The labels were sampled by label, but {accepted.reason}. Of the figures for the "
+            f"traffic, only those within one label exist. Give the share with {GIVE_SHARE}."
+        )
+
+    @cached_property
+    def unrepresented(self) -> list[dict[str, Any]]:
+        """Each batch or class that has no random label yet, with its number of rows."""
+        runs = self.scores.runs
+        rows, sampling = ~runs.label_sample.design.covered, runs._sampling
+        if rows.all() or not rows.any():
+            return []
+        names = {"batch": runs.table[BATCH].to_numpy()} if BATCH in runs.table else {}
+        if sampling and sampling.classes is not None:
+            names["class"] = sampling.classes.to_numpy()[
+                runs._taken_from[1] if runs._taken_from else slice(None)
+            ]
+        sizes = pd.DataFrame(names)[rows].value_counts(dropna=False).sort_index()
+        return sizes.rename("rows").reset_index().to_dict("records")  # type: ignore[return-value]
+
+    @property
+    def warnings(self) -> list[str]:
+        return list(filter(None, [self.unlike_the_rest, self.unknown_share]))
+
+    def warn(self) -> None:
+        for message in self.warnings:
+            warn(message)
+
+    def require_weights(self) -> None:
+        """For a fit, which can't do without the accepted share."""
+        if self.unknown_share:
+            raise InputError(self.unknown_share)
+        self.warn()
+
+    def notes(self) -> list[str]:
+        return list(filter(None, [self._weighting(), self._gaps()]))
+
+    def to_dict(self) -> dict[str, Any]:
+        runs = self.scores.runs
+        accepted = runs.label_sample.design.accepted
+        return {
+            "sampled_by": runs._sampling.by if runs._sampling else None,
+            "weighted": self._weighted,
+            "accepted_share": plain(accepted.estimate(self.confidence)) if accepted else None,
+            "unlike_the_rest": self.unlike_the_rest,
+            "unrepresented": self.unrepresented,
+        }
+
+    @property
+    def _weighted(self) -> bool:
+        design = self.scores.runs.label_sample.design
+        return self.scores.runs._sampling is not None or not design[design.covered].plain
+
+    def _weighting(self) -> str | None:
+        sampling = self.scores.runs._sampling
+        if not sampling:
+            return "Labels are weighted by the size of their batch." if self._weighted else None
+        said = f"Sampled by {sampling.by}: figures are weighted to speak for"
+        if not (accepted := sampling.accepted):
+            return f"{said} all the rows, and counts aren't."
+        if accepted.value is None:
+            return None
+        if accepted.given:
+            return f"{said} traffic with {accepted.value * 100:g}% accepted, and counts aren't."
+        source = "a regression on the rules" if sampling.regressed else "the verdict"
+        return (
+            f"{said} all the rows, and counts aren't. By the error rates of {source} "
+            f"(Rogan-Gladen), {accepted.estimate(self.confidence)} of the rows are acceptable."
+        )
+
+    def _gaps(self) -> str | None:
+        if not self.unrepresented:
+            return None
+        names = [
+            ", ".join(f"{kind} {name}" for kind, name in part.items() if kind != "rows")
+            for part in self.unrepresented
+        ]
+        rows = counted(int(np.sum([part["rows"] for part in self.unrepresented])), "row")
+        return (
+            f"Figures from labels don't speak yet for {rows} with no random label: {listed(names)}."
+        )

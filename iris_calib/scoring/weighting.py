@@ -1,0 +1,129 @@
+"""`sampled_by` becomes each row's class, or the share of the traffic that people accept."""
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.errors import InputError, nearest, warn
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.data.table import TEXTS
+from iris_calib.labels.sampling import Sampling, traffic_rows
+from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.rogan_gladen import AcceptedShare, RoganGladen, Verdicts
+
+GIVE_SHARE = "--accepted-share (in Python: accepted_share=)"
+NO_TRAFFIC = "no unlabelled rows show what share of the traffic is accepted"
+# Where the verdict leaves the accepted share vaguer than this, a regression is tried in its place.
+VAGUE = 0.25
+FOLDS = 5
+
+
+def with_sampling(runs: Measurements, by: str | None, share: float | None) -> Measurements:
+    """The measurements, knowing how their labels were drawn."""
+    if by is None and share is None:
+        return runs
+    by, runs = "label" if by is None else by, runs._with(_sampling=None, _taken_from=None)
+    if not isinstance(by, str):
+        raise InputError(f"sampled_by is 'label', 'verdict' or one column's name, not {by!r}.")
+    if share is not None:
+        _check_share(share, by)
+        given = AcceptedShare(float(share), np.zeros(len(runs)))
+        return runs._with(_sampling=Sampling(by, accepted=given))
+    all_labelled = runs.labels.notna().all()
+    if by == "label":
+        if all_labelled:
+            unknown = AcceptedShare(None, np.zeros(len(runs)), NO_TRAFFIC)
+            return runs._with(_sampling=Sampling(by, accepted=unknown))
+        runs = with_ranges(runs)
+        return runs._with(_sampling=_by_label(runs))
+    if by == "verdict":
+        runs = with_ranges(runs)
+        classes = pd.Series(np.where(Scores(runs).passed, "pass", "fail"), runs.table.index)
+    else:
+        classes = _column(runs, by)
+    if all_labelled:
+        warn(
+            f"Every row of {runs.source.name} is labelled, so sampling by {by} changes no figure. "
+            "If these rows were drawn from more, add the unlabelled ones."
+        )
+    return runs._with(_sampling=Sampling(by, classes))
+
+
+def keep_sampling(runs: Measurements, earlier: Measurements) -> Measurements:
+    """Work the sampling out again where rows were rolled up, or new rules may tell more."""
+    if not (sampling := earlier._sampling):
+        return runs
+    accepted = sampling.accepted
+    new_rules = not runs.values.columns.isin(earlier.values.columns).all()
+    unknown = accepted and accepted.value is None and not runs._taken_from
+    if runs._sampling is None or (new_rules and unknown):
+        return with_sampling(runs, sampling.by, sampling.given_share)
+    return runs
+
+
+def _check_share(share: float, by: str) -> None:
+    if not pd.api.types.is_number(share) or not 0 < share < 1:
+        raise InputError(
+            f"The accepted share is {share!r}. Give one between 0 and 1, such as 0.95."
+        )
+    if by != "label":
+        raise InputError(
+            f"{GIVE_SHARE} is for labels that were sampled by label. When sampled by {by}, the "
+            "unlabelled rows give the size of each class: leave the share out."
+        )
+
+
+def _column(runs: Measurements, name: str) -> pd.Series:
+    if name not in runs.table:
+        known = ["label", "verdict", *(column for column in runs.table if column not in TEXTS)]
+        raise InputError(
+            f"{runs.source.name} has no column {name!r} that labels were sampled by. "
+            f"{nearest(name, dict.fromkeys(known))}"
+        )
+    classes, labelled = runs.table[name].astype("str"), runs.labels.notna()
+    if labelled.any() and not labelled.all() and classes[~labelled].isna().all():
+        raise InputError(
+            f"{name!r} is blank on every unlabelled row, so it can't give the size of each class. "
+            "Fill it in, or if it is the label, use --sampled-by label (in Python: sampled_by=)."
+        )
+    if classes[labelled].nunique() > max(labelled.sum() / 2, 10):
+        raise InputError(
+            f"{name!r} has {classes.nunique():,} values for {labelled.sum():,} labels. Name the "
+            "column of the few classes that the labelled rows were drawn within."
+        )
+    return classes.fillna("(blank)")
+
+
+def _by_label(runs: Measurements) -> Sampling:
+    scores, labels = Scores(runs), runs.label_sample.fair()
+    accepted, rejected = (labels.eq(kind).to_numpy(bool, na_value=False) for kind in (True, False))
+    rows = accepted, rejected, pd.factorize(runs.groups)[0], traffic_rows(runs.table)
+    known = scores.held_out.notna().to_numpy()
+    held_out = np.where(known, scores.held_out.to_numpy(bool, na_value=False), scores.passed)
+    # A verdict that was fitted to these labels would overstate its own TPR and TNR.
+    fair = known[accepted | rejected].all()
+    by_verdict = RoganGladen.of(Verdicts(scores.passed, held_out, *rows))
+    width = np.nan_to_num(by_verdict.estimate(0.95).width, nan=np.inf) if fair else np.inf
+    if width > VAGUE:
+        calls = _regression_calls(runs, accepted, rejected)
+        by_regression = RoganGladen.of(Verdicts(calls, calls, *rows))
+        if not fair or by_regression.estimate(0.95).width < width / 1.5:
+            return Sampling("label", accepted=by_regression, regressed=True)
+    return Sampling("label", accepted=by_verdict)
+
+
+def _regression_calls(runs: Measurements, accepted: np.ndarray, rejected: np.ndarray) -> np.ndarray:
+    """Every row's out-of-fold call from a logistic regression of the labels on the rules."""
+    from sklearn.linear_model import LogisticRegression
+
+    ranks = runs.values.astype("float32").rank(pct=True)
+    features = ((ranks - ranks.mean()) / ranks.std()).fillna(0).to_numpy()
+    folds = (hash_to_unit(runs.groups, "accepted share") * FOLDS).astype(int)
+    calls = np.zeros(len(runs), bool)
+    for fold in np.unique(folds):
+        seen = (accepted | rejected) & (folds != fold)
+        if accepted[seen].any() and rejected[seen].any():
+            model = LogisticRegression(C=0.3, class_weight="balanced", max_iter=1000)
+            model.fit(features[seen], accepted[seen])
+            calls[folds == fold] = model.predict(features[folds == fold])
+    return calls

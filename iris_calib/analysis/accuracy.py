@@ -86,6 +86,7 @@ class Accuracy(Shown):
         result = whole.sliced(by) if by else whole
         warn_of_leaks(sample.runs)
         sample.warn_of_few_groups(sample.labelled | Ratings(sample).rated)
+        sample.representation.warn()
         return result
 
     def sliced(self, by: By) -> "Accuracy":

@@ -40,7 +40,7 @@ def baselines(sample: Sample) -> dict[str, Baseline]:
         return {}
     sample = sample.take(sample.judged)
     accepted, table = sample.accepted, sample.runs.table
-    majority = bool(accepted.mean() >= 0.5)
+    majority = bool(np.average(accepted, weights=sample.design.weights) >= 0.5)
     rivals = {"always pass" if majority else "always fail": np.full(len(accepted), majority)}
     if (default := _default_verdicts(sample)) is not None:
         rivals["default scorecard"] = default
@@ -52,7 +52,9 @@ def baselines(sample: Sample) -> dict[str, Baseline]:
         passed, rows = given.to_numpy(bool, na_value=False), ~given.isna()
         ours, theirs = ((called == accepted)[rows] for called in (sample.verdicts, passed))
         if rows.any():
-            lead = difference(ours, theirs, sample.groups[rows], sample.level)
+            lead = difference(
+                ours, theirs, sample.groups[rows], sample.level, weights=sample.design[rows]
+            )
             found[name] = Baseline(sample.summary(passed, rows), lead)
     return found
 

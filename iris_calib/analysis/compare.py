@@ -1,6 +1,6 @@
 """Two scorecards on the same rows, and the call that also compares two runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
@@ -13,6 +13,7 @@ from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.two_runs import RunComparison
 from iris_calib.data.identity import ids
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.agreement import FIGURES, VerdictSummary
 from iris_calib.stats.estimate import Estimate, plain
@@ -70,9 +71,20 @@ def compare(
             before.runs,
             {"scores": options.get("scores"), "judge": options.get("judge")},
         )
-    result = Comparison(before, Sample.of(data, second, confidence, **options))
+    after = Sample.of(data, second, confidence, **options)
+    result = Comparison(*_weighted_alike(before, after))
+    result.before.representation.warn()
     before.warn_of_few_groups(result.rows)
     return result
+
+
+def _weighted_alike(*samples: Sample) -> list[Sample]:
+    """The labels were drawn once, even if only one of the scorecards remembers how."""
+    drawn = next((sample.runs for sample in samples if sample.runs._sampling), None)
+    if drawn is None:
+        return list(samples)
+    shared = {"_sampling": drawn._sampling, "_taken_from": drawn._taken_from}
+    return [replace(sample, scores=Scores(sample.runs._with(**shared))) for sample in samples]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -113,15 +125,22 @@ class Comparison(Shown):
         old, new, accepted = self.before, self.after, self.before.accepted
         all_rows = old.groups, old.confidence
 
-        def change(a: np.ndarray, b: np.ndarray, rows: np.ndarray) -> Estimate:
-            return difference(a[rows], b[rows], old.groups[rows], max(old.level, new.level))
+        rows, level, traffic = self.rows, max(old.level, new.level), old.traffic_weights
+
+        def change(a: np.ndarray, b: np.ndarray, among: np.ndarray | None = None) -> Estimate:
+            groups, design = old.groups[rows], old.design[rows]
+            return difference(a[rows], b[rows], groups, level, weights=design, among=among)
 
         return {
-            "agreement": change(new.verdicts == accepted, old.verdicts == accepted, self.rows),
-            "false_pass": change(new.verdicts, old.verdicts, self.rows & ~accepted),
-            "false_fail": change(~new.verdicts, ~old.verdicts, self.rows & accepted),
-            "pass_rate": difference(new.scores.passed, old.scores.passed, *all_rows),
-            "mean_score": difference(new.scores.score, old.scores.score, *all_rows),
+            "agreement": change(new.verdicts == accepted, old.verdicts == accepted),
+            "false_pass": change(new.verdicts, old.verdicts, ~accepted[rows]),
+            "false_fail": change(~new.verdicts, ~old.verdicts, accepted[rows]),
+            "pass_rate": difference(
+                new.scores.passed, old.scores.passed, *all_rows, weights=traffic
+            ),
+            "mean_score": difference(
+                new.scores.score, old.scores.score, *all_rows, weights=traffic
+            ),
         }
 
     @cached_property
@@ -151,7 +170,8 @@ class Comparison(Shown):
     def _finding(self) -> str:
         gain = self.differences["agreement"]
         if gain.value is None:
-            return "Without labels, there is no telling which is better."
+            why = "Without labels" if not gain.n else "Without the accepted share"
+            return f"{why}, there is no telling which is better."
         if gain.above(0) or gain.below(0):
             better = "second" if gain.above(0) else "first"
             return f"Judged on {counted(gain.n, 'label')}, the {better} is right more often."
@@ -162,8 +182,8 @@ class Comparison(Shown):
         for side, sample in ("first", self.before), ("second", self.after):
             scores, options = sample.scores, (sample.groups, sample.confidence)
             columns[f"{side}: {scores.scorecard.name}"] = vars(getattr(self, side)) | {
-                "pass_rate": proportion(scores.passed, *options),
-                "mean_score": mean(scores.score, *options),
+                "pass_rate": proportion(scores.passed, *options, weights=sample.traffic_weights),
+                "mean_score": mean(scores.score, *options, weights=sample.traffic_weights),
             }
         rows = [
             {"figure": FIGURES.get(name, name.replace("_", " "))}

@@ -83,6 +83,7 @@ def labels_needed(
         return Plan(width, {"agreement": independent_rows(rate, narrow, confidence)}, basis)
     sample = Sample.of(data, scorecard, confidence, **options)
     sample.require_labels()
+    sample.representation.warn()
     summary, labels = sample.held_out_summary(sample.judged), int(sample.judged.sum())
     needed = {
         name: labels_until(narrow, getattr(summary, name), labels, confidence)

@@ -54,6 +54,7 @@ def raters(
             "columns=)."
         )
     result.sample.warn_of_few_groups(result.ratings.shared if result.ratings else result.shared)
+    result.sample.representation.warn()
     return result
 
 
@@ -116,7 +117,8 @@ class Raters(Shown):
         """Krippendorff's alpha, which takes any number of raters and gaps."""
         votes = self.votes[self.shared].to_numpy(float, na_value=np.nan)
         yes, no = ((votes == vote).sum(axis=1) for vote in (1, 0))
-        return alpha(yes, no, self.sample.groups[self.shared], self.sample.confidence)
+        sample, rows = self.sample, self.shared
+        return alpha(yes, no, sample.groups[rows], sample.confidence, sample.design[rows])
 
     @cached_property
     def ratings(self) -> GradeAgreement | None:
@@ -173,7 +175,11 @@ class Raters(Shown):
     def _pair(self, first: pd.Series, second: pd.Series) -> Pair:
         rows = (first.notna() & second.notna()).to_numpy() & ~self.sample.runs.label_sample.targeted
         both = summarise(
-            first[rows], second[rows], self.sample.groups[rows], self.sample.confidence
+            first[rows],
+            second[rows],
+            self.sample.groups[rows],
+            self.sample.confidence,
+            weights=self.sample.design[rows],
         )
         names = (str(votes.name).removeprefix("rater.") for votes in (first, second))
         return Pair(next(names), next(names), both.agreement, both.kappa)

@@ -31,7 +31,8 @@ def rates(
     """Give the mean score, the pass rate, and the pass rate corrected by random labels.
 
     The correction is prediction-powered inference (Angelopoulos et al., 2023). It is void unless
-    the labelled rows are a random sample of the rows that it is for.
+    the labelled rows are a random sample of the rows that it is for, or of the classes that
+    `sampled_by` names. Where those are the labels, it is Rogan and Gladen's (1978) correction.
 
     Args:
         data: Measurements, a DataFrame, a file or "dataset:NAME". It needs no labels.
@@ -49,6 +50,7 @@ def rates(
     sample = Sample.of(data, scorecard, confidence, **options)
     result = Rates.of(sample, by)
     sample.warn_of_few_groups()
+    sample.representation.warn()
     return result
 
 
@@ -82,37 +84,50 @@ class Rate:
 
     @classmethod
     def of(cls, name: str, sample: Sample) -> Self:
-        scores, groups, level, known = (
-            sample.scores,
-            sample.groups,
-            sample.confidence,
-            sample.labelled,
-        )
-        alone = corrected = proportion(
-            sample.accepted[known], groups[known], level, if_empty="no row is labelled at random"
-        )
-        if sample.held_out.any():
-            # Tuning keeps out-of-fold verdicts but not scores, so a score helps only if unseen.
-            score = None if scores.optimistic[sample.held_out].any() else scores.score
-            helped = corrected_rate(
-                sample.accepted, sample.held_out, sample.verdicts, groups, level, score
-            )
-            corrected = min(alone, helped, key=lambda estimate: estimate.width)
+        scores, groups, level = sample.scores, sample.groups, sample.confidence
+        weights, (alone, corrected) = sample.traffic_weights, _accepted_shares(sample)
         return cls(
             name,
             rows=len(sample.runs),
-            labelled=int(known.sum()),
+            labelled=int(sample.labelled.sum()),
             undecided=int(scores.undecided.sum()),
             thin=sample.thin(),
-            mean_score=mean(scores.score, groups, level, if_empty="no counted rule ran"),
-            pass_rate=proportion(scores.passed, groups, level),
+            mean_score=mean(
+                scores.score, groups, level, weights=weights, if_empty="no counted rule ran"
+            ),
+            pass_rate=proportion(scores.passed, groups, level, weights=weights),
             corrected_pass_rate=corrected,
             labelled_pass_rate=alone,
             dimensions={
-                dimension: mean(values, groups, level, if_empty="none of its rules ran")
+                dimension: mean(
+                    values, groups, level, weights=weights, if_empty="none of its rules ran"
+                )
                 for dimension, values in scores.dimensions.items()
             },
         )
+
+
+def _accepted_shares(sample: Sample) -> tuple[Estimate, Estimate]:
+    """The share that people accept: from the labels alone, and with the verdicts' help."""
+    scores, design, known, level = sample.scores, sample.design, sample.labelled, sample.confidence
+    if design.accepted and design.holds_every_label(known):
+        return Estimate.undefined("the rows were sampled by label"), design.accepted.estimate(level)
+    alone = proportion(
+        sample.accepted[known],
+        sample.groups[known],
+        level,
+        weights=design[known],
+        if_empty="no row is labelled at random",
+    )
+    if design.accepted or not sample.held_out.any():
+        return alone, alone
+    rows = design.covered
+    arrays = sample.accepted, sample.held_out, sample.verdicts, sample.groups
+    accepted, labelled, passed, groups = (cells[rows] for cells in arrays)
+    # Tuning keeps out-of-fold verdicts but not scores, so a score helps only if unseen.
+    score = None if scores.optimistic[sample.held_out].any() else scores.score[rows]
+    helped = corrected_rate(accepted, labelled, passed, groups, level, score, design[rows])
+    return alone, min(alone, helped, key=lambda estimate: estimate.width)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -208,9 +223,10 @@ class Rates(Shown):
         if self.overall.labelled:
             note += (
                 " The corrected one is the share that the labellers would pass, if the labelled "
-                "rows are a random sample."
+                "rows are a random sample"
             )
-        if self.sample.only_optimistic:
+            note += " within their classes." if self.sample.runs._sampling else "."
+        if self.sample.only_optimistic and not self.sample.design.accepted:
             note += " No held-out verdicts exist, so it rests on the labels alone."
         return note
 

@@ -62,7 +62,8 @@ def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) ->
     labelled, ran = labels.notna().to_numpy(), ~np.isnan(values)
     rows = labelled & ran
     bad, groups = ~labels[rows].to_numpy(bool), sample.groups[rows]
-    table = Confusion.of(bad, fired[rows], groups, sample.confidence, sample.exact)
+    design = runs.label_sample.design_for(name)[rows]
+    table = Confusion.of(bad, fired[rows], groups, sample.confidence, sample.exact, design)
 
     quiet, no_bad, no_good = "the rule never fired", "no row should fire", "every row should fire"
     if not rows.any():
@@ -74,7 +75,9 @@ def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) ->
         "specificity": table.share([TN], [FP], no_good),
         "f1": table.f1(no_bad),
         "mcc": table.mcc(one_call if 0 < bad.sum() < len(bad) else one_kind),
-        "auc": auc(-rule.sign * values[rows], bad, groups, sample.confidence, one_kind),
+        "auc": auc(
+            -rule.sign * values[rows], bad, groups, sample.confidence, one_kind, weights=design
+        ),
     }
     # Labels given only to firings, as Iris's are, can't show what the rule misses.
     only_firings = rows.any() and fired[rows].all() and (ran & ~fired).any()

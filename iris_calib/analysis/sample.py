@@ -14,8 +14,11 @@ from iris_calib.data.table import ITEM
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.representation import Representation
 from iris_calib.stats.agreement import VerdictSummary, summarise
-from iris_calib.stats.intervals import tail_of, widened
+from iris_calib.stats.binomial import tail_of
+from iris_calib.stats.design import Design
+from iris_calib.stats.intervals import widened
 from iris_calib.tuning.folds import without_copies
 
 # With fewer rows than this a slice is marked as thin.
@@ -57,6 +60,22 @@ class Sample:
     def groups(self) -> np.ndarray:
         return pd.factorize(self.runs.groups)[0]
 
+    @property
+    def design(self) -> Design:
+        """The labels' weights. Index it with the rows that an estimate rests on."""
+        return self.runs.label_sample.design
+
+    @property
+    def traffic_weights(self) -> Design | None:
+        """Weights for figures of all rows, where those are only the ones drawn for labelling."""
+        whole = self.runs._taken_from[0] if self.runs._taken_from else self.runs.label_sample
+        given = self.design.accepted and self.design.accepted.given
+        return self.design if given and whole.given().notna().all() else None
+
+    @cached_property
+    def representation(self) -> Representation:
+        return Representation(self.scores, self.confidence)
+
     @cached_property
     def labelled(self) -> np.ndarray:
         """The rows with a fair label."""
@@ -93,7 +112,14 @@ class Sample:
 
     def summary(self, passed: np.ndarray, rows: np.ndarray) -> VerdictSummary:
         labels, groups = self.accepted[rows], self.groups[rows]
-        return summarise(labels, passed[rows], groups, self.confidence, exact=self.exact)
+        return summarise(
+            labels,
+            passed[rows],
+            groups,
+            self.confidence,
+            weights=self.design[rows],
+            exact=self.exact,
+        )
 
     @cached_property
     def level(self) -> float:
@@ -103,7 +129,14 @@ class Sample:
 
     def held_out_summary(self, rows: np.ndarray) -> VerdictSummary:
         labels, groups = self.accepted[rows], self.groups[rows]
-        return summarise(labels, self.verdicts[rows], groups, self.level, exact=self.exact)
+        return summarise(
+            labels,
+            self.verdicts[rows],
+            groups,
+            self.level,
+            weights=self.design[rows],
+            exact=self.exact,
+        )
 
     def count_groups(self, rows: np.ndarray | slice = slice(None)) -> int:
         return int(np.count_nonzero(np.bincount(self.groups[rows])))
@@ -135,6 +168,7 @@ class Sample:
             + f", {self.labelled.sum():,} labelled.",
             source.caveat if caveat else None,
             *self.runs._repeat_notes(),
+            *self.representation.notes(),
         ]
         if left_out := self.left_out:
             said.append(f"Left out as no fair sample: {counted(left_out, 'targeted label')}.")
@@ -194,6 +228,7 @@ class Sample:
             "copies": self.runs.label_sample.copies_left_out,
             "grouped_by": list(self.runs._grouping.by),
             "not_grouped_by": list(self.runs._grouping.not_by),
+            "sampling": self.representation.to_dict(),
             "undecided": int(self.scores.undecided.sum()),
             "tuned_on": self.tuned_on,
             "confidence": self.confidence,

@@ -27,14 +27,15 @@ def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
     """Agreement on these rows minus the report's: paired if the report had all of them."""
     before, level, agreed, disagreed, _ = _load(path)
     (keys, right), groups = _outcomes(sample, rows), sample.groups[rows]
+    design = sample.design[rows]
     if keys.isin(agreed + disagreed).all():
-        return difference(right, keys.isin(agreed), groups, sample.level)
+        return difference(right, keys.isin(agreed), groups, sample.level, weights=design)
     if level != sample.confidence:
         raise InputError(
             f"{path} has {level:.0%} confidence intervals and other rows. Check with "
             f"--confidence {level:g} (in Python: confidence={level:g})."
         )
-    return unpaired_difference(proportion(right, groups, sample.level), before)
+    return unpaired_difference(proportion(right, groups, sample.level, weights=design), before)
 
 
 def rules_that_ran(path: PathLike) -> dict[str, bool]:

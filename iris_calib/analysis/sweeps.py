@@ -11,6 +11,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import at_least
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.agreement import VerdictSummary, summarise
+from iris_calib.stats.design import Design
 
 # The usual verdict thresholds fall on these edges.
 SCORE_EDGES = np.linspace(0, 1, 41)
@@ -32,6 +33,7 @@ class Quantity:
     labels: np.ndarray
     groups: pd.Series
     is_score: bool
+    design: Design
 
     @classmethod
     def of(cls, scores: Scores, name: str) -> Self:
@@ -39,6 +41,7 @@ class Quantity:
         if name not in (known := quantities(scores)):
             raise InputError(f"There is no rule or score {name!r}. {nearest(name, known)}")
         labels, blocked = runs.label_sample.fair(), np.zeros(len(runs), bool)
+        design = runs.label_sample.design
         threshold, sign, rule = None, 1, card.rules.get(name.removeprefix("rule."))
         if name == "score":
             title, values, threshold, blocked = name, scores.score, card.threshold, scores.blocked
@@ -50,10 +53,19 @@ class Quantity:
             name, unit = name.removeprefix("rule."), rule.definition.unit
             title, values = f"{name} ({unit})" if unit else name, runs.judged(name)
             threshold, sign = rule.threshold, rule.sign
-            labels = runs.label_sample.for_rule(name)
+            labels, design = runs.label_sample.for_rule(name), runs.label_sample.design_for(name)
         against, known_labels = str(labels.name), labels.to_numpy(float, na_value=np.nan)
         return cls(
-            title, values, threshold, sign, blocked, against, known_labels, runs.groups, not rule
+            title,
+            values,
+            threshold,
+            sign,
+            blocked,
+            against,
+            known_labels,
+            runs.groups,
+            not rule,
+            design,
         )
 
     @property
@@ -108,10 +120,10 @@ def sweep(quantity: Quantity) -> dict[float, VerdictSummary]:
     """The figures that each threshold would give."""
     rows, sign, edges = quantity.judged, quantity.sign, quantity.edges
     values, labels, free = quantity.values[rows], quantity.labels[rows], ~quantity.blocked[rows]
-    groups = pd.factorize(quantity.groups[rows])[0]
+    groups, design = pd.factorize(quantity.groups[rows])[0], quantity.design[rows]
     tried = np.append(edges, [] if quantity.threshold is None else quantity.threshold)
     return {
-        cut: summarise(labels, at_least(values * sign, cut * sign) & free, groups)
+        cut: summarise(labels, at_least(values * sign, cut * sign) & free, groups, weights=design)
         for cut in np.unique(tried)
     }
 
@@ -136,20 +148,24 @@ def curve(quantity: Quantity, *, precision: bool = False) -> Curve | None:
     if rejected.all() or not rejected.any():
         return None
     good = np.where(blocked, -np.inf, quantity.values[rows] * sign)
-    alarm, now = pd.Series(-good).rank(), None
+    alarm, now, weights = pd.Series(-good).rank(), None, quantity.design.weights[rows]
+
+    def share(hits: np.ndarray, among: np.ndarray) -> float:
+        return float(np.average(hits[among], weights=weights[among]))
+
     if quantity.threshold is not None:
         fired = ~at_least(good, quantity.threshold * sign)
         if not precision:
-            now = fired[~rejected].mean(), fired[rejected].mean()
+            now = share(fired, ~rejected), share(fired, rejected)
         elif fired.any():
-            now = fired[rejected].mean(), rejected[fired].mean()
+            now = share(fired, rejected), share(rejected, fired)
     if precision:
-        y, x, _ = metrics.precision_recall_curve(rejected, alarm)
-        area = metrics.average_precision_score(rejected, alarm)
+        y, x, _ = metrics.precision_recall_curve(rejected, alarm, sample_weight=weights)
+        area = metrics.average_precision_score(rejected, alarm, sample_weight=weights)
     else:
-        x, y, _ = metrics.roc_curve(rejected, alarm)
+        x, y, _ = metrics.roc_curve(rejected, alarm, sample_weight=weights)
         area = metrics.auc(x, y)
-    return Curve(x, y, float(area), now, float(rejected.mean()))
+    return Curve(x, y, float(area), now, float(np.average(rejected, weights=weights)))
 
 
 def overlaps(runs: Measurements) -> pd.Series:

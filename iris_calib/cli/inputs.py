@@ -25,6 +25,8 @@ class Inputs:
     scorecards: list[Path]
     scores: list[str]
     sessions: bool
+    sampled_by: str | None
+    accepted_share: float | None
     reading: Reading
     extending: Extending
 
@@ -36,7 +38,15 @@ class Inputs:
 
     def measure(self) -> "ic.Measurements":
         measure, judge = ic.rollup if self.sessions else ic.measure, self.extending.client
-        runs = measure(self.data, self.scorecard, scores=self.scores, judge=judge, **self.reading)
+        runs = measure(
+            self.data,
+            self.scorecard,
+            scores=self.scores,
+            judge=judge,
+            sampled_by=self.sampled_by,
+            accepted_share=self.accepted_share,
+            **self.reading,
+        )
         say_notes(runs)
         return runs
 
@@ -46,8 +56,9 @@ class Inputs:
             {"against": against} if against is not None else {}
         )
         options = {"scorecard": self.scorecard, "judge": self.extending.client}
+        sampling = {"sampled_by": self.sampled_by, "accepted_share": self.accepted_share}
         if not self.sessions:
-            return runs | options | {"scores": self.scores, **self.reading}
+            return runs | options | sampling | {"scores": self.scores, **self.reading}
         rolled = {name: replace(self, data=path).measure() for name, path in runs.items()}
         return rolled | {"judge": self.extending.client}
 
@@ -76,8 +87,19 @@ def _input_flags(
     sessions: Annotated[
         bool, Option("--sessions", help="Roll the rows up, and work on whole sessions.")
     ] = False,
-) -> tuple[str, list[Path], list[str], bool]:
-    return data, scorecard or [], score or [], sessions
+    sampled_by: Annotated[
+        str | None,
+        Option(
+            metavar="label|verdict|COLUMN",
+            help="The labelled rows are random only within these classes: weigh them.",
+        ),
+    ] = None,
+    accepted_share: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="With --sampled-by label, how much traffic is acceptable."),
+    ] = None,
+) -> tuple[str, list[Path], list[str], bool, str | None, float | None]:
+    return data, scorecard or [], score or [], sessions, sampled_by, accepted_share
 
 
 def data_command(function: Callable[..., None]) -> Callable[..., None]:

@@ -1,11 +1,13 @@
 """The classes within which labels were drawn at random, and the weights that follow."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+from iris_calib._utils.strict import Strict
 from iris_calib.data.table import ITEM
 from iris_calib.stats.design import Design
 
@@ -15,25 +17,50 @@ if TYPE_CHECKING:
 BATCH = "label_batch"
 
 
-@dataclass(frozen=True, eq=False)
-class Sampling:
-    """What `sampled_by` came to on a table.
+class RuleSettings(Strict):
+    """What a rule's part in a verdict depends on."""
+
+    dimension: str
+    weight: float
+    threshold: float
+    direction: Literal["higher", "lower"]
+    ramp: tuple[float, float]
+    critical: bool
+
+
+class Draw(Strict):
+    """How labels were drawn, as a scorecard or saved measurements keep it.
 
     Attributes:
         by: "label", "verdict" or a column.
+        accepted_share: The share of the traffic that people accept, if the user gave it.
+        threshold: Of the scorecard whose verdict chose the rows. Tuning doesn't change the draw.
+        dimensions: That scorecard's weights of dimensions.
+        rules: The rules that bore on its verdict.
+    """
+
+    by: str
+    accepted_share: float | None = None
+    threshold: float | None = None
+    dimensions: dict[str, float] = Field(default={})
+    rules: dict[str, RuleSettings] = Field(default={})
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """What a `Draw` comes to on a table.
+
+    Attributes:
+        draw: How the labels were drawn.
         classes: Each row's class, by name. None where the classes are the labels.
         accepted: Where they are the labels, the share of the traffic that people accept.
         regressed: Whether that comes from a regression, for want of a good enough verdict.
     """
 
-    by: str
-    classes: pd.Series | None = None
+    draw: Draw
+    classes: np.ndarray | None = None
     accepted: "AcceptedShare | None" = None
     regressed: bool = False
-
-    @property
-    def given_share(self) -> float | None:
-        return self.accepted.value if self.accepted and self.accepted.given else None
 
 
 def traffic_rows(table: pd.DataFrame) -> np.ndarray:

@@ -4,6 +4,7 @@ from pydantic import Field, StrictBool
 
 from iris_calib._utils.strict import Strict
 from iris_calib.data.remembered import Remembered
+from iris_calib.labels.sampling import Draw
 from iris_calib.scorecard.profile import Profile
 
 
@@ -14,10 +15,12 @@ class KnownData(Strict):
         columns: What the rules read and the data had, such as "context", with its name there.
         reading: How the data was read.
         sessions: Whether its rows were rolled up to sessions.
+        sampling: How its labels were drawn, if only within classes.
         profile: What each rule measured on it.
     """
 
     columns: dict[str, str] = Field(default={})
     reading: Remembered = Remembered()
     sessions: StrictBool = False
+    sampling: Draw | None = None
     profile: Profile | None = None

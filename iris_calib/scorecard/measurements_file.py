@@ -17,6 +17,7 @@ from iris_calib._utils.files import PathLike, protect, replacing
 from iris_calib.data.grouping import Grouping
 from iris_calib.data.identity import digest
 from iris_calib.data.table import TEXTS, Source, has_role
+from iris_calib.labels.sampling import Draw, Sampling
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 
@@ -63,6 +64,8 @@ def save(runs: "Measurements", path: PathLike) -> None:
         "source": asdict(source),
         "grouping": runs._grouping[1:],
     }
+    if runs._sampling:
+        about["sampling"] = runs._sampling.draw.model_dump(mode="json")
     arrow = pa.Table.from_pandas(frame)
     arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {MARK: json.dumps(about)})
     with replacing(path) as draft:
@@ -138,7 +141,9 @@ def _fields(frame: pd.DataFrame, about: dict[str, Any], file: Path) -> dict[str,
 
     said = {f.name: _tuples(about["source"].get(f.name, f.default)) for f in fields(Source)}
     source = replace(Source(**said), path=str(file))
-    return {name: part(name) for name in PARTS} | {"scorecard": card, "source": source}
+    sampling = Sampling(Draw(**about["sampling"])) if "sampling" in about else None
+    more = {"scorecard": card, "source": source, "_sampling": sampling}
+    return {name: part(name) for name in PARTS} | more
 
 
 def _tuples(value: Any) -> Any:

@@ -26,6 +26,7 @@ from iris_calib.scoring.rule_selection import (
     with_scores,
 )
 from iris_calib.scoring.running import run_new_rules, run_on_sessions, run_rules
+from iris_calib.scoring.weighting import keep_sampling, resume_draw, with_sampling
 from iris_calib.sessions.aggregation import wants_sessions
 from iris_calib.sessions.hierarchy import Hierarchy
 
@@ -39,10 +40,16 @@ class Measuring(Reading, total=False):
     Attributes:
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        sampled_by: "label", "verdict" or a column, if the labelled rows were drawn at random only
+            within those classes. Figures are then weighted to speak for all the rows.
+        accepted_share: For labels sampled by label, the share of the traffic that people accept.
+            By default it is estimated from the unlabelled rows.
     """
 
     scores: Sequence[str] | str | None
     judge: Judge | None
+    sampled_by: str | None
+    accepted_share: float | None
 
 
 @spelled_out
@@ -52,6 +59,8 @@ def measure(
     *,
     scores: Sequence[str] | str | None = (),
     judge: Judge | None = None,
+    sampled_by: str | None = None,
+    accepted_share: float | None = None,
     **reading: Unpack[Reading],
 ) -> Measurements:
     """Run the rules over every row, once.
@@ -65,6 +74,10 @@ def measure(
             already measured.
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        sampled_by: "label", "verdict" or a column, if the labelled rows were drawn at random only
+            within those classes. Figures are then weighted to speak for all the rows.
+        accepted_share: For labels sampled by label, the share of the traffic that people accept.
+            By default it is estimated from the unlabelled rows.
 
     Example:
         >>> frame = pd.DataFrame({"Bot says": ["It ships on Friday.", ""], "judge": [0.9, 0.1]})
@@ -72,7 +85,8 @@ def measure(
         >>> runs.values["non_empty_output"].tolist()
         [1.0, 0.0]
     """
-    return _measure(data, scorecard, scores, judge, reading, sessions=False)
+    runs = _measure(data, scorecard, scores, judge, reading, sessions=False)
+    return with_sampling(runs, sampled_by, accepted_share)
 
 
 @spelled_out
@@ -82,6 +96,8 @@ def rollup(
     *,
     scores: Sequence[str] | str | None = (),
     judge: Judge | None = None,
+    sampled_by: str | None = None,
+    accepted_share: float | None = None,
     **reading: Unpack[Reading],
 ) -> Measurements:
     """Measure each span, trace and session, and roll the values up to a row per session.
@@ -96,13 +112,18 @@ def rollup(
             the built-in rules.
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        sampled_by: "label", "verdict" or a column, if the labelled rows were drawn at random only
+            within those classes. Figures are then weighted to speak for all the rows.
+        accepted_share: For labels sampled by label, the share of the traffic that people accept.
+            By default it is estimated from the unlabelled rows.
 
     Example:
         >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "judge": [1.0, 0.5, 0.2]})
         >>> ic.rollup(spans, scores="judge").values["judge"].tolist()
         [0.75, 0.2]
     """
-    return _measure(data, scorecard, scores, judge, reading, sessions=True)
+    runs = _measure(data, scorecard, scores, judge, reading, sessions=True)
+    return with_sampling(runs, sampled_by, accepted_share)
 
 
 @spelled_out
@@ -138,6 +159,8 @@ def _measure(
     scores, label_file = () if scores is None else scores, checked(reading).get("label_file")
     if holds_measurements(data):
         data = _attach_labels(Measurements._load(data), label_file)  # type: ignore[arg-type]
+        if data._sampling:  # The file says how the labels were drawn, and holds no classes.
+            data = resume_draw(data._with(_sampling=None), data._sampling.draw)
         reading = reading | {"label_file": None}
     if isinstance(data, Measurements):
         if any(v is not None and (isinstance(v, pd.DataFrame) or v) for v in reading.values()):
@@ -145,7 +168,7 @@ def _measure(
                 "These rows are already read and measured: drop the reading options, or give "
                 "them with the original data."
             )
-        return _measure_again(data, given, scores, judge, sessions)
+        return keep_sampling(_measure_again(data, given, scores, judge, sessions), data)
 
     table = read(data, **reading | as_written(given, scores=scores))
     if sessions or wants_sessions(table.frame, given):

@@ -41,7 +41,7 @@ class Representation:
             return None
         if sampling:
             return (
-                f"Even within each class of {sampling.by}, the labelled rows' scores are unlike "
+                f"Even within each {sampling.draw.by}, the labelled rows' scores are unlike "
                 "the rest, so the figures may not hold for the traffic. Check --sampled-by (in "
                 "Python: sampled_by=). If another scorecard's verdict chose the rows, put that "
                 "verdict in a column and name it."
@@ -74,11 +74,11 @@ class Representation:
             return []
         names = {"batch": runs.table[BATCH].to_numpy()} if BATCH in runs.table else {}
         if sampling and sampling.classes is not None:
-            names["class"] = sampling.classes.to_numpy()[
+            names["class"] = sampling.classes[
                 runs._taken_from[1] if runs._taken_from else slice(None)
             ]
         sizes = pd.DataFrame(names)[rows].value_counts(dropna=False).sort_index()
-        return sizes.rename("rows").reset_index().to_dict("records")  # type: ignore[return-value]
+        return sizes.rename("rows").reset_index().to_dict("records")
 
     @property
     def warnings(self) -> list[str]:
@@ -101,7 +101,7 @@ class Representation:
         runs = self.scores.runs
         accepted = runs.label_sample.design.accepted
         return {
-            "sampled_by": runs._sampling.by if runs._sampling else None,
+            "sampled_by": runs._sampling.draw.by if runs._sampling else None,
             "weighted": self._weighted,
             "accepted_share": plain(accepted.estimate(self.confidence)) if accepted else None,
             "unlike_the_rest": self.unlike_the_rest,
@@ -117,7 +117,7 @@ class Representation:
         sampling = self.scores.runs._sampling
         if not sampling:
             return "Labels are weighted by the size of their batch." if self._weighted else None
-        said = f"Sampled by {sampling.by}: figures are weighted to speak for"
+        said = f"Sampled by {sampling.draw.by}: figures are weighted to speak for"
         if not (accepted := sampling.accepted):
             return f"{said} all the rows, and counts aren't."
         if accepted.value is None:

@@ -34,6 +34,8 @@ def measure_textless(
         return measure(data, scorecard, **options)
     given = None if scorecard is None else as_scorecard(scorecard)
     scores, judge = options.pop("scores", None), options.pop("judge", None)
+    for about_labels in "sampled_by", "accepted_share":
+        options.pop(about_labels, None)  # type: ignore[misc]
     parts = []
     batches = map_batches(
         without_texts,

@@ -6,8 +6,9 @@ import pandas as pd
 from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib.data.identity import hash_to_unit
 from iris_calib.data.table import TEXTS
-from iris_calib.labels.sampling import Sampling, traffic_rows
+from iris_calib.labels.sampling import Draw, RuleSettings, Sampling, traffic_rows
 from iris_calib.scorecard.measurements import Measurements, with_ranges
+from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.rogan_gladen import AcceptedShare, RoganGladen, Verdicts
 
@@ -19,46 +20,86 @@ FOLDS = 5
 
 
 def with_sampling(runs: Measurements, by: str | None, share: float | None) -> Measurements:
-    """The measurements, knowing how their labels were drawn."""
+    """The measurements, knowing how their labels were drawn.
+
+    A scorecard remembers that of the labels that it was tuned on, and of no others.
+    """
+    remembered = runs.scorecard.data.sampling
     if by is None and share is None:
-        return runs
-    by, runs = "label" if by is None else by, runs._with(_sampling=None, _taken_from=None)
+        if not remembered or runs._sampling or not _fits(runs, remembered):
+            return runs
+        seen = _tuned_on(runs)
+        return apply_draw(runs, remembered) if len(seen) and seen.all() else runs
+    by = "label" if by is None else by
     if not isinstance(by, str):
         raise InputError(f"sampled_by is 'label', 'verdict' or one column's name, not {by!r}.")
     if share is not None:
         _check_share(share, by)
-        given = AcceptedShare(float(share), np.zeros(len(runs)))
-        return runs._with(_sampling=Sampling(by, accepted=given))
-    all_labelled = runs.labels.notna().all()
-    if by == "label":
-        if all_labelled:
-            unknown = AcceptedShare(None, np.zeros(len(runs)), NO_TRAFFIC)
-            return runs._with(_sampling=Sampling(by, accepted=unknown))
-        runs = with_ranges(runs)
-        return runs._with(_sampling=_by_label(runs))
-    if by == "verdict":
-        runs = with_ranges(runs)
-        classes = pd.Series(np.where(Scores(runs).passed, "pass", "fail"), runs.table.index)
-    else:
-        classes = _column(runs, by)
+    if by != "verdict":
+        return apply_draw(runs, Draw(by=by, accepted_share=share))
+    if remembered and remembered.by == by and _fits(runs, remembered) and _tuned_on(runs).any():
+        return apply_draw(runs, remembered)
+    runs = with_ranges(runs)
+    card, settings = runs.scorecard, set(RuleSettings.model_fields)
+    rules = {name: card.rules[name].model_dump(include=settings) for name in card.acting}
+    draw = Draw(by=by, threshold=card.threshold, dimensions=dict(card.dimensions), rules=rules)
+    return apply_draw(runs, draw)
+
+
+def keep_sampling(runs: Measurements, before: Measurements) -> Measurements:
+    """Apply a draw again where the rows were rolled up, or new rules may tell more."""
+    if not (earlier := before._sampling):
+        return runs
+    new_rules = not runs.values.columns.isin(before.values.columns).all()
+    unknown = earlier.accepted and earlier.accepted.value is None and not runs._taken_from
+    if runs._sampling and not (new_rules and unknown):
+        return runs
+    return resume_draw(runs, earlier.draw)
+
+
+def resume_draw(runs: Measurements, draw: Draw) -> Measurements:
+    if _fits(runs, draw):
+        return apply_draw(runs, draw)
+    warn(
+        f"The labels were sampled by {draw.by}, which these rows no longer show: no weights apply."
+    )
+    return runs
+
+
+def apply_draw(runs: Measurements, draw: Draw) -> Measurements:
+    runs, all_labelled = runs._with(_sampling=None, _taken_from=None), runs.labels.notna().all()
+    if draw.by == "label":
+        if draw.accepted_share is None and not all_labelled:
+            runs = with_ranges(runs)
+            return runs._with(_sampling=_by_label(runs, draw))
+        share = AcceptedShare(draw.accepted_share, np.zeros(len(runs)), NO_TRAFFIC)
+        return runs._with(_sampling=Sampling(draw, accepted=share))
+    classes = _verdicts(runs, draw) if draw.by == "verdict" else _column(runs, draw.by)
     if all_labelled:
         warn(
-            f"Every row of {runs.source.name} is labelled, so sampling by {by} changes no figure. "
-            "If these rows were drawn from more, add the unlabelled ones."
+            f"Every row of {runs.source.name} is labelled, so sampling by {draw.by} changes no "
+            "figure. If these rows were drawn from more, add the unlabelled ones."
         )
-    return runs._with(_sampling=Sampling(by, classes))
+    return runs._with(_sampling=Sampling(draw, classes))
 
 
-def keep_sampling(runs: Measurements, earlier: Measurements) -> Measurements:
-    """Work the sampling out again where rows were rolled up, or new rules may tell more."""
-    if not (sampling := earlier._sampling):
-        return runs
-    accepted = sampling.accepted
-    new_rules = not runs.values.columns.isin(earlier.values.columns).all()
-    unknown = accepted and accepted.value is None and not runs._taken_from
-    if runs._sampling is None or (new_rules and unknown):
-        return with_sampling(runs, sampling.by, sampling.given_share)
-    return runs
+def _fits(runs: Measurements, draw: Draw) -> bool:
+    """Whether the rows have what it takes to tell their classes."""
+    has_rules = draw.rules.keys() <= runs.scorecard.rules.keys()
+    return has_rules and draw.by in ("label", "verdict", *runs.table)
+
+
+def _tuned_on(runs: Measurements) -> np.ndarray:
+    """For each fair label, whether the scorecard was tuned on its group."""
+    labelled = runs.label_sample.fair().notna().to_numpy()
+    return Scores(runs).optimistic[labelled] if labelled.any() else labelled[:0]
+
+
+def _verdicts(runs: Measurements, draw: Draw) -> np.ndarray:
+    now = runs.scorecard.rules
+    rules = {name: now[name].replace(**was.model_dump()) for name, was in draw.rules.items()}
+    card = Scorecard(threshold=draw.threshold, dimensions=draw.dimensions, rules=rules)
+    return np.where(Scores(runs._with(scorecard=card)).passed, "pass", "fail")
 
 
 def _check_share(share: float, by: str) -> None:
@@ -73,7 +114,7 @@ def _check_share(share: float, by: str) -> None:
         )
 
 
-def _column(runs: Measurements, name: str) -> pd.Series:
+def _column(runs: Measurements, name: str) -> np.ndarray:
     if name not in runs.table:
         known = ["label", "verdict", *(column for column in runs.table if column not in TEXTS)]
         raise InputError(
@@ -91,10 +132,10 @@ def _column(runs: Measurements, name: str) -> pd.Series:
             f"{name!r} has {classes.nunique():,} values for {labelled.sum():,} labels. Name the "
             "column of the few classes that the labelled rows were drawn within."
         )
-    return classes.fillna("(blank)")
+    return classes.fillna("(blank)").to_numpy()
 
 
-def _by_label(runs: Measurements) -> Sampling:
+def _by_label(runs: Measurements, draw: Draw) -> Sampling:
     scores, labels = Scores(runs), runs.label_sample.fair()
     accepted, rejected = (labels.eq(kind).to_numpy(bool, na_value=False) for kind in (True, False))
     rows = accepted, rejected, pd.factorize(runs.groups)[0], traffic_rows(runs.table)
@@ -108,8 +149,8 @@ def _by_label(runs: Measurements) -> Sampling:
         calls = _regression_calls(runs, accepted, rejected)
         by_regression = RoganGladen.of(Verdicts(calls, calls, *rows))
         if not fair or by_regression.estimate(0.95).width < width / 1.5:
-            return Sampling("label", accepted=by_regression, regressed=True)
-    return Sampling("label", accepted=by_verdict)
+            return Sampling(draw, accepted=by_regression, regressed=True)
+    return Sampling(draw, accepted=by_verdict)
 
 
 def _regression_calls(runs: Measurements, accepted: np.ndarray, rejected: np.ndarray) -> np.ndarray:

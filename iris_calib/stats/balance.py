@@ -19,7 +19,7 @@ def imbalance(
     values, drawn = centred(values), centred(chosen)
     spread = (np.bincount(strata, values**2) / np.bincount(strata).clip(1))[strata]
     sizes, scaled = np.bincount(groups), drawn * np.sqrt(spread)
-    shared = _between_rows(values, groups) / max(sizes @ (sizes - 1), 1)
+    shared = _between_rows(values, groups) / max(int(sizes @ (sizes - 1)), 1)
     correlation = np.clip(shared / max(spread.mean(), 1e-18), 0, 1)
     expected = scaled @ scaled + correlation * max(_between_rows(scaled, groups), 0)
     seen = np.sum(np.bincount(groups, values * drawn) ** 2)

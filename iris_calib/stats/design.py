@@ -1,7 +1,7 @@
 """How labelled rows were drawn, as far as an estimate needs to know."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 import numpy as np
 
@@ -60,13 +60,13 @@ class Design:
         return cls(weights[strata], strata, drawn[strata], known, accepted.influence, accepted)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        arrays = {
+        arrays: dict[str, Any] = {
             n: cells[rows] for n, cells in vars(self).items() if isinstance(cells, np.ndarray)
         }
         return replace(self, **arrays)
 
     def sliced(self, rows: np.ndarray, labelled: np.ndarray) -> Self:
-        """Some rows, of which these are `labelled`. A heavy stratum may have no label among them."""
+        """Some rows, and which of them are `labelled`. A heavy stratum may have no label there."""
         part = self[rows]
         if not labelled.any() or (self.accepted and labelled.all()):
             return part
@@ -75,6 +75,13 @@ class Design:
         lacking = (possible.drawn > 0) & ~np.isin(possible.strata, part.strata[labelled])
         unseen = possible.weights[lacking].max(initial=0)
         return replace(part, unseen=unseen) if unseen > part.weights[labelled].min() else part
+
+    def holds_every_label(self, labelled: np.ndarray) -> bool:
+        """Whether these rows have all the labels of both kinds that were drawn."""
+        strata = self.strata[labelled]
+        return len(set(strata)) > 1 and bool(
+            (np.bincount(strata)[strata] == self.drawn[labelled]).all()
+        )
 
     @property
     def covered(self) -> np.ndarray:

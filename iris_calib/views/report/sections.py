@@ -44,7 +44,9 @@ def finding(found: Findings) -> list[str]:
     if summary.agreement.value is None:
         said = [
             f"The scorecard passes {overall.pass_rate.point} of {counted(overall.rows, 'row')}.",
-            "No row has a random overall label, so whether people would agree is unknown.",
+            "How often people would agree is unknown without the share that they accept."
+            if sample.labelled.any()
+            else "No row has a random overall label, so whether people would agree is unknown.",
         ]
     else:
         rows = counted(summary.agreement.n, "held-out row" if _held_out(found) else "row")
@@ -220,6 +222,5 @@ def _method(found: Findings) -> Section:
         "for mistaken labels or for traffic unlike this data."
     )
     table = pd.DataFrame([item for item in facts.items() if item[1]], columns=["fact", "value"])
-    return Section(
-        "Method", [intervals, *filter(None, [sample.few_groups(sample.labelled)]), table]
-    )
+    caveats = [sample.few_groups(sample.labelled), *sample.representation.warnings]
+    return Section("Method", [intervals, *filter(None, caveats), table])

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from iris_calib.stats.binomial import binomial_limits
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion, unpaired_difference, widened
 
@@ -56,14 +57,13 @@ class RoganGladen(AcceptedShare):
             return cls(None, influence, "one of the two labels is missing", verdicts=verdicts)
         if not unpaired_difference(tpr, fpr).above(0):
             return cls(None, influence, USELESS, verdicts=verdicts)
-        # The labelled rows are among the traffic, which is therefore never all of one kind.
-        size = verdicts.traffic.sum()
-        least, most = verdicts.accepted.sum() / size, 1 - verdicts.rejected.sum() / size
-        share = float(np.clip((rate.value - fpr.value) / (tpr.value - fpr.value), least, most))
+        share = float(
+            np.clip((rate.value - fpr.value) / (tpr.value - fpr.value), *verdicts.possible)
+        )
         for rows, weight in (verdicts.accepted, share), (verdicts.rejected, 1 - share):
             passed = verdicts.held_out[rows]
             influence[rows] = -weight * (passed - passed.mean()) / len(passed)
-        variance = influence @ influence + rate.value * (1 - rate.value) / size
+        variance = influence @ influence + rate.value * (1 - rate.value) / verdicts.traffic.sum()
         return cls(share, influence / np.sqrt(variance + 1e-18), verdicts=verdicts)
 
     @property
@@ -86,7 +86,9 @@ class RoganGladen(AcceptedShare):
         rates = self.verdicts.rates(confidence)
         (tpr_down, tpr_up), (fpr_down, fpr_up), (rate_down, rate_up) = (r.margins for r in rates)
         share, tpr, fpr = (value or 0.0 for value in (self.value, rates[0].value, rates[1].value))
-        shares = np.union1d(np.linspace(1e-6, 1 - 1e-6, 10_001), [share])
+        size = self.verdicts.traffic.sum()
+        least, most = (binomial_limits(end, size, confidence) for end in self.verdicts.possible)
+        shares = np.union1d(np.linspace(least[0], most[1], 10_001), [share])
         gap = (shares - share) * (tpr - fpr)
         down = np.sqrt((shares * tpr_down) ** 2 + ((1 - shares) * fpr_down) ** 2 + rate_up**2)
         up = np.sqrt((shares * tpr_up) ** 2 + ((1 - shares) * fpr_up) ** 2 + rate_down**2)
@@ -113,6 +115,12 @@ class Verdicts:
     rejected: np.ndarray
     groups: np.ndarray
     traffic: np.ndarray
+
+    @property
+    def possible(self) -> tuple[float, float]:
+        """The least and greatest accepted share, seeing that the labelled rows are traffic too."""
+        size = self.traffic.sum()
+        return self.accepted.sum() / size, 1 - self.rejected.sum() / size
 
     def rates(self, confidence: float) -> tuple[Estimate, Estimate, Estimate]:
         """The pass rates of the accepted rows (TPR), of the rejected ones (FPR), and of all."""

@@ -13,8 +13,9 @@ from iris_calib.scorecard.bands import NAMES, Bands, percent
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, score
+from iris_calib.scoring.representation import Representation
+from iris_calib.stats.confusion import FP, TP, Confusion
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import proportion
 from iris_calib.tuning.folds import assign_folds, labelled
 from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.validation import FOLDS
@@ -98,11 +99,12 @@ def tune_bands(
             "0 < red ≤ green < 1, such as 0.2 and 0.8."
         )
     scores = score(data, scorecard, **options)
-    all_rows = scores.runs
+    all_rows, drawn = scores.runs, Representation(scores, confidence)
+    drawn.require_weights()
     runs = all_rows._with(table=all_rows.table.assign(label=all_rows.label_sample.fair()))
     runs = labelled(runs.take(~np.isnan(scores.score)))
     labels, scores = runs.labels.to_numpy(bool), Scores(runs)
-    groups = pd.factorize(runs.groups)[0]
+    groups, design = pd.factorize(runs.groups)[0], runs.label_sample.design
     accepted, rejected = (len(set(groups[labels == label])) for label in (True, False))
     if min(accepted, rejected) < FOLDS:
         raise InputError(
@@ -110,19 +112,22 @@ def tune_bands(
             f"random. {runs.source.name} has {accepted} accepted and {rejected} rejected."
         )
 
-    bands, start = _place(scores.score, labels, green, red), runs.scorecard.bands
+    bands, start = _place(scores.score, labels, design.weights, green, red), runs.scorecard.bands
     folds, ranks = assign_folds(runs, FOLDS, seed), np.zeros(len(runs), int)
     for held in (folds == fold for fold in set(folds)):
-        fitted = _place(scores.score[~held], labels[~held], green, red)
+        fitted = _place(scores.score[~held], labels[~held], design.weights[~held], green, red)
         ranks[held] = fitted.ranks(scores.score[held])
 
     def shares(ranks: np.ndarray) -> dict[str, Estimate]:
-        return {
-            name: proportion(labels[ranks == rank], groups[ranks == rank], confidence)
+        tables = {
+            name: Confusion.of(labels, ranks == rank, groups, confidence, False, design)
             for rank, name in enumerate(NAMES)
         }
+        return {
+            name: table.share([TP], [FP], "there are no rows") for name, table in tables.items()
+        }
 
-    notes = [runs.source.caveat] if runs.source.caveat else []
+    notes = list(filter(None, [runs.source.caveat, *drawn.notes()]))
     if bands.green > 100:
         notes.append(f"No score is accepted {green:.0%} of the time, so nothing is green.")
     if bands.orange == 0:
@@ -137,21 +142,24 @@ def tune_bands(
     return BandFit(card, before, shares(ranks), start, notes)
 
 
-def _place(scores: np.ndarray, labels: np.ndarray, green: float, red: float) -> Bands:
+def _place(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, green: float, red: float
+) -> Bands:
     from sklearn.linear_model import LogisticRegression
 
     # Platt's softened labels keep the curve finite where the score splits them perfectly.
-    accepted, rejected = labels.sum(), (~labels).sum()
+    weights = weights / weights.min()
+    accepted, rejected = weights @ labels, weights @ ~labels
     soft = np.where(labels, (accepted + 1) / (accepted + 2), 1 / (rejected + 2))
     points, grid = percent(scores), np.arange(101.0)
     centre, spread = points.mean(), points.std() or 1
     curve = LogisticRegression(C=1e4).fit(
         np.tile((points - centre) / spread, 2)[:, None],
         np.repeat([True, False], len(labels)),
-        np.concatenate([soft, 1 - soft]),
+        np.concatenate([soft * weights, (1 - soft) * weights]),
     )
     chance = curve.predict_proba(((grid - centre) / spread)[:, None])[:, 1]
     if chance[-1] < chance[0]:  # A score that runs the wrong way says nothing for a band.
-        chance[:] = soft.mean()
+        chance[:] = np.average(soft, weights=weights)
     starts_green = int((chance < green).sum())
     return Bands(orange=min(int((chance <= red).sum()), starts_green), green=starts_green)

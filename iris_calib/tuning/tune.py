@@ -16,6 +16,7 @@ from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.representation import Representation
 from iris_calib.stats.intervals import tail_of, widened
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import assign_folds, labelled
@@ -82,6 +83,8 @@ def tune(
     """
     plan = Plan(lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed)
     all_rows = with_ranges(measure(data, scorecard, **options))
+    drawn = Representation(Scores(all_rows), confidence)
+    drawn.require_weights()
     if goal == "ranking":
         return tune_ranking(all_rows, plan, max_false_pass, confidence, on_progress)
     runs = labelled(all_rows)
@@ -118,7 +121,7 @@ def tune(
         {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
     )
     level = widened(confidence, *judged.dropna().to_numpy(bool).T)
-    trial = Trial(runs, plan, passed, level, tuple(all_rows._repeat_notes()))
+    trial = Trial(runs, plan, passed, level, (*all_rows._repeat_notes(), *drawn.notes()))
     card = remember_data(card, all_rows)
     return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
 

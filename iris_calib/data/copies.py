@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.data.identity import from_text, score_columns
-from iris_calib.data.table import ITEM
+from iris_calib.data.table import ITEM, RATING
 
 # With fewer different rows than this, any row is likely to be met again.
 FEWEST_DISTINCT = 15
@@ -45,7 +45,7 @@ def _equal_rows(frame: pd.DataFrame, contents: pd.Series) -> np.ndarray:
         if "group" in frame:  # The user has said how these rows are related.
             known &= frame[["id", "group"]].isna().any(axis=1).to_numpy()
     if "id" not in frame or frame["id"].is_unique:
-        links.append(_pasted(equal, frame.filter(["label"])))
+        links.append(_pasted(equal, frame.filter(["label", RATING])))
     return reduce(merge_linked, [*links, np.where(known, equal, -1)], np.arange(len(frame)))
 
 

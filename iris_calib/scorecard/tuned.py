@@ -39,6 +39,7 @@ class Tuned(Strict):
         lookalikes: The same for rows that say too little to be known one by one.
         known_by: The rules whose values are part of that content.
         grouped_by: The texts whose repeats made the groups.
+        rated: Whether a lookalike is known by its rating, where it has one, and not its label.
         folds: The settings that were tuned without each fold. See `folds.py`.
     """
 
@@ -51,6 +52,7 @@ class Tuned(Strict):
     lookalikes: Hashes = frozenset()
     known_by: tuple[str, ...] = ()
     grouped_by: tuple[str, ...] = ()
+    rated: bool = False
     folds: tuple[str, ...] = ()
 
     @model_serializer(mode="wrap")

@@ -35,6 +35,8 @@ def record(
         groups.update(shared_value_keys(runs.table[name].dropna()))
     settings = dict(old) | {"groups": old.groups | set(hashes(groups))}
     settings |= {"known_by": known_by, "grouped_by": sorted(grouped_by)}
+    rated = old.rated if old.lookalikes else bool(runs.label_sample.given_ratings().count())
+    settings["rated"] = rated
 
     outcomes = pd.Series("---", range(len(runs)))
     if passed is not None and held_out is not None:
@@ -57,7 +59,7 @@ def record(
     by_content = marks["text"].where(by_text, marks["numbers"]) + marks["detail"]
     for name, names in (
         ("rows", by_content[telling]),
-        ("lookalikes", _lookalike_marks(runs, marks[~telling])),
+        ("lookalikes", _lookalike_marks(runs, marks[~telling], rated)),
     ):
         earlier = {token[:-3]: token[-3:] for token in getattr(old, name)}
         now = dict(zip(names, outcomes[names.index], strict=True))
@@ -113,14 +115,22 @@ def _marks(runs: Measurements, known_by: tuple[str, ...]) -> pd.DataFrame:
     return pd.DataFrame(columns).reset_index(drop=True)
 
 
-def _lookalike_marks(runs: Measurements, marks: pd.DataFrame) -> pd.Series:
+def _lookalike_marks(runs: Measurements, marks: pd.DataFrame, rated: bool) -> pd.Series:
     """For the rows of these marks: all that they say, and how many before them say the same."""
-    labels = runs.labels.iloc[marks.index].astype("str").fillna("").to_numpy()
+    labels = _judgements(runs, rated).iloc[marks.index].fillna("").to_numpy()
     said = pd.Series(
         hashes((marks["text"] + marks["numbers"] + labels).tolist()), marks.index, "str"
     )
     said = said.iloc[runs.keys.iloc[marks.index].argsort()]
     return said + (said.groupby(said).cumcount() % 16**4).map("{:04x}".format).astype("str")
+
+
+def _judgements(runs: Measurements, rated: bool) -> pd.Series:
+    labels = runs.labels.astype("str")
+    if not rated:
+        return labels
+    ratings = runs.label_sample.given_ratings()
+    return ratings.map("{:z.5g}".format).astype("str").where(ratings.notna(), labels.array)
 
 
 def _by_content(runs: Measurements, tuned: Tuned) -> pd.Series:
@@ -137,7 +147,8 @@ def _by_content(runs: Measurements, tuned: Tuned) -> pd.Series:
     for mark in marks["text"], marks["numbers"]:
         tokens = tokens.fillna((mark + marks["detail"]).map(exact)).fillna(mark.map(loose))
     if alike:
-        others = _lookalike_marks(runs, marks[tokens.isna() & runs.labels.notna().to_numpy()])
+        judged = _judgements(runs, tuned.rated).notna().to_numpy()
+        others = _lookalike_marks(runs, marks[tokens.isna() & judged], tuned.rated)
         if _same_rows(set(alike), set(others)):
             tokens = tokens.fillna(others.map(alike))
     return tokens.astype("str")

@@ -47,6 +47,7 @@ def test_it_finds_the_planted_rules_and_holds_on_fresh_rows(fit):
     assert all(lead.above(0) for lead in fit.rating_differences.values())
     assert fit.finding.startswith("Tuning helped")
     assert "one rule (judge)" in str(fit)
+    assert "1 → 10" in str(fit)
 
 
 def test_without_a_cutoff_the_threshold_stays_and_agreement_is_undefined(fit):
@@ -71,6 +72,19 @@ def test_accuracy_repeats_the_held_out_figure_after_a_re_export(fit, tmp_path):
     assert not found.optimistic
 
 
+def test_rows_of_coarse_scores_are_known_again_by_their_ratings():
+    def coarse(seed):
+        frame = world(seed=seed, noise=1).drop(columns="group")
+        return frame.assign(**(frame[["judge", "errors", "noise0"]] * 4).round() / 4)
+
+    fit = ranked(coarse(0))
+    renumbered = coarse(0).sample(frac=1, random_state=0).assign(id=range(300))
+    found = accuracy(renumbered, fit.scorecard).ratings
+    assert found.in_sample is not None
+    assert found.spearman.value == pytest.approx(fit.ratings.spearman.value)
+    assert accuracy(coarse(1), fit.scorecard).ratings.in_sample is None
+
+
 def test_an_edited_scorecard_is_optimistic_but_for_new_groups(fit):
     card, fresh = fit.scorecard.with_rule("judge", weight=9), world(60, seed=2)
     assert accuracy(world(), card).to_dict()["ratings"]["optimistic"]
@@ -89,7 +103,7 @@ def test_shuffled_ratings_claim_nothing():
 
 
 def test_the_order_of_rows_and_copies_change_nothing(fit):
-    frame = pd.concat([world(), world().head(100).assign(id=lambda rows: rows["id"] + "b")])
+    frame = pd.concat([world(), world().head(100)])
     again = ranked(frame.sample(frac=1, random_state=1))
     assert again.ratings.spearman.n == 300
     assert again.ratings.spearman.value == pytest.approx(fit.ratings.spearman.value, abs=0.01)

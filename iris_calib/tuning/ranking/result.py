@@ -12,10 +12,12 @@ from iris_calib.stats.estimate import Estimate, plain
 from iris_calib.stats.rank_summary import RankSummary
 from iris_calib.stats.tables import tabulated
 from iris_calib.tuning.diagnostics import Diagnosis, stability
+from iris_calib.tuning.problem import untested
 from iris_calib.tuning.ranking import diagnostics
 from iris_calib.tuning.ranking.search import fit_ranking
 from iris_calib.tuning.ranking.trial import RankTrial, best_rule
 from iris_calib.tuning.result import Fit
+from iris_calib.tuning.trial import Trial
 
 FEW_GROUPS = 50
 
@@ -54,11 +56,12 @@ class RankingFit(Fit):
             ranks: Their out-of-fold ranks.
         """
         rated, confidence = trial.rated, verdicts.confidence
-        own = Scores(trial.runs._with(scorecard=verdicts.scorecard)).score
-        level = rated.widened(confidence, ranks, own)
+        tuned = trial.runs._with(scorecard=verdicts.scorecard)
+        level = rated.widened(confidence, ranks, Scores(tuned).score)
         others = {"start": Scores(trial.runs).score, "best_rule": trial.best_rule_ranks()}
+        inherited = {field.name: getattr(verdicts, field.name) for field in fields(verdicts)}
         return cls(
-            **{field.name: getattr(verdicts, field.name) for field in fields(verdicts)},
+            **inherited | {"untested": untested(tuned)},
             ratings=rated.summary(ranks, level),
             rating_baselines={n: rated.summary(other, confidence) for n, other in others.items()},
             rating_differences={n: rated.lead(ranks, other, level) for n, other in others.items()},
@@ -135,8 +138,7 @@ class RankingFit(Fit):
         Args:
             resamples: How many bootstrap resamples to tune on, at least 2.
         """
-        trial = replace(self._trial, runs=self._ranking.trial.runs)
-        return stability(trial, self.scorecard, resamples, fit_ranking)
+        return stability(self._on_all_rows, self.scorecard, resamples, fit_ranking)
 
     def drop_costs(self) -> Diagnosis:
         """The held-out correlation that is lost by tuning again without each counted rule."""
@@ -179,4 +181,10 @@ class RankingFit(Fit):
                 Heading("The verdict, held out"),
                 summary_table({"tuned": self.held_out} | others),
             ]
-        return [*parts, *self._change_parts(), *self.notes]
+        changes = replace(self, _trial=self._on_all_rows, untested=[])._change_parts()
+        return [*parts, *changes, *self.notes]
+
+    @property
+    def _on_all_rows(self) -> Trial:
+        """The verdict's trial has only the labelled rows, which may be none."""
+        return replace(self._trial, runs=self._ranking.trial.runs)

@@ -84,7 +84,8 @@ class Search:
             idle = [n for n in self.limits.required if n not in weights]
             if not idle and all(self.limits.weight(name) == (0, np.inf) for name in peers):
                 most = max(weights[name] for name in peers)
-                weights |= {name: weights[name] * 10 / most for name in peers}
+                tenths = {name: weights[name] * 10 / most for name in peers}
+                weights |= {n: round(w) if w > 1.5 else w for n, w in tenths.items()}
         return self._card(weights, dimensions)
 
     def _plain(self, name: str) -> Rule:

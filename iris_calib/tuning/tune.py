@@ -10,6 +10,7 @@ from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.data.table import RATING
+from iris_calib.scorecard.folds import fold_settings
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
@@ -85,13 +86,15 @@ def tune(
     all_rows = with_ranges(measure(data, scorecard, **options))
     drawn = Representation(Scores(all_rows), confidence)
     drawn.require_weights()
+    notes = *all_rows._repeat_notes(), *drawn.notes()
     if goal == "ranking":
-        return tune_ranking(all_rows, plan, max_false_pass, confidence, on_progress)
+        return tune_ranking(all_rows, plan, max_false_pass, confidence, notes, on_progress)
     runs = labelled(all_rows)
     Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
     require_labels(runs)
     warn_of_leaks(runs)
     passed, guarantee = pd.Series(index=runs.table.index, dtype="boolean"), None
+    fold_cards: list[Scorecard] = []
 
     with progress(total=FOLDS + 2, desc="Tuning", disable=on_progress is not None) as bar:
         done = 0
@@ -105,7 +108,8 @@ def tune(
 
         def tuned(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
             advance()
-            return validation.tuned(seen, unseen, plan)
+            fold_cards.append(fit_scorecard(seen, plan))
+            return verdicts(unseen, fold_cards[-1])
 
         if max_false_pass is None:
             card = fit_scorecard(runs, plan)
@@ -121,9 +125,9 @@ def tune(
         {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
     )
     level = widened(confidence, *judged.dropna().to_numpy(bool).T)
-    trial = Trial(runs, plan, passed, level, (*all_rows._repeat_notes(), *drawn.notes()))
+    trial = Trial(runs, plan, passed, level, notes)
     card = remember_data(card, all_rows)
-    return Fit.of(trial, _remembering(card, trial), baselines, confidence, guarantee)
+    return Fit.of(trial, _remembering(card, trial, fold_cards), baselines, confidence, guarantee)
 
 
 def require_labels(runs: Measurements) -> None:
@@ -156,9 +160,11 @@ def _baselines(runs: Measurements, plan: Plan) -> dict[str, pd.Series]:
     return found | {name: runs.table[name] for name in runs.table if name.startswith("verdict.")}
 
 
-def _remembering(card: Scorecard, trial: Trial) -> Scorecard:
+def _remembering(card: Scorecard, trial: Trial, fold_cards: list[Scorecard]) -> Scorecard:
     runs, seed = trial.runs._with(scorecard=card), trial.plan.seed
     # A guarantee's verdicts come from a split of its own.
     fold = assign_folds(runs, FOLDS, seed) if trial.passed.notna().all() else None
-    tuned = record(runs, Scores(runs).passed, trial.passed, fold, seed=seed)
+    # Only a correlation with ratings needs more of the folds than their verdicts.
+    folds = fold_settings(card, fold_cards if RATING in runs.table else [])
+    tuned = record(runs, Scores(runs).passed, trial.passed, fold, seed=seed, folds=folds)
     return card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)

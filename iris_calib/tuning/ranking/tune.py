@@ -31,6 +31,7 @@ def tune_ranking(
     plan: Plan,
     max_false_pass: float | None,
     confidence: float,
+    notes: tuple[str, ...],
     on_progress: Callable[[float], object] | None,
 ) -> RankingFit:
     if max_false_pass is not None:
@@ -55,7 +56,7 @@ def tune_ranking(
     tuned = record(runs, Scores(runs).passed, passed, trial.fold, seed=plan.seed, folds=folds)
     card = remember_data(card, all_rows)
     card = card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)
-    verdicts = _verdict_fit(trial, card, passed, confidence, tuple(all_rows._repeat_notes()))
+    verdicts = _verdict_fit(trial, card, passed, confidence, notes)
     return RankingFit.beside(verdicts, trial, trial.ranks(fold_cards))
 
 

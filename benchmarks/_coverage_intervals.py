@@ -132,8 +132,9 @@ class World:
 
 def study(studies, labels=LABELS, rates=RATES, judges=JUDGES, designs=tuple(DESIGNS), seed=0):
     """A row per cell, kind of interval and method. Undefined figures claim nothing: left out."""
-    rng, cells = np.random.default_rng(seed), []
+    cells = []
     for world in (World(*cell) for cell in product(labels, rates, judges, designs)):
+        rng = generator(world, seed)
         runs = [world.intervals(rng) for _ in range(studies)]
         cell = {name: getattr(world, name) for name in ("labels", "rate", "judge", "design")}
         for method, found in zip(("ours", "peer"), zip(*runs, strict=True), strict=True):
@@ -143,6 +144,11 @@ def study(studies, labels=LABELS, rates=RATES, judges=JUDGES, designs=tuple(DESI
                     cell | {"kind": kind, "method": method} | tally(limits, world.truth[kind])
                 )
     return pd.DataFrame(cells)
+
+
+def generator(*cell):
+    """A cell has the same studies whichever others are run with it."""
+    return np.random.default_rng(list(repr(cell).encode()))
 
 
 def tally(limits, truth):

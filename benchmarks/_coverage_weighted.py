@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
-from benchmarks._coverage_intervals import World, tally
+from benchmarks._coverage_intervals import World, generator, tally
 from iris_calib.stats.auc import auc
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
 from iris_calib.stats.corrected import corrected_rate
@@ -75,15 +75,15 @@ def weighted_study(
     samplings=SAMPLINGS,
     seed=0,
 ):
-    rng, cells = np.random.default_rng(seed), []
+    cells = []
     for cell in product(labels, rates, judges, designs, samplings):
         count, rate, judge, design, by = cell
-        world = World(TRAFFIC, rate, judge, design)
+        world, rng = World(TRAFFIC, rate, judge, design), generator(cell, seed)
         caught = (1 - rate) * judge
         truth = world.truth | {"precision": caught / (caught + rate * (1 - judge))}
         runs = [Study(world, count, by).intervals(rng) for _ in range(studies)]
         about = dict(zip(("labels", "rate", "judge", "design", "by"), cell, strict=True))
         for kind in runs[0]:
             limits = np.array([run[kind] for run in runs], float)
-            cells.append(about | {"kind": kind} | tally(limits, truth[kind]))
+            cells.append(about | {"kind": kind, "method": "ours"} | tally(limits, truth[kind]))
     return pd.DataFrame(cells)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from benchmarks._coverage_intervals import study
 from benchmarks._coverage_rates import PEERS, alarm_study, evouna_study, few_labels_study
+from benchmarks._coverage_weighted import weighted_study
 
 CELL = ["labels", "rate", "judge", "design"]
 LOWEST, AVERAGE = 0.90, 0.94
@@ -18,7 +19,7 @@ def intervals(quick):
     if quick:
         cells = study(60, labels=(30, 300), rates=(0.5, 0.95), judges=(0.9,), designs=["15 uneven"])
     else:
-        cells = confirmed(study(250))
+        cells = confirmed(study, CELL)
     table = cells.groupby(["kind", "method"], sort=False).agg(
         lowest=("coverage", "min"), average=("coverage", "mean"), width=("width", "mean")
     )
@@ -34,15 +35,27 @@ def intervals(quick):
     }
 
 
-def confirmed(cells):
+def weighted():
+    cells = confirmed(weighted_study, [*CELL, "by"])
+    table = cells.groupby("kind")["coverage"].agg(lowest="min", average="mean")
+    show("Coverage where labels were drawn within classes", table.reset_index())
+    lowest, average = table.min()
+    return {
+        f"weighted: lowest cell {lowest:.1%} ≥ 90%": lowest >= LOWEST,
+        f"weighted: lowest average {average:.1%} ≥ 94%": average >= AVERAGE,
+    }
+
+
+def confirmed(run, axes):
     """Among 1,800 noisy figures some look low by chance, so those cells get 1,500 fresh studies."""
+    cells = run(250)
     doubted = cells[(cells["method"] == "ours") & (cells["coverage"] < 0.91)]
     again = [
-        study(1500, *([value] for value in cell), seed=1)
-        for cell in doubted[CELL].drop_duplicates().itertuples(index=False)
+        run(1500, *([value] for value in cell), seed=1)
+        for cell in doubted[axes].drop_duplicates().itertuples(index=False)
     ]
     print(f"Cells run again with fresh studies: {len(again)}\n")
-    return pd.concat([cells, *again]).drop_duplicates([*CELL, "kind", "method"], keep="last")
+    return pd.concat([cells, *again]).drop_duplicates([*axes, "kind", "method"], keep="last")
 
 
 def alarm(quick):
@@ -82,7 +95,9 @@ def show(title, table):
 
 def main():
     quick = "--quick" in sys.argv
-    targets = intervals(quick) | alarm(quick) | few_labels(quick) | ({} if quick else evouna())
+    targets = intervals(quick) | alarm(quick) | few_labels(quick)
+    if not quick:
+        targets |= weighted() | evouna()
     for target, met in targets.items():
         print("met   " if met else "MISSED", target)
     return 0 if all(targets.values()) else 1

@@ -94,6 +94,13 @@ def test_an_edited_scorecard_is_optimistic_but_for_new_groups(fit):
     assert mixed.spearman.value == pytest.approx(accuracy(fresh, card).ratings.spearman.value)
 
 
+def test_tuning_to_labels_gives_a_held_out_correlation_too():
+    card = ic.tune(world(90), scores="*", columns=STARS, label_cutoff=3).scorecard
+    found = accuracy(world(90), card).ratings
+    assert found.spearman.n == 90
+    assert found.spearman.value != found.in_sample.spearman.value
+
+
 def test_shuffled_ratings_claim_nothing():
     frames = [world(90, seed, noise=20) for seed in range(3)]
     frames = [frame.assign(stars=frame["stars"].to_numpy()[::-1]) for frame in frames]

@@ -13,10 +13,12 @@ LEAK_LABELS = 10
 def warn_of_leaks(runs: Measurements) -> list[str]:
     """Warn of score columns that look like copies of the label, and return their rules' names."""
     labels = runs.labels.to_numpy(float, na_value=np.nan)
+    ratings = runs.label_sample.given_ratings().to_numpy(float)
     leaks = [
         name
         for name, rule in runs.scorecard.rules.items()
-        if rule.column and _copies(runs.values[name].to_numpy(), labels)
+        if rule.column
+        and (_copies(runs.arrays[name], labels) or _rescales(runs.arrays[name], ratings))
     ]
     if leaks:
         warn(
@@ -25,6 +27,14 @@ def warn_of_leaks(runs: Measurements) -> list[str]:
             "have it."
         )
     return leaks
+
+
+def _rescales(values: np.ndarray, ratings: np.ndarray) -> bool:
+    """Whether the values are the ratings, perhaps on another scale."""
+    known = ~np.isnan(values) & ~np.isnan(ratings)
+    if known.sum() < 2 * LEAK_LABELS or not np.ptp(values[known]) or not np.ptp(ratings[known]):
+        return False
+    return bool(abs(np.corrcoef(values[known], ratings[known])[0, 1]) > 0.999)
 
 
 def _copies(values: np.ndarray, labels: np.ndarray) -> bool:

@@ -65,13 +65,14 @@ class Rated(NamedTuple):
         """The level at which out-of-fold intervals hold for the saved scorecard, with scores `own`.
 
         The less the folds' scorecards order rows as it does, the less they speak for it.
+        Simulation set the factor of 3.
         """
         rows = self._known(held_out + own)
         alike = spearman(held_out[rows], own[rows], self.weights[rows]).value
         fit = spearman(held_out[rows], self.ratings[rows], self.weights[rows]).value
         if not alike < 1 - 1e-12 or np.isnan(fit):
             return confidence
-        factor = np.sqrt(1 + 2 * (1 - alike) / max(1 - fit**2, 1 - alike))
+        factor = np.sqrt(1 + 3 * (1 - alike) / max(1 - fit**2, 1 - alike))
         return min(float(2 * ndtr(z_of(confidence) * factor) - 1), 1 - 1e-9)
 
     def _known(self, values: np.ndarray) -> np.ndarray:

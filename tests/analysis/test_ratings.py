@@ -66,6 +66,11 @@ def test_unevenly_rated_batches_are_weighed(frame):
     assert abs(weighed - truth) < abs(plain - truth)
 
 
+def test_a_column_made_from_the_ratings_is_called_a_leak(frame):
+    with pytest.warns(ic.CalibrationWarning, match="Likely leak: 'flat'"):
+        ic.accuracy(frame.assign(flat=frame["stars"] / 5), **OPTIONS)
+
+
 def test_raters_of_grades_alone(frame):
     result = ic.raters(frame, **RATERS)
     expected = krippendorff.alpha(frame[list("abc")].T, level_of_measurement="ordinal")

@@ -64,6 +64,8 @@ def _fits(problem: Regression, most: int) -> dict[tuple[int, int], np.ndarray]:
     for penalty in PENALTIES:
         ridge = gram + penalty * np.eye(len(tried))
         for size, found in _eliminate(ridge, (signs * related)[tried], problem.required[tried]):
+            if size > most:
+                continue
             effects = np.zeros(len(signs))
             effects[tried] = found * signs[tried]
             fits |= {(room, penalty): effects for room in range(size, most + 1)} | fits
@@ -76,12 +78,15 @@ def _eliminate(
     """Fits with ever fewer optional rules: each drops the one that the others best make up for."""
     root = cholesky(ridge)
     live = np.flatnonzero(nnls(root, solve_triangular(root, related, trans="T"))[0])
+    doubt = np.linalg.inv(ridge[np.ix_(live, live)])
     while True:
-        doubt = np.linalg.inv(ridge[np.ix_(live, live)])
         effects, optional = np.zeros(len(related)), ~required[live]
         effects[live] = (doubt @ related[live]).clip(0)
         yield int(optional.sum()), effects
         if not optional.any():
             return
         worth = np.where(optional, effects[live] ** 2 / doubt.diagonal(), np.inf)
-        live = np.delete(live, worth.argmin())
+        drop = worth.argmin()
+        stays = np.arange(len(live)) != drop
+        doubt = (doubt - np.outer(doubt[drop], doubt[drop] / doubt[drop, drop]))[stays][:, stays]
+        live = live[stays]

@@ -66,6 +66,8 @@ def telling_numbers(numbers: pd.DataFrame) -> np.ndarray:
     """The rows whose numbers another row is unlikely to have by chance."""
     chance = np.ones(len(numbers))
     for _, column in numbers.items():
+        if (chance * len(numbers) < RARE).all():
+            break
         codes, values = column.astype("float32").factorize()
         if len(values) <= COARSE_STEPS:
             continue

@@ -3,6 +3,7 @@ from . import plots as plots
 from ._utils.errors import CalibrationWarning as CalibrationWarning
 from ._utils.errors import InputError as InputError
 from .analysis.accuracy import accuracy as accuracy
+from .analysis.add_labels import add_labels as add_labels
 from .analysis.check import check as check
 from .analysis.compare import compare as compare
 from .analysis.labels_needed import labels_needed as labels_needed
@@ -11,6 +12,7 @@ from .analysis.raters import raters as raters
 from .analysis.rates import rates as rates
 from .analysis.score_sessions import score_sessions as score_sessions
 from .exports.folder import export as export
+from .labels.merge import merge_labels as merge_labels
 from .rules.judge_client import Judge as Judge
 from .rules.python import rule as rule
 from .scorecard.measurements import Measurements as Measurements
@@ -29,6 +31,7 @@ from .tuning.result import Fit as Fit
 from .tuning.tune import tune as tune
 from .views.report.page import report as report
 from .views.sessions import drill_down as drill_down
+from .views.sheet import sample as sample
 from .views.workbench import Workbench as Workbench
 
 __version__: str

@@ -1,7 +1,9 @@
 """Which rows are most worth a person's time. Labels picked like this are no fair sample."""
 
 import numpy as np
+import pandas as pd
 
+from iris_calib.data.table import RATING
 from iris_calib.scorecard.verdict import Scores
 
 
@@ -16,8 +18,29 @@ def informative(scores: Scores, rows: np.ndarray) -> np.ndarray:
     return rows[np.argsort(certainty(scores)[rows], kind="stable")]
 
 
-def mislabelled(scores: Scores, rows: np.ndarray) -> np.ndarray:
-    """Those of these positions where the verdict contradicts the label, the surest first."""
-    labels = scores.runs.labels.to_numpy(float, na_value=np.nan)
-    disputed = (labels == ~scores.passed) & ~scores.undecided
-    return informative(scores, rows[disputed[rows]])[::-1]
+def informative_about(scores: Scores, rows: np.ndarray, column: str) -> np.ndarray:
+    """The same for a column of labels. For a rule's, the calls are the rule's own."""
+    if (rule := _rule_of(column)) is None:
+        return informative(scores, rows)
+    distance = np.abs(scores.runs.judged(rule) - scores.scorecard.rules[rule].threshold)
+    return rows[np.argsort(distance[rows], kind="stable")]
+
+
+def mislabelled(scores: Scores, rows: np.ndarray, column: str, labels: np.ndarray) -> np.ndarray:
+    """Those of these positions where the verdict contradicts the label, the surest first.
+
+    A grade is contradicted by a score that ranks the row half of the rows away.
+    """
+    if column == RATING:
+        both = pd.DataFrame({"grade": labels[rows], "score": scores.score[rows]}, rows).dropna()
+        gaps = both.rank(pct=True).diff(axis=1)["score"].abs()
+        return gaps[gaps >= 0.5].sort_values(ascending=False, kind="stable").index.to_numpy()
+    if (rule := _rule_of(column)) is None:
+        disputed = (labels == ~scores.passed) & ~scores.undecided
+    else:
+        disputed = (labels == scores.fired(rule)) & ~np.isnan(scores.runs.judged(rule))
+    return informative_about(scores, rows[disputed[rows]], column)[::-1]
+
+
+def _rule_of(column: str) -> str | None:
+    return column.removeprefix("label.") if column.startswith("label.") else None

@@ -11,6 +11,7 @@ from iris_calib._utils.display import counted
 from iris_calib._utils.errors import InputError, warn
 from iris_calib.data.grouping import ENOUGH_GROUPS
 from iris_calib.data.table import ITEM
+from iris_calib.labels.label_sample import WHY_LEFT_OUT
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
@@ -172,6 +173,7 @@ class Sample:
         ]
         if left_out := self.left_out:
             said.append(f"Left out as no fair sample: {counted(left_out, 'targeted label')}.")
+        said += self.runs.label_sample.notes
         if undecided := int(self.scores.undecided.sum()):
             said.append(f"Undecided, and so counted as failing: {counted(undecided, 'row')}.")
         return " ".join(filter(None, said))
@@ -218,6 +220,7 @@ class Sample:
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
+        corrections = self.runs.label_sample.corrections
         return {
             "source": self.runs.source.name,
             "caveat": self.runs.source.caveat,
@@ -225,6 +228,11 @@ class Sample:
             "groups": self.count_groups(),
             "labelled": int(self.labelled.sum()),
             "targeted": self.left_out,
+            "corrections": {
+                "left_out": corrections,
+                "reason": WHY_LEFT_OUT if corrections else None,
+            },
+            "ties": self.runs.label_sample.ties,
             "copies": self.runs.label_sample.copies_left_out,
             "grouped_by": list(self.runs._grouping.by),
             "not_grouped_by": list(self.runs._grouping.not_by),

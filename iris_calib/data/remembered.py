@@ -167,6 +167,10 @@ def record(
         found["label_cutoff"] = given.get("label_cutoff")
         said = (found[key] for key in ("pass_labels", "fail_labels", *DIRECTIONS))
         found["label_columns"] = labels if any(value not in (None, []) for value in said) else []
+    else:
+        # These are then about the label file's grades, or a sheet's labels.
+        found |= {key: given[key] for key in DIRECTIONS if given.get(key) is not None}
+        found |= {k: _words(given[k]) for k in ("pass_labels", "fail_labels") if given.get(k)}
     if source.path and any(given.get(key) is not None for key in ABOUT_FILE):
         found |= {key: given.get(key) for key in ABOUT_FILE} | {"file": Path(source.path).name}
     return Remembered(**old.to_dict() | found).to_dict()

@@ -12,8 +12,12 @@ IDENTITY = ("id", "agent", "time", "session", "trace", "span", "group")
 ROLES = (*TEXTS, *USAGE, *IDENTITY, "label", "picked")
 # The item that a row is about, where each rater has a row of their own.
 ITEM = "label_item"
+# A number that rows share if they have had the same chances to be drawn for labelling.
+BATCH = "label_batch"
+# Whether a row waits for someone to settle a tie between raters, or to check a correction.
+DISPUTED = "label_disputed"
 # What reading the labels adds to a table, beside the labels and `picked`.
-BOOKKEEPING = ("label_first", "label_row", ITEM)
+BOOKKEEPING = ("label_first", "label_row", ITEM, BATCH, DISPUTED)
 # The column of the role `rating`. It has another name because a judge's score may have that one.
 RATING = "label_rating"
 # With this before its name, the column that gave the ratings stays as it was: row keys rest on it.
@@ -33,7 +37,7 @@ def holds_labels(column: str) -> bool:
     """Whether a column records people's judgements, and so may never be measured."""
     return (
         column in ("label", "picked", *BOOKKEEPING)
-        or column.startswith(("label.", "rater.", RATING_SOURCE))
+        or column.startswith(("label.", "rater.", "picked.", RATING_SOURCE))
         or holds_ratings(column)
     )
 

@@ -13,6 +13,8 @@ from iris_calib.data.parsing import cells, floats, texts, times
 from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import (
+    BATCH,
+    DISPUTED,
     IDENTITY,
     ITEM,
     RATING,
@@ -176,13 +178,15 @@ class Layout:
             return column
         if name == "time":
             return times.times(column, where, day_first=self.day_first)
-        if name in (*IDENTITY, "label_row", ITEM) or (name == "rater" and self.chosen.get(name)):
+        if name in (*IDENTITY, "label_row", ITEM, BATCH) or (
+            name == "rater" and self.chosen.get(name)
+        ):
             return texts.names(column, where)
-        if name == "picked":
+        if name.partition(".")[0] == "picked":
             return cells.each(column, where, _picked, "str").fillna("random")
         if name in USAGE:
             return cells.numbers(column, where, decimal=decimal)
-        if name.startswith("verdict.") or name == "label_first":
+        if name.startswith("verdict.") or name in ("label_first", DISPUTED):
             return cells.verdicts(column, where)
         if holds_ratings(name):
             words = [*(reading.get("pass_labels") or ()), *(reading.get("fail_labels") or ())]

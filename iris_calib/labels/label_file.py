@@ -1,46 +1,98 @@
-"""Labels given in the workbench: a log beside the data, which is itself never changed.
+"""The label file: a log beside the data, which is itself never changed.
 
 docs/labelling.md gives the format, and which labels count for estimates.
 """
 
 import json
 import os
-from collections.abc import Iterable
-from datetime import UTC, datetime
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, StrictBool
+from pydantic import AfterValidator, StrictBool, model_validator
 
 from iris_calib._utils.errors import InputError, check_format, warn
 from iris_calib._utils.strict import Strict
-from iris_calib.data.table import Source
+from iris_calib.data.table import RATING, Source
+from iris_calib.labels.columns import label_column
 
-FORMAT = 1
+FORMAT = 2
 SUFFIX = ".labels.jsonl"
+LOCK_SECONDS = 30
 
-Action = Literal["pass", "fail", "skip", "clear", "note", "look"]
+Answer = Literal["pass", "fail", "grade", "skip", "clear"]
+Action = Literal[Answer, "note", "look", "draw", "offer"]
 # The last two say that the label came with the data, and are written when it is first changed.
-Picked = Literal["random", "informative", "mislabelled", "by hand", "data", "data, targeted"]
-VERDICTS: dict[str, bool | None] = {"pass": True, "fail": False, "skip": None, "clear": None}
+Picked = Literal[
+    "random", "informative", "mislabelled", "disputed", "by hand", "data", "data, targeted"
+]
+ANSWERS = ("pass", "fail", "grade", "skip", "clear")
+
+
+def _in_utc(text: str) -> str:
+    """A time in the one spelling that sorts as text."""
+    time = datetime.fromisoformat(text)
+    return time.replace(tzinfo=time.tzinfo or UTC).astimezone(UTC).isoformat("T", "microseconds")
 
 
 class Entry(Strict):
-    """A line of the file. `row` is the row's key; `id` only helps a person to find the row."""
+    """A line of the file. A key at its default is left out."""
 
+    format: int = FORMAT
+    time: Annotated[str, AfterValidator(_in_utc)] = ""
+    # The row's key, its content and a hash of its other cells: see `Rows`.
     row: str
+    content: str = ""
+    cells: str = ""
+    # The row's id or number at the time, which helps a person to find the row.
     id: str | None = None
     # Whether the row is a whole session, rolled up from the data's rows.
     session: StrictBool = False
     action: Action
+    # What is judged, if not the whole row's verdict: one rule's job, or the row's grade.
     rule: str | None = None
+    rating: StrictBool = False
+    grade: float | None = None
+    # Whether this decides the row's label, and so is no vote.
+    settles: StrictBool = False
     note: str | None = None
     # Of a look: the fingerprint of the scorecard that was checked.
     scorecard: str | None = None
+    # The name of the sheet that offered the row or brought the answer, and its range of grades.
+    sheet: str | None = None
+    scale: tuple[int, int] | None = None
     picked: Picked = "by hand"
     saw_verdict: StrictBool = False
     rater: str | None = None
-    time: str = Field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
+    # The rows that there were to draw from, where the file didn't say so yet: a mark for each.
+    batches: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if (self.action == "grade") != (self.rating and self.grade is not None):
+            raise ValueError('a grade needs "action": "grade", "rating": true and "grade".')
+        return self
+
+    @property
+    def column(self) -> str:
+        """The table's column that this is about."""
+        return RATING if self.rating else label_column(self.rule)
+
+    @property
+    def value(self) -> float | None:
+        """1 for a pass, 0 for a fail, or the grade."""
+        return {"pass": 1.0, "fail": 0.0}.get(self.action, self.grade)
+
+    @property
+    def from_data(self) -> bool:
+        return self.picked.startswith("data")
+
+    @property
+    def line(self) -> str:
+        fields = self.model_dump(exclude_defaults=True)
+        return json.dumps({"format": self.format} | fields) + "\n"
 
 
 def label_file_path(source: Source) -> Path | None:
@@ -48,51 +100,103 @@ def label_file_path(source: Source) -> Path | None:
     return None if source.path is None else Path(f"{Path(source.path)}{SUFFIX}")
 
 
-def read_entries(path: Path) -> list[Entry]:
-    """The file's entries, oldest first. A file that isn't there yet has none."""
-    try:
-        lines = path.read_bytes().split(b"\n") if os.path.lexists(path) else []
-    except OSError as error:
-        raise InputError(f"Can't read the label file {path}: {error.strerror}.") from error
-    entries = []
-    for number, line in enumerate(lines, 1):
-        if not line.strip():
-            continue
+def in_order(entries: Iterable[Entry]) -> list[Entry]:
+    """Oldest first. Format 1 kept only seconds, so its lines stay as they stand."""
+    return sorted(entries, key=lambda entry: "" if entry.format == 1 else entry.time)
+
+
+class LabelFile:
+    """A label file that others may be writing to. One that isn't there yet has no entries."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._read, self._lines, self._last = 0, 0, b""
+        self._latest = ""
+
+    def read(self) -> tuple[list[Entry], bool]:
+        """The entries since the last call, and whether they are all, as after a merge."""
+        anew = True
         try:
-            fields = json.loads(line)
-        except ValueError:
-            fields = None
-        if fields is None and number == len(lines) and line.startswith(b'{"format'[: len(line)]):
-            warn(f"{path}: the last line was cut off while it was saved, and is left out.")
-            continue
-        if not isinstance(fields, dict) or "format" not in fields:
+            with self.path.open("rb") as file:
+                file.seek(self._read - len(self._last))
+                anew = not self._read or file.read(len(self._last)) != self._last
+                file.seek(0 if anew else self._read)
+                start, lines = file.tell(), file.readlines()
+        except OSError as error:
+            if os.path.lexists(self.path):
+                message = f"Can't read the label file {self.path}: {error.strerror}."
+                raise InputError(message) from error
+            start, lines = 0, []
+        if lines and _is_cut_off(lines[-1]):
+            lines.pop()
+            if anew:
+                warn(f"{self.path}: the last line was cut off while it was saved, and is left out.")
+        before = 0 if anew else self._lines
+        numbered = enumerate(lines, before + 1)
+        entries = [self._entry(line, number) for number, line in numbered if line.strip()]
+        self._read, self._lines = start + sum(map(len, lines)), before + len(lines)
+        self._last = lines[-1] if lines else b"" if anew else self._last
+        self._latest = max([self._latest, *(entry.time for entry in entries)])
+        return in_order(entries), anew
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keep other writers out. The system frees the lock of a process that is killed."""
+        from filelock import FileLock, Timeout
+
+        try:
+            self.path.open("ab").close()
+            with FileLock(f"{self.path.resolve()}.lock", LOCK_SECONDS, mode=0o666):
+                yield
+        except Timeout:
+            raise InputError(f"Another program is holding {self.path}. Try again.") from None
+        except OSError as error:
             raise InputError(
-                f"{path}, line {number}, isn't an entry of a label file. Mend or delete the "
-                "line, or name another file."
-            )
-        check_format(path, fields.pop("format"), FORMAT)
-        try:
-            entries.append(Entry(**fields))
-        except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
-    return entries
+                f"Can't write {self.path}: {error.strerror}. Give another place with "
+                "--label-file (in Python, label_file=)."
+            ) from error
 
-
-def append_entries(path: Path, entries: Iterable[Entry]) -> None:
-    """Add entries, and return only once they are on the disk."""
-    lines = (json.dumps({"format": FORMAT} | e.model_dump(exclude_none=True)) for e in entries)
-    try:
-        with path.open("a+b") as file:
-            file.seek(0)
-            kept, _, unfinished = file.read().rpartition(b"\n")
-            if unfinished.strip().endswith(b"}"):
+    def append(self, entries: Iterable[Entry]) -> None:
+        """Add entries, under the lock and after a `read`. Return once they are on the disk."""
+        # Always after the file's last, so that a slow clock can't reorder the entries.
+        time = datetime.now(UTC)
+        if self._latest:
+            time = max(time, datetime.fromisoformat(self._latest))
+        lines = []
+        for entry in entries:
+            time += timedelta(microseconds=1)
+            stamp = time.isoformat("T", "microseconds")
+            lines.append(entry.model_copy(update={"time": stamp}).line)
+        with self.path.open("ab") as file:
+            # What lies past the lines that were read is the start of one that was never finished.
+            file.truncate(self._read)
+            if self._last and not self._last.endswith(b"\n"):
                 file.write(b"\n")
-            elif unfinished:
-                file.truncate(len(kept) + bool(kept))
-            file.write("".join(f"{line}\n" for line in lines).encode())
+            file.write("".join(lines).encode())
             file.flush()
             os.fsync(file.fileno())
-    except OSError as error:
-        raise InputError(
-            f"Can't write {path}: {error.strerror}. Give another place with label_file=."
-        ) from error
+
+    def _entry(self, line: bytes, number: int) -> Entry:
+        fields = _parsed(line)
+        if not isinstance(fields, dict) or "format" not in fields:
+            raise InputError(
+                f"{self.path}, line {number}, isn't an entry of a label file. Mend or delete the "
+                "line, or name another file."
+            )
+        check_format(self.path, fields["format"], FORMAT)
+        try:
+            return Entry(**fields)
+        except InputError as error:
+            raise InputError(f"{self.path}, line {number}: {error}") from None
+
+
+def _parsed(line: bytes) -> object:
+    try:
+        return json.loads(line)
+    except ValueError:
+        return None
+
+
+def _is_cut_off(line: bytes) -> bool:
+    begun = line.startswith(b'{"format'[: len(line)])
+    return begun and not line.endswith(b"\n") and _parsed(line) is None

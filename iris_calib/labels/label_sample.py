@@ -7,14 +7,16 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.table import RATING
+from iris_calib._utils.display import counted
+from iris_calib.data.table import DISPUTED, RATING
+from iris_calib.labels.columns import label_column, targeted_rows
 from iris_calib.labels.sampling import Sampling, design_of
 from iris_calib.stats.design import Design
 
-
-def label_column(rule: str | None = None) -> str:
-    """The column of the overall label, or of the labels for one rule's own job."""
-    return "label" if rule is None else f"label.{rule}"
+WHY_LEFT_OUT = (
+    "a label that is changed with the verdict in sight tends to follow it, so the first stands "
+    "until a second person checks the row."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +50,8 @@ class LabelSample:
         labels = self.given(rule)
         if rule is None and "label_first" in self.table:
             labels = self.table["label_first"].astype("boolean").fillna(labels).mask(labels.isna())
-        return self.once(labels.mask(self.targeted)).rename(label_column(rule))
+        targeted = self.targeted if rule is None else targeted_rows(self.table, label_column(rule))
+        return self.once(labels.mask(targeted)).rename(label_column(rule))
 
     def given_ratings(self) -> pd.Series:
         """People's grades, higher where better, and NaN where there is none."""
@@ -58,7 +61,7 @@ class LabelSample:
 
     def ratings(self) -> pd.Series:
         """The grades that are a random sample, and NaN elsewhere."""
-        return self.once(self.given_ratings().mask(self.targeted))
+        return self.once(self.given_ratings().mask(targeted_rows(self.table, RATING)))
 
     @cached_property
     def grades(self) -> pd.DataFrame:
@@ -140,9 +143,46 @@ class LabelSample:
     @cached_property
     def targeted(self) -> np.ndarray:
         """The rows that weren't picked at random."""
-        if "picked" not in self.table:
+        return targeted_rows(self.table)
+
+    @property
+    def corrections(self) -> int:
+        """How many changes to fair labels the estimates leave out. `WHY_LEFT_OUT` says why."""
+        return int(self._corrected.sum())
+
+    @property
+    def ties(self) -> int:
+        """How many rows have raters who are tied, and wait to be settled."""
+        if DISPUTED not in self.table:
+            return 0
+        disputed = self.table[DISPUTED].to_numpy(bool, na_value=False)
+        return int((disputed & self._labelled & ~self._corrected & ~self.targeted).sum())
+
+    @property
+    def notes(self) -> list[str]:
+        """Where an estimate doesn't rest on the latest word on a row, and why."""
+        said = []
+        if corrections := self.corrections:
+            said.append(
+                f"The figures leave out {counted(corrections, 'correction')}: {WHY_LEFT_OUT}"
+            )
+        if ties := self.ties:
+            said.append(
+                f"Raters are tied on {counted(ties, 'row')}, where the first label stands until "
+                "someone settles it."
+            )
+        return said
+
+    @property
+    def _labelled(self) -> np.ndarray:
+        return self.given().notna().to_numpy()
+
+    @cached_property
+    def _corrected(self) -> np.ndarray:
+        if "label_first" not in self.table:
             return np.zeros(len(self.table), bool)
-        return self.table["picked"].isin(["targeted"]).to_numpy()
+        changed = self.table["label_first"].astype("boolean") != self.given()
+        return changed.to_numpy(bool, na_value=False) & ~self.targeted
 
     @property
     def left_out(self) -> int:

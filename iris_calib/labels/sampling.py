@@ -8,13 +8,11 @@ import pandas as pd
 from pydantic import Field
 
 from iris_calib._utils.strict import Strict
-from iris_calib.data.table import ITEM
+from iris_calib.data.table import BATCH, ITEM
 from iris_calib.stats.design import Design
 
 if TYPE_CHECKING:
     from iris_calib.stats.rogan_gladen import AcceptedShare
-
-BATCH = "label_batch"
 
 
 class RuleSettings(Strict):

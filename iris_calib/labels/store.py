@@ -1,119 +1,346 @@
-"""The rows' labels as they stand, kept in step with the label file."""
+"""One person's view of a team's labels, kept in step with the label file."""
 
 import getpass
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from iris_calib._utils.display import CONTROL
+from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike, protect
 from iris_calib.data.identity import ids
-from iris_calib.labels.attach import apply_entries, keys_of, random_order
+from iris_calib.data.table import RATING
+from iris_calib.labels.columns import rater_column, targeted_rows
+from iris_calib.labels.draws import SHARED, turns
 from iris_calib.labels.label_file import (
+    ANSWERS,
     SUFFIX,
-    VERDICTS,
     Action,
+    Answer,
     Entry,
+    LabelFile,
     Picked,
-    append_entries,
     label_file_path,
-    read_entries,
 )
-from iris_calib.labels.label_sample import LabelSample
+from iris_calib.labels.ledger import Ledger
+from iris_calib.labels.rows import Rows
+from iris_calib.labels.tally import Tally
 
 if TYPE_CHECKING:
     from iris_calib.scorecard.measurements import Measurements
 
+# A turn that comes after every other.
+LAST = 1e12
+
 
 class LabelStore:
-    """Rows go by position. A `rule` of None means the overall label."""
+    """Rows go by position, and a question by its column: `label`, `label.<rule>` or the rating."""
 
-    def __init__(self, runs: "Measurements", path: PathLike | None, rater: str | None) -> None:
-        source = runs.source
-        name = (
-            source.name.removeprefix("dataset:") if source.name.startswith("dataset:") else "data"
-        )
-        usual = source.label_file or label_file_path(source) or name + SUFFIX
+    def __init__(
+        self, runs: "Measurements", path: PathLike | None, rater: str | None, shared: float = SHARED
+    ) -> None:
+        if not 0 <= shared <= 1:
+            raise InputError(f"The shared share is {shared:g}. Give one from 0 to 1, such as 0.2.")
+        self.source = source = runs.source
+        name = source.name.partition("dataset:")[2] if source.path is None else ""
+        usual = source.label_file or label_file_path(source) or (name or "data") + SUFFIX
         self.path = Path(path or usual).expanduser().absolute()
         protect(self.path, source.path)
-        self.rater = rater or _user()
-        self.keys = keys_of(runs.table, lambda: runs.keys)
-        self.ids = ids(runs.table)
-        self.order = random_order(self.keys)
-        self._sessions = runs.lowest is not None
-        self.entries = [e for e in read_entries(self.path) if e.session == self._sessions]
-        self._given = runs.table
-        self.table = apply_entries(self._given, self.entries, self.keys, self.order)
-        # Rows whose verdict has been on show, and labels that were given since this was opened.
+        self.rows, self.ids, self.shared = Rows(runs.table, runs), ids(runs.table), shared
+        self._file, self._sessions = LabelFile(self.path), runs.lowest is not None
+        # Rows whose verdict has been on show, and each rater's answers since this was opened.
         self.seen: set[int] = set()
-        self._fresh: set[tuple[int, str | None]] = set()
+        self._fresh: set[tuple[str, str, int]] = set()
+        self.sync()
+        self.sign_in(_user() if rater is None else rater)
 
-    @property
-    def sample(self) -> LabelSample:
-        return LabelSample(self.table)
+    def sign_in(self, rater: str) -> None:
+        """Save further labels under this name, spelt as it was before if only its case differs."""
+        name = " ".join(rater.split())
+        if not name or CONTROL.search(name):
+            raise InputError("The rater needs a name, such as rater-a.")
+        known = [c.removeprefix("rater.") for c in self.table if c.startswith("rater.")]
+        alike = (one for one in sorted({*known, *self._raters}) if one.lower() == name.lower())
+        self.rater = name if name in self._raters else next(alike, name)
+        self._common, self._own = turns(self.rows.keys, self.rater.lower(), self.shared)
+        self.shuffled = np.argsort(np.minimum(self._common, self._own))
+        # Where nothing is shared, the others' rows come once the rater's own have run out.
+        self._common = np.where(np.isinf(self._common), self._own + len(self._own), self._common)
 
-    def column(self, rule: str | None = None) -> np.ndarray:
-        """1 for a pass, 0 for a fail and NaN for no label."""
-        return self.sample.given(rule).to_numpy(float, na_value=np.nan)
+    def sync(self) -> bool:
+        """Take in what has been saved since, by anyone, and say whether there was anything."""
+        entries, anew = self._file.read()
+        if anew:
+            self.ledger, self._raters = Ledger(self.rows, self.source), set[str]()
+            # For each question and rater: the rows answered, skipped, and out on a sheet.
+            self._status: dict[tuple[str, str, str], np.ndarray] = defaultdict(self._no_items)
+        for row, entry in self.ledger.add([e for e in entries if e.session == self._sessions]):
+            self._raters.update(filter(None, [entry.rater]))
+            self._track(row, entry)
+        if entries or anew:
+            self.table = self.ledger.table()
+        return bool(entries)
+
+    def column(self, column: str = "label") -> np.ndarray:
+        """1 for a pass, 0 for a fail or the rating, and NaN for no label."""
+        return self.ledger.values(column).copy()
+
+    def own(self, row: int, column: str = "label") -> float | None:
+        """The rater's own answer."""
+        votes = self.tally(row, column).all
+        if votes.settled and votes.settled[0] == self.rater:
+            return votes.settled[1]
+        return votes.cast.get(self.rater)
+
+    def tally(self, row: int, column: str = "label") -> Tally:
+        return self.ledger.tallies.get((column, row)) or Tally(column == RATING)
+
+    def fair(self, column: str = "label") -> np.ndarray:
+        """The rows whose answer is part of the random sample."""
+        return ~np.isnan(self.ledger.values(column)) & ~self.ledger.targeted(column)
+
+    def count_fair(self, column: str) -> int:
+        return int(self._any_copy(self.fair(column)).sum())
+
+    def covers(self, rows: list[int]) -> bool:
+        """Whether the file records what each of these rows was drawn from."""
+        batches = [batch.rows for batch in self.ledger.batches if batch.recorded]
+        return bool(np.isin(rows, np.concatenate([[], *batches])).all())
+
+    def waiting(self, column: str = "label", *, again: bool = False) -> np.ndarray:
+        """The rows to offer this rater at random, in order, with one row for each set of copies.
+
+        `again` takes in the rows that only have a targeted label.
+        """
+        items, mine = self.rows.items, self._is("answered", column, mine=True)
+        labelled = self._any_copy(~np.isnan(self.ledger.values(column)))
+        theirs = self._is("answered", column, mine=False)
+        is_open = (~mine & (theirs | ~labelled))[items]
+        # Format 1 set no share aside, so the common order starts where its labels end.
+        old = self._is("old", column, mine=True) | self._is("old", column, mine=False)
+        common = self._common
+        if old.any() and self.shared:
+            common = common - common[(~old & (mine | theirs | ~labelled))[items]].min(initial=LAST)
+        due = np.minimum(common, self._own)
+        taken = (theirs | self._is("offered", column, mine=False))[items]
+        when = np.where(taken, common, due) + LAST * (old[items] | self.skipped(column))
+        if again:
+            targeted = self.ledger.targeted(column) & ~np.isnan(self.ledger.values(column))
+            is_open, when = is_open | targeted, np.where(targeted, due, when)
+        rows = np.flatnonzero(is_open & self.leads)
+        return rows[np.argsort(when[rows])]
+
+    @cached_property
+    def leads(self) -> np.ndarray:
+        """The row that stands for each set of copies: one that has answers, or else the first."""
+        answered = np.zeros(len(self.ids), bool)
+        answered[[row for _, row in self.ledger.tallies]] = True
+        order = self.rows.keys.argsort().to_numpy()
+        order = order[np.argsort(~answered[order], kind="stable")]
+        leads = np.zeros(len(order), bool)
+        leads[order[np.unique(self.rows.items[order], return_index=True)[1]]] = True
+        return leads
+
+    def unlabelled(self, column: str) -> np.ndarray:
+        return ~self._any_copy(~np.isnan(self.ledger.values(column)))[self.rows.items] & self.leads
+
+    def skipped(self, column: str) -> np.ndarray:
+        return self._is("skipped", column, mine=True)[self.rows.items]
+
+    def reviewed(self, column: str) -> np.ndarray:
+        """The rows that were offered to this rater as likely mislabelled, and labelled again."""
+        return self._is("reviewed", column, mine=True)[self.rows.items]
+
+    def disputes(self, column: str) -> np.ndarray:
+        """The ties, and the corrections that this rater can check, not having seen the verdict."""
+        rows = np.flatnonzero(self.ledger.disputed(column) & self.leads)
+        tallies = (self.tally(row, column) for row in rows.tolist())
+        is_open = [
+            one.all.tied
+            or not one.corrected
+            or not (row in self.seen or one.saw_verdict(self.rater))
+            for row, one in zip(rows, tallies, strict=True)
+        ]
+        return rows[np.array(is_open, bool)]
 
     def give(
-        self, row: int, action: Action, rule: str | None = None, picked: Picked = "by hand"
+        self,
+        row: int,
+        action: Answer,
+        column: str = "label",
+        picked: Picked = "by hand",
+        grade: float | None = None,
     ) -> None:
-        """Save a pass, a fail, a skip or a clearing. Nothing changes unless it was saved."""
-        old = self.column(rule)[row]
-        earlier = any(e.rule == rule and e.action in VERDICTS for e in self._about(row))
-        entries = []
-        if not earlier and not np.isnan(old):
-            targeted = LabelSample(self._given).targeted[row]
-            came: Picked = "data, targeted" if targeted else "data"
-            entries.append(
-                self._entry(row, "pass" if old else "fail", rule=rule, picked=came, rater=None)
+        """Save an answer from the workbench. Nothing changes unless it was saved."""
+        with self.saving(drawing=picked == "random") as entries:
+            tally = self.tally(row, column)
+            labelled = not np.isnan(self.ledger.values(column)[row])
+            voters = set(tally.all.cast)
+            second = bool(voters) and self.rater not in voters
+            fresh = (self.rater, column, row) in self._fresh
+            saw = row in self.seen or tally.saw_verdict(self.rater)
+            if picked == "mislabelled":
+                # Whoever knows the label can tell the verdict from the row's being offered.
+                saw |= not second
+            elif picked != "disputed":
+                # Nobody can tell whether the verdict on an earlier label has been seen since.
+                saw |= labelled and not second and not fresh
+            settles = picked == "disputed" or (
+                picked == "mislabelled" and bool(voters - {self.rater})
             )
-        if not earlier and np.isnan(old):
-            self._fresh.add((row, rule))
-        # Nobody can tell whether the verdict of a row that was labelled before has been seen.
-        saw = row in self.seen or (row, rule) not in self._fresh or picked == "mislabelled"
-        self._save(*entries, self._entry(row, action, rule=rule, picked=picked, saw_verdict=saw))
-        self.table = apply_entries(self._given, self.entries, self.keys, self.order)
+            fields = {"picked": picked, "saw_verdict": saw, "settles": settles, "grade": grade}
+            entries += self.answer(row, action, column, **fields)
+            if picked == "random":
+                entries += self.passed_over([row], column)
+        self._fresh.add((self.rater, column, row))
+
+    def answer(self, row: int, action: Answer, column: str, **fields: Any) -> list[Entry]:
+        """The entry of an answer, after a record of any labels that the row came with."""
+        implied = ["label"] if column == RATING and self.ledger.cutoff is not None else []
+        came = [entry for name in (column, *implied) for entry in self._came_with(row, name)]
+        return [*came, self.entry(row, action, column, **fields)]
+
+    def passed_over(self, answered: list[int], column: str) -> list[Entry]:
+        """Draws of the targeted rows that come next to these in the random order.
+
+        They aren't offered again, and the sample would lack hard rows without them.
+        """
+        targeted = self.ledger.targeted(column) & ~np.isnan(self.ledger.values(column))
+        if not targeted.any():
+            return []
+        order = self.waiting(column, again=True)
+        neighbours = pd.Series(order).mask(targeted[order]).ffill().bfill()
+        reached = targeted[order] & (neighbours.isin(answered) | neighbours.isna()).to_numpy()
+        return [self.entry(row, "draw", column) for row in order[reached]]
+
+    def entry(self, row: int, action: Action, column: str = "label", **fields: Any) -> Entry:
+        which = {
+            "row": self.rows.keys.iloc[row],
+            "content": self.rows.contents.iloc[row],
+            "cells": self.rows.marks[row].cells,
+            "id": self.ids.iloc[row],
+            "session": self._sessions,
+            "rating": column == RATING,
+            "rule": column.removeprefix("label.") if column.startswith("label.") else None,
+        }
+        return Entry(**which | {"action": action, "rater": self.rater} | fields)
+
+    @contextmanager
+    def saving(self, *, drawing: bool = False) -> Iterator[list[Entry]]:
+        """Yield a list, whose entries are saved together while other writers wait.
+
+        `drawing` says that rows are drawn at random, and records what there was to draw from.
+        """
+        with self._file.locked():
+            self.sync()
+            entries: list[Entry] = []
+            yield entries
+            if entries:
+                entries += (self.entry(row, "draw", rater=None) for row in self.ledger.inferred)
+                entries[0] = entries[0].model_copy(update={"batches": self._new_batches(drawing)})
+                self._file.append(entries)
+                self.ledger.inferred = []
+                self.ledger.batches = [batch for batch in self.ledger.batches if batch.recorded]
+                self.sync()
+
+    def notes(self, row: int) -> dict[str, str]:
+        """Each rater's note on a row. In format 1, all shared one: it goes under no name."""
+        latest: dict[str, str] = {}
+        for entry in self.ledger.others["note"].get(row, ()):
+            latest[entry.rater or "" if entry.format > 1 else ""] = entry.note or ""
+        return latest
 
     def note(self, row: int) -> str:
-        return next((e.note or "" for e in self._about(row)[::-1] if e.action == "note"), "")
+        notes = self.notes(row)
+        return notes.get(self.rater, notes.get("", ""))
 
     def set_note(self, row: int, text: str) -> None:
         if text != self.note(row):
-            self._save(self._entry(row, "note", note=text))
-
-    def skipped(self, rule: str | None = None) -> np.ndarray:
-        given = (e for e in self.entries if e.rule == rule and e.action in VERDICTS)
-        last = {entry.row: entry.action for entry in given}
-        return self.keys.isin([key for key in last if last[key] == "skip"]).to_numpy()
-
-    def reviewed(self) -> np.ndarray:
-        """The rows that were offered as likely mislabelled, and labelled again."""
-        return self.keys.isin([e.row for e in self.entries if e.picked == "mislabelled"]).to_numpy()
+            with self.saving() as entries:
+                entries.append(self.entry(row, "note", note=text))
 
     def looks(self) -> list[str | None]:
-        """The fingerprint of the scorecard at each final check of these rows, oldest first."""
-        looks = [entry for entry in self.entries if entry.action == "look"]
-        ours = pd.Index([look.row for look in looks], "str").isin(self.keys)
-        return [look.scorecard for look, counts in zip(looks, ours, strict=True) if counts]
+        """The fingerprint of the scorecard at each final check of these rows."""
+        beside = label_file_path(self.source)
+        # A file that isn't the data's own may serve several sets of data.
+        ours = bool(self.ledger.tallies) or (beside is not None and beside.absolute() == self.path)
+        looks = self.ledger.others["look"]
+        known = (
+            ours or any(row >= 0 for row in looks) or any(len(b.rows) for b in self.ledger.batches)
+        )
+        return [look.scorecard for row in looks for look in looks[row] if known]
 
     def add_look(self, row: int, fingerprint: str) -> None:
-        """Count a final check. One of its rows ties it to this data."""
-        self._save(self._entry(row, "look", scorecard=fingerprint))
+        """Count a final check. A record of the rows ties it to this data, whichever of them go."""
+        with self.saving(drawing=True) as entries:
+            entries.append(self.entry(row, "look", scorecard=fingerprint))
 
-    def _about(self, row: int) -> list[Entry]:
-        key = self.keys.iloc[row]
-        return [entry for entry in self.entries if entry.row == key]
+    def _new_batches(self, drawing: bool) -> tuple[str, ...]:
+        """What the file doesn't say yet of the rows that there are to draw from."""
+        ledger = self.ledger
+        batches = [batch.rows for batch in ledger.batches if not batch.recorded]
+        if drawing or ledger.inferred:
+            # Rows that have gone may only be filtered out, and come back having had fewer chances.
+            known = self._no_items()
+            for batch in ledger.batches:
+                known[self.rows.items[batch.rows]] |= batch.whole
+            batches.append(np.flatnonzero(~known[self.rows.items]))
+        marks = self.rows.marks
+        return tuple(" ".join(str(marks[row]) for row in rows) for rows in batches if len(rows))
 
-    def _entry(self, row: int, action: Action, **fields: object) -> Entry:
-        which = {"row": self.keys.iloc[row], "id": self.ids.iloc[row], "session": self._sessions}
-        return Entry(**which | {"action": action, "rater": self.rater} | fields)
+    def _came_with(self, row: int, column: str) -> list[Entry]:
+        if (column, row) in self.ledger.tallies:
+            return []
+        frame, prefix = self.rows.frame, rater_column(column, "")
+        names = [name for name in frame if prefix and name.startswith(prefix)]
+        cells = {name.removeprefix(prefix or ""): frame[name].iloc[row] for name in names}
+        cells[None] = self.ledger.values(column)[row]
+        if not (cells := {rater: cell for rater, cell in cells.items() if pd.notna(cell)}):
+            return []
+        picked = "data, targeted" if targeted_rows(frame, column)[row] else "data"
+        entries = []
+        for rater, cell in cells.items():
+            action: Answer = "grade" if column == RATING else "pass" if cell else "fail"
+            grade = cell * self.ledger.sign if column == RATING else None
+            entries.append(self.entry(row, action, column, picked=picked, rater=rater, grade=grade))
+        return entries
 
-    def _save(self, *entries: Entry) -> None:
-        append_entries(self.path, entries)
-        self.entries += entries
+    def _track(self, row: int, entry: Entry) -> None:
+        item, rater = self.rows.items[row], entry.rater or ""
+        if entry.action == "offer":
+            self._status["offered", entry.column, rater][item] = True
+        elif entry.action in ANSWERS and not entry.from_data:
+            changes = {"skipped": entry.action == "skip"}
+            if entry.action != "skip":
+                changes["answered"] = entry.value is not None
+            if entry.format == 1:
+                changes["old"] = entry.action != "clear"
+            if entry.picked == "mislabelled":
+                changes["reviewed"] = True
+            for status, value in changes.items():
+                self._status[status, entry.column, rater][item] = value
+
+    def _is(self, status: str, column: str, *, mine: bool) -> np.ndarray:
+        """The items that have a status for this rater, or for any other."""
+        found = self._no_items()
+        for (kind, question, rater), items in self._status.items():
+            if (kind, question, rater == self.rater) == (status, column, mine):
+                found |= items
+        return found
+
+    def _any_copy(self, rows: np.ndarray) -> np.ndarray:
+        items = self._no_items()
+        items[self.rows.items[rows]] = True
+        return items
+
+    def _no_items(self) -> np.ndarray:
+        return np.zeros(len(self.ids), bool)
 
 
 def _user() -> str:

@@ -201,6 +201,6 @@ def _attach_labels(runs: Measurements, label_file: PathLike | None) -> Measureme
         Table(runs.table, runs.source),
         label_file,
         sessions=runs.lowest is not None,
-        keys=lambda: runs.keys,
+        runs=runs,
     )
     return runs._with(table=table.frame, source=table.source)

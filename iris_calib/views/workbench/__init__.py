@@ -1,4 +1,4 @@
-"""The workbench. `state`, `labels`, `queue`, `check` and `evidence` hold no widgets."""
+"""The workbench. `state`, `queue`, `progress` and `check` hold no widgets."""
 
 from iris_calib.views.workbench.bench import Workbench
 

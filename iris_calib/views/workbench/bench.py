@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any, Unpack
 from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.files import PathLike
 from iris_calib._utils.signatures import spelled_out
+from iris_calib.labels.draws import SHARED
+from iris_calib.labels.sheet import Scale, scale_of
 from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
@@ -30,6 +32,8 @@ class Workbench(Shown):
         hold_back: float = 0.2,
         label_file: PathLike | None = None,
         rater: str | None = None,
+        shared: float = SHARED,
+        grades: str | Scale | None = None,
         **options: Unpack[Measuring],
     ) -> None:
         """Tune a scorecard by hand, see why rows pass or fail, and label them, in JupyterLab.
@@ -43,7 +47,11 @@ class Workbench(Shown):
             hold_back: The share of groups that is kept out of sight for the final check.
             label_file: Where labels are saved. By default beside the data's file, or, for data that
                 has none, in the working folder.
-            rater: The name saved with each label. By default, your login name.
+            rater: The name saved with each label. By default, your login name. The Label tab
+                asks for it too.
+            shared: The share of a person's random rows that everyone gets, to measure agreement.
+            grades: The scale, such as "0-10", to start the Label tab on grades. It is 1-5 if
+                grades are only chosen there.
 
         Example:
             >>> bench = ic.Workbench("dataset:support")  # Shown by a cell that ends in `bench`.
@@ -52,7 +60,8 @@ class Workbench(Shown):
             0.9
         """
         runs = measure(runs, scorecard, **options)
-        self._state = State(runs, LabelStore(runs, label_file, rater), hold_back)
+        labels, scale = LabelStore(runs, label_file, rater, shared), scale_of(grades)
+        self._state = State(runs, labels, hold_back, scale)
         warn_of_leaks(self._state.visible)
 
     # Jupyter shows the class's docstring, and only the constructor's gains the shared options.
@@ -70,6 +79,8 @@ class Workbench(Shown):
     @property
     def runs(self) -> Measurements:
         """All the rows, the held-back ones too, with the current labels and scorecard."""
+        if self._state.labels.sync():
+            self._state.count_labels()
         return self._state.scores.runs._with(scorecard=self.scorecard)
 
     def auto_tune(self) -> "Fit":

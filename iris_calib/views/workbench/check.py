@@ -70,7 +70,7 @@ def final_check(state: State) -> FinalCheck:
         state.card,
         held.summary(now.passed),
         held.summary(start.passed),
-        difference(right_now, right_before, held.groups),
+        difference(right_now, right_before, held.groups, weights=held.design),
         len(looks),
         f"Optimistic: {', and '.join(reasons)}." if reasons else "",
         now.runs.source.caveat,

@@ -5,79 +5,97 @@ from typing import Literal
 import numpy as np
 
 from iris_calib.analysis import picking
-from iris_calib.labels.label_file import Action
-from iris_calib.views.workbench.state import State
+from iris_calib.labels.label_file import Answer
+from iris_calib.views.workbench.state import GRADE, State, column_of
 
-Order = Literal["random", "informative", "mislabelled"]
+Order = Literal["random", "informative", "mislabelled", "disputed"]
 
 
 class Queue:
-    """`row` is on offer, or None when none is left. The question is about `rule`, or the row."""
+    """`row` is on offer, or None when none is left. `rule` is a rule's name, `GRADE` or None."""
 
     def __init__(self, state: State) -> None:
         self.state = state
         self.order: Order = "random"
-        self.rule: str | None = None
+        self.rule: str | None = GRADE if state.scale else None
         self.row: int | None = None
         self.picked: Order = "random"
-        self.trail: list[tuple[int, Order]] = []
-        self._passed_over: set[tuple[int, str | None]] = set()
+        self.trail: list[tuple[int, Order, str | None]] = []
+        self._passed_over: dict[tuple[str, str], list[int]] = {}
         self.advance()
 
     @property
-    def label(self) -> bool | None:
-        """The label to show with the row. A second opinion is given without sight of the first."""
-        if self.row is None:
-            return None
+    def column(self) -> str:
+        return column_of(self.rule)
+
+    @property
+    def label(self) -> float | None:
+        """The rater's own answer. Nobody else's is shown, nor one that is being given again."""
         labels = self.state.labels
-        if self.picked == "mislabelled" and not labels.reviewed()[self.row]:
+        if self.row is None or (self.picked != "random" and self.row in self._open()):
             return None
-        value = labels.column(self.rule)[self.row]
-        return None if np.isnan(value) else bool(value)
+        return labels.own(self.row, self.column)
 
     def waiting(self) -> np.ndarray:
         """The rows still to offer, in order."""
-        state, labels = self.state, self.state.labels
-        is_open = np.ones(len(labels.order), bool)
-        is_open[[row for row, rule in self._passed_over if rule == self.rule]] = False
-        # Only the random order reaches the held-back rows: the others would use their scores.
-        if self.order != "random":
-            is_open &= state.in_view
-        if self.order == "mislabelled":
-            is_open &= ~labels.reviewed()
-            return picking.mislabelled(state.scores, labels.order[is_open[labels.order]])
-        is_open &= np.isnan(labels.column(self.rule))
-        rows = labels.order[is_open[labels.order]]
+        rows, scores, labels = self._open(), self.state.scores, self.state.labels
         if self.order == "informative":
-            rows = picking.informative(state.scores, rows)
-        return rows[np.argsort(labels.skipped(self.rule)[rows], kind="stable")]
+            rows = picking.informative_about(scores, rows, self.column)
+            rows = rows[np.argsort(labels.skipped(self.column)[rows], kind="stable")]
+        elif self.order == "mislabelled":
+            rows = picking.mislabelled(scores, rows, self.column, labels.column(self.column))
+        return rows[~np.isin(rows, self._skips)]
 
     def choose(self, order: Order) -> None:
-        self.order, self.rule = order, None
+        self.order = order
+        if self.state.labels.sync():
+            self.state.count_labels()
         self.advance()
 
     def ask(self, rule: str | None) -> None:
-        """Ask about one rule, or about the whole row. The row stays, and the next are random."""
-        self.order, self.rule = "random", rule
-        if self.row is None or self.picked == "mislabelled":
-            self.advance()
+        self.rule = rule
+        self.advance()
 
-    def answer(self, action: Action) -> None:
+    def sign_in(self, rater: str) -> None:
+        self.state.labels.sign_in(rater)
+        self.trail = []
+        self.advance()
+
+    def answer(self, action: Answer, grade: float | None = None) -> None:
         """Save the answer and move on. Clearing stays on the row, and a skip erases no label."""
         if (row := self.row) is None:
             return
-        if action != "skip" or np.isnan(self.state.labels.column(self.rule)[row]):
-            self.state.label(row, action, self.rule, self.picked)
+        labels = self.state.labels
+        first = self.picked in ("random", "informative") and labels.own(row, self.column) is None
+        if action != "skip" or first:
+            labels.give(row, action, self.column, self.picked, grade)
         if action == "skip":
-            self._passed_over.add((row, self.rule))
+            self._skips.append(row)
         if action != "clear":
-            self.trail.append((row, self.picked))
+            self.trail.append((row, self.picked, self.rule))
             self.advance()
+        self.state.count_labels()
 
     def back(self) -> None:
         if self.trail:
-            self.row, self.picked = self.trail.pop()
+            self.row, self.picked, self.rule = self.trail.pop()
 
     def advance(self) -> None:
         waiting = self.waiting()
         self.row, self.picked = int(waiting[0]) if len(waiting) else None, self.order
+
+    @property
+    def _skips(self) -> list[int]:
+        return self._passed_over.setdefault((self.state.labels.rater, self.column), [])
+
+    def _open(self) -> np.ndarray:
+        labels, column = self.state.labels, self.column
+        if self.order == "random":
+            return labels.waiting(column)
+        if self.order == "disputed":
+            return labels.disputes(column)
+        is_open = labels.unlabelled(column)
+        if self.order == "mislabelled":
+            is_open = ~labels.reviewed(column)
+        # These orders go by the scores, so they keep off the held-back rows.
+        return labels.shuffled[(is_open & self.state.in_view)[labels.shuffled]]

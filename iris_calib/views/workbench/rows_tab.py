@@ -5,10 +5,10 @@ from functools import partial
 import ipywidgets as w
 import numpy as np
 
-from iris_calib.labels.label_file import Action
+from iris_calib.labels.label_file import Answer
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.views import evidence
 from iris_calib.views.sessions import SessionTree
-from iris_calib.views.workbench import evidence
 from iris_calib.views.workbench.controls import Desk, Pager, column, parts, row, show, text
 from iris_calib.views.workbench.state import CELLS
 
@@ -27,7 +27,7 @@ class RowsTab:
         self.reveal = desk.check("Show personal data", lambda _: self._explain())
         self.detail = text("", "scroll")
         self.relabel = {
-            action: desk.button(action.capitalize(), partial(self._label, action))
+            action: desk.button(action.capitalize(), partial(self._label, action), "", "answer")
             for action in ("pass", "fail", "clear")
         }
         hint = "Estimates keep the first label, since you have now seen the verdict."
@@ -91,11 +91,17 @@ class RowsTab:
             passed=scores.passed[row],
             undecided=scores.undecided[row],
             label=state.label_values[row],
+            votes=state.labels.table.filter(regex=r"^rater\.").iloc[row].dropna().to_dict(),
+            notes=state.labels.notes(row),
             texts=evidence.texts(runs, row, reveal=reveal),
             lines=evidence.lines(runs, row, reveal=reveal),
         )
 
-    def _label(self, action: Action) -> None:
-        name = self.state.labels.ids.iloc[self.rows.value]
-        self.state.label(self.rows.value, action)
-        self.desk.say(f"Saved the label of row {name} in {self.state.labels.path.name}.")
+    def _label(self, action: Answer) -> None:
+        labels, row = self.state.labels, self.rows.value
+        self.state.label(row, action)
+        outcome = labels.tally(row).outcome
+        if not outcome and action != "clear" and not labels.fair()[row]:
+            outcome = "It trains auto-tune. The figures leave it out, as it wasn't drawn at random."
+        saved = f"Saved the label of row {labels.ids.iloc[row]} in {labels.path.name}."
+        self.desk.say(f"{saved} {outcome}", "warning" if outcome else "")

@@ -52,8 +52,11 @@ class Screen:
         colours = f".ic-bench {{--accepted: {style.ACCEPTED}; --rejected: {style.REJECTED}}}"
         sheet = files(__package__).joinpath("workbench.css").read_text("utf-8")
         styles = styled(w.HTML(f"<style>{colours}{sheet}</style>"), "styles")
+        script = files(__package__).joinpath("keys.js").read_text("utf-8")
+        shown = {"output_type": "display_data", "data": {"application/javascript": script}}
+        keys = styled(w.Output(outputs=(shown | {"metadata": {}},)), "styles")
         self.widget = column(
-            [styles, self.overview.widget, toolbar, desk.status, self.tabs], "bench"
+            [styles, keys, self.overview.widget, toolbar, desk.status, self.tabs], "bench"
         )
         # Or JupyterLab would read a user's dollar signs as mathematics.
         self.widget.add_class("mathjax_ignore").add_class("tex2jax_ignore")

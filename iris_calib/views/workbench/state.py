@@ -13,7 +13,10 @@ from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike, protect
 from iris_calib.analysis import picking
 from iris_calib.data.identity import hash_to_unit
-from iris_calib.labels.label_file import Action, Picked
+from iris_calib.data.table import RATING
+from iris_calib.labels.columns import label_column
+from iris_calib.labels.label_file import Answer, Picked
+from iris_calib.labels.sheet import Scale
 from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
@@ -21,6 +24,7 @@ from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import measure
 from iris_calib.stats.agreement import VerdictSummary, summarise
+from iris_calib.stats.design import Design
 from iris_calib.tuning.remember import remember_data
 
 if TYPE_CHECKING:
@@ -36,6 +40,8 @@ CELLS = {
 }
 # Changes to one setting that follow each other within this many seconds are one drag.
 DRAG = 1.0
+# Stands where a rule's name would, when the question is the row's grade.
+GRADE = "(grade)"
 
 
 @dataclass(frozen=True)
@@ -45,18 +51,21 @@ class LabelledRows:
     rows: np.ndarray
     labels: np.ndarray
     groups: np.ndarray
+    design: Design
 
     def summary(self, passed: np.ndarray) -> VerdictSummary:
-        return summarise(self.labels, passed[self.rows], self.groups)
+        return summarise(self.labels, passed[self.rows], self.groups, weights=self.design)
 
 
 class State:
     """Arrays cover all rows. Whatever is shown is first cut down to the rows `in_view`."""
 
-    def __init__(self, runs: Measurements, labels: LabelStore, hold_back: float) -> None:
+    def __init__(
+        self, runs: Measurements, labels: LabelStore, hold_back: float, scale: Scale | None
+    ) -> None:
         if not 0 <= hold_back < 1:
             raise InputError(f"hold_back is {hold_back:g}. Give a share below 1, such as 0.2.")
-        self.labels = labels
+        self.labels, self.scale = labels, scale
         self._groups, names = pd.factorize(runs.groups)
         # Saved scorecards and counted looks rest on this draw: never change it.
         self.in_view = (hash_to_unit(names.tolist(), "held back") >= hold_back)[self._groups]
@@ -70,7 +79,7 @@ class State:
         self.start = self.scores = Scores(self._steps[0])
         self._passed_before = self.start.passed
         self.ran = _ran(runs)
-        self._count_labels()
+        self.count_labels()
 
     @property
     def card(self) -> Scorecard:
@@ -162,15 +171,17 @@ class State:
         self.scorecard.save(path)
 
     def label(
-        self, row: int, action: Action, rule: str | None = None, picked: Picked = "by hand"
+        self, row: int, action: Answer, rule: str | None = None, picked: Picked = "by hand"
     ) -> None:
-        self.labels.give(row, action, rule, picked)
-        self._count_labels()
+        self.labels.give(row, action, column_of(rule), picked)
+        self.count_labels()
 
     def sample(self, rows: np.ndarray) -> LabelledRows:
-        labels = self._labelled(self._steps[0]).label_sample.fair()
+        sample = self._labelled(self._steps[0]).label_sample
+        labels = sample.fair()
         chosen = np.flatnonzero(rows & labels.notna().to_numpy())
-        return LabelledRows(chosen, labels.iloc[chosen].to_numpy(bool), self._groups[chosen])
+        given = labels.iloc[chosen].to_numpy(bool)
+        return LabelledRows(chosen, given, self._groups[chosen], sample.design[chosen])
 
     def shares(self) -> tuple[dict[str, float], dict[str, float]]:
         """Each rule's and each dimension's share of the score, on a row where no rule skips.
@@ -209,7 +220,7 @@ class State:
     def _labelled(self, runs: Measurements) -> Measurements:
         return runs._with(table=self.labels.table)
 
-    def _count_labels(self) -> None:
+    def count_labels(self) -> None:
         self.label_values = self.labels.column()
         self.fair = self.sample(self.in_view)
         self.at_start = self.fair.summary(self.start.passed)
@@ -227,6 +238,10 @@ class State:
         self.summary = self.fair.summary(self.scores.passed)
         for listener in self.listeners:
             listener()
+
+
+def column_of(rule: str | None) -> str:
+    return RATING if rule == GRADE else label_column(rule)
 
 
 def same_settings(a: Scorecard, b: Scorecard) -> bool:

@@ -37,7 +37,7 @@ def test_labels_are_saved_at_once_beside_the_untouched_data(unlabelled, card, cl
 
     note, saved, *_ = map(json.loads, LABELS.read_text().splitlines())
     assert (note["id"], note["note"]) == (f"r{first}", "too curt")
-    assert (saved["format"], saved["rater"], saved["picked"]) == (1, "kim", "random")
+    assert (saved["format"], saved["rater"], saved["picked"]) == (2, "kim", "random")
     assert abs(pd.Timestamp(saved["time"]) - pd.Timestamp.now("UTC")) < pd.Timedelta("5min")
     assert reread(card)["label"].dropna().to_dict() == {f"r{first}": True, f"r{second}": False}
     assert Path("runs.csv").read_bytes() == source
@@ -87,7 +87,7 @@ def test_a_line_cut_off_by_a_killed_kernel_costs_only_that_label(unlabelled, car
     ("line", "message"),
     [
         ("id,label", "line 1, isn't an entry"),
-        ('{"format": 2}', "Upgrade"),
+        ('{"format": 3}', "Upgrade"),
         ('{"format": 1, "row": "a", "action": "maybe"}', "line 1: action is 'maybe'"),
     ],
 )

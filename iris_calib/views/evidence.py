@@ -47,11 +47,17 @@ class Line:
 
 
 def texts(
-    runs: Measurements, row: int, *, reveal: bool = False, marked: bool = True
+    runs: Measurements,
+    row: int,
+    *,
+    reveal: bool = False,
+    marked: bool = True,
+    longest: int | None = LONGEST,
 ) -> dict[str, list[Piece]]:
     """The row's texts by title, with personal data masked unless `reveal` is set."""
     if runs.steps is not None:
-        return _transcript(runs.steps.hierarchy.frame, runs.table["session"].iloc[row], reveal)
+        session = runs.table["session"].iloc[row]
+        return _transcript(runs.steps.hierarchy.frame, session, reveal, longest)
     one = runs.take([row])
     rules = one.scorecard.rules
     # A scorecard's own PII rule may know patterns that the general mask doesn't.
@@ -70,7 +76,7 @@ def texts(
         if (text := _text(one.table, column)) is not None:
             is_output = column == "output"
             hidden = [] if reveal else pii_findings(text) + own * is_output
-            shown[title] = _pieces(text, marks * is_output, hidden)
+            shown[title] = _pieces(text, marks * is_output, hidden, longest)
     return shown
 
 
@@ -101,7 +107,9 @@ def preview(runs: Measurements, row: int, length: int = 60) -> str:
     return " ".join("".join(piece.text for piece in pieces).split())[:length]
 
 
-def _transcript(steps: pd.DataFrame, session: str, reveal: bool) -> dict[str, list[Piece]]:
+def _transcript(
+    steps: pd.DataFrame, session: str, reveal: bool, longest: int | None
+) -> dict[str, list[Piece]]:
     """A session's texts, step by step. An input that is repeated on each step is given once."""
     steps = steps[(steps["session"] == session).to_numpy()]
     shown, last_input = {}, None
@@ -110,7 +118,7 @@ def _transcript(steps: pd.DataFrame, session: str, reveal: bool) -> dict[str, li
             text = _text(steps.iloc[[step]], column)
             if text and not (column == "input" and text == last_input):
                 hidden = [] if reveal else pii_findings(text)
-                shown[f"{TITLES[column]} {step + 1}"] = _pieces(text, [], hidden)
+                shown[f"{TITLES[column]} {step + 1}"] = _pieces(text, [], hidden, longest)
                 last_input = text if column == "input" else last_input
     return shown
 
@@ -135,8 +143,10 @@ def _text(table: pd.DataFrame, column: str) -> str | None:
     return "\n".join(cell) if column == "expected" else cell
 
 
-def _pieces(text: str, marks: list[Finding], hidden: list[Finding]) -> list[Piece]:
-    end = min(len(text), LONGEST)
+def _pieces(
+    text: str, marks: list[Finding], hidden: list[Finding], longest: int | None
+) -> list[Piece]:
+    end = min(len(text), longest or len(text))
     marks, hidden = ([span for span in spans if span.start < end] for spans in (marks, hidden))
     cuts = {0, end, *(min(place, end) for span in (*marks, *hidden) for place in span[:2])}
     pieces: list[Piece] = []

@@ -1,0 +1,76 @@
+"""The commands for labelling without Jupyter, and for a team on several machines."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import iris_calib as ic
+from iris_calib.cli.app import app, show
+from iris_calib.cli.flags import Json
+from iris_calib.cli.inputs import Inputs, data_command
+from iris_calib.labels.draws import SHARED
+
+
+@data_command
+def sample(
+    inputs: Inputs,
+    rater: Annotated[str, Option(metavar="NAME", help="Whom the sheet is for.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="SHEET", help="The .xlsx or .csv file to write.")
+    ],
+    n: Annotated[int, Option("-n", "--n", help="How many rows.")] = 50,
+    grades: Annotated[
+        str | None, Option(metavar="1-5", help="Ask for grades on this scale.")
+    ] = None,
+    shared: Annotated[
+        float, Option(metavar="SHARE", help="The share of the rows that everyone gets.")
+    ] = SHARED,
+    show_personal_data: Annotated[
+        bool, Option("--show-personal-data", help="Leave personal data unmasked.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Write a person's next random rows as a sheet to label."""
+    inputs.protect(output)
+    sheet = ic.sample(
+        _measured(inputs),
+        n,
+        rater=rater,
+        output=output,
+        grades=grades,
+        shared=shared,
+        show_personal_data=show_personal_data,
+        label_file=inputs.reading.get("label_file"),
+    )
+    show(sheet, as_json)
+
+
+@data_command
+def add_labels(
+    inputs: Inputs,
+    filled: Annotated[Path, Argument(metavar="SHEET", help="The filled sheet.")],
+    rater: Annotated[str, Option(metavar="NAME", help="Who filled it in.")],
+    as_json: Json = False,
+) -> None:
+    """Add a filled sheet to the data's label file."""
+    label_file = inputs.reading.get("label_file")
+    show(ic.add_labels(_measured(inputs), filled, rater=rater, label_file=label_file), as_json)
+
+
+@app.command()
+def merge_labels(
+    files: Annotated[list[Path], Argument(metavar="FILES", help="The label files to take in.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The label file to add them to.")
+    ],
+    as_json: Json = False,
+) -> None:
+    """Merge label files from different machines."""
+    show(ic.merge_labels(files, output), as_json)
+
+
+def _measured(inputs: Inputs) -> "ic.Measurements":
+    """These commands may be the first to write the label file, so it needn't be there."""
+    return replace(inputs, reading=inputs.reading | {"label_file": None}).measure()

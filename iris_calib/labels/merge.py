@@ -1,0 +1,85 @@
+"""Label files from different machines, made into one."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from iris_calib._utils.display import Part, Shown, counted, listed
+from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import PathLike, replacing
+from iris_calib.labels.label_file import Entry, LabelFile
+
+
+@dataclass(frozen=True, repr=False)
+class Merged(Shown):
+    """What `merge_labels` returns.
+
+    Attributes:
+        path: The label file that was written.
+        entries: How many entries it now holds.
+        added: How many of them are new to it.
+        raters: Everyone who has a label in it.
+    """
+
+    path: str
+    entries: int
+    added: int
+    raters: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        return asdict(self)
+
+    def _parts(self) -> list[Part]:
+        by = f", with labels by {listed(self.raters, 12)}" if self.raters else ""
+        return [f"{self.path} gained {counted(self.added, 'line')}. It has {self.entries:,}{by}."]
+
+
+def merge_labels(files: Sequence[PathLike] | PathLike, output: PathLike) -> Merged:
+    """Add label files to another. The order doesn't matter, and merging again changes nothing.
+
+    Args:
+        files: The label files to take in, such as those of a team's other machines.
+        output: The label file to add them to or to create, such as "runs.csv.labels.jsonl".
+
+    Example:
+        >>> runs = pd.DataFrame({"id": ["a", "b"], "output": ["Yes.", "No."]})
+        >>> for name in ("rater-a", "rater-b"):
+        ...     sheet = pd.DataFrame({"id": ["a"], "label": ["pass"]})
+        ...     _ = ic.add_labels(runs, sheet, rater=name, label_file=f"{name}.jsonl")
+        >>> ic.merge_labels(["rater-a.jsonl", "rater-b.jsonl"], "team.jsonl").raters
+        ('rater-a', 'rater-b')
+    """
+    paths = [files] if isinstance(files, str | os.PathLike) else files
+    found: dict[tuple[Any, ...], Entry] = {}
+    for path in paths:
+        if not os.path.lexists(file := Path(path).expanduser()):
+            raise InputError(f"The label file {path} doesn't exist. Check the path.")
+        found |= _keyed(LabelFile(file))
+    target = LabelFile(Path(output).expanduser())
+    with target.locked():
+        own = _keyed(target)
+        found |= own
+        if len(found) > len(own):
+            with replacing(target.path) as draft, draft.open("wb") as merged:
+                merged.writelines(found[key].line.encode() for key in sorted(found))
+                merged.flush()
+                os.fsync(merged.fileno())
+    raters = {entry.rater for entry in found.values() if entry.rater and entry.value is not None}
+    return Merged(str(output), len(found), len(found) - len(own), tuple(sorted(raters)))
+
+
+def _keyed(file: LabelFile) -> dict[tuple[Any, ...], Entry]:
+    """Each entry under a key that sorts it by time, and that is the same in every file.
+
+    Format 1 kept only seconds, in which a row could be passed, failed and passed again.
+    """
+    keyed, before = {}, Counter[tuple[str, str]]()
+    for entry in file.read()[0]:
+        place = before[entry.time, entry.row] if entry.format == 1 else 0
+        keyed[entry.format, entry.time, place, entry.line] = entry
+        before[entry.time, entry.row] += 1
+    return keyed

@@ -1,0 +1,159 @@
+"""Knowing a labelled row again, in a file that has been changed or exported anew."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.data.copies import copy_numbers, telling_numbers
+from iris_calib.data.identity import (
+    content_keys,
+    digest,
+    number_keys,
+    row_keys,
+    score_columns,
+)
+from iris_calib.data.table import holds_labels
+
+
+class Mark(NamedTuple):
+    """What the label file keeps of a row. Format 1 kept only the key."""
+
+    key: str
+    content: str = ""
+    cells: str = ""
+
+    @classmethod
+    def of(cls, key: str, content: str = "", cells: str = "") -> Self:
+        """Shortened, since a batch lists every row. The key keeps the number of a twin."""
+        return cls(key[:10] + key[16:], content[:11], cells)
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        return cls(*text.split(".")[:3])
+
+    def __str__(self) -> str:
+        return ".".join(self)
+
+
+class Identified(Protocol):
+    """Measurements, which know their rows even where the texts were left behind."""
+
+    @property
+    def keys(self) -> pd.Series: ...
+    @property
+    def contents(self) -> pd.Series: ...
+    @property
+    def copies(self) -> pd.Series: ...
+
+
+# The parts to find a row by where no row has the whole mark, surest first.
+ATTEMPTS = (
+    ("content", "cells"),
+    ("key", "content"),
+    ("content",),
+    ("key",),
+)
+
+
+@dataclass(eq=False)
+class Rows:
+    """A table's rows, by position."""
+
+    frame: pd.DataFrame
+    runs: Identified | None = None
+    _found: dict[Mark, int] = field(default_factory=dict)
+
+    @cached_property
+    def keys(self) -> pd.Series:
+        # Labels help to tell twin rows apart, so the keys from before the labels were added stand.
+        if "label_row" in self.frame and self.frame["label_row"].notna().all():
+            return self.frame["label_row"]
+        return row_keys(self.frame) if self.runs is None else self.runs.keys
+
+    @cached_property
+    def contents(self) -> pd.Series:
+        return content_keys(self.frame) if self.runs is None else self.runs.contents
+
+    @cached_property
+    def items(self) -> np.ndarray:
+        """A number from 0 that copies share, and that any other row has to itself."""
+        copies = copy_numbers(self.frame, self.contents) if self.runs is None else self.runs.copies
+        return pd.factorize(np.where(copies < 0, -1 - np.arange(len(copies)), copies))[0]
+
+    @cached_property
+    def marks(self) -> list[Mark]:
+        return list(map(Mark.of, self.keys.tolist(), self.contents.tolist(), self._cells()))
+
+    def find(self, marks: Iterable[Mark]) -> list[int]:
+        """Each mark's row, or -1. Ask for all of a file's at once: together they show new ids."""
+        marks = list(marks)
+        wanted = {mark for mark in marks if mark not in self._found}
+        self._found.update((mark, self._exact[mark]) for mark in wanted if mark in self._exact)
+        if left := sorted(mark for mark in wanted if mark not in self._exact):
+            self._search(left, len(wanted))
+        return [self._found[mark] for mark in marks]
+
+    def _search(self, left: list[Mark], asked: int) -> None:
+        renumbered = self._is_renumbered(left, asked)
+        taken = set(self._found.values())
+        for parts in ATTEMPTS:
+            if not left or (renumbered and parts == ("key",)):
+                continue
+            candidates, places = self._by(parts), list(map(Mark._fields.index, parts))
+            for mark in left:
+                rows = candidates.get(tuple(mark[place] for place in places))
+                if rows and ("key" in parts or renumbered or self._is_telling(mark, rows[0])):
+                    # Equal rows are dealt out in turn, and the last takes any marks left over.
+                    while len(rows) > 1 and rows[-1] in taken:
+                        rows.pop()
+                    self._found[mark] = rows[-1]
+                    taken.add(rows[-1])
+            left = [mark for mark in left if mark not in self._found]
+        self._found.update(dict.fromkeys(left, -1))
+
+    def _is_renumbered(self, left: list[Mark], asked: int) -> bool:
+        """Whether rows of scores have new ids, as opposed to new scores under their old ids.
+
+        New scores match some row's by chance, but then about as many match none.
+        """
+        scored = [mark for mark in left if mark.content.startswith("n")]
+        if not scored:
+            return False
+        by_content = self._by(("content",))
+        matches = [by_content.get((mark.content,), []) for mark in scored]
+        moved = sum(
+            len(rows) == 1 and self.marks[rows[0]].key != mark.key
+            for mark, rows in zip(scored, matches, strict=True)
+        )
+        return moved >= max(5, asked / 4) + 6 * matches.count([])
+
+    def _is_telling(self, mark: Mark, row: int) -> bool:
+        return mark.content.startswith("t") or bool(self._telling_numbers[row])
+
+    @cached_property
+    def _telling_numbers(self) -> np.ndarray:
+        return telling_numbers(self.frame[score_columns(self.frame)])
+
+    @cached_property
+    def _exact(self) -> dict[Mark, int]:
+        return {mark: row for row, mark in reversed(list(enumerate(self.marks)))}
+
+    def _by(self, parts: tuple[str, ...]) -> dict[tuple[str, ...], list[int]]:
+        places = list(map(Mark._fields.index, parts))
+        found: dict[tuple[str, ...], list[int]] = {}
+        for row in self.keys.argsort().tolist()[::-1]:
+            found.setdefault(tuple(self.marks[row][place] for place in places), []).append(row)
+        return found
+
+    def _cells(self) -> list[str]:
+        """A hash of the cells that tell apart rows of the same content, the id aside."""
+        names = sorted(name for name in self.frame if not holds_labels(name))
+        cells = self.frame[names].drop(columns=["id", "input", "output"], errors="ignore")
+        numbers = cells.select_dtypes(["number", "bool", "boolean"])
+        words = [cells[n].astype("str").fillna("").tolist() for n in cells if n not in numbers]
+        rows = zip(number_keys(numbers).tolist(), *words, strict=True)
+        return [digest("\x1f".join(row))[:4] for row in rows]

@@ -1,0 +1,136 @@
+import io
+from pathlib import Path
+
+import openpyxl
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+LABELS = Path("runs.csv.labels.jsonl")
+
+
+def filled(n=10, **options):
+    sheet = ic.sample("runs.csv", n, rater="rater-a", **options).to_frame()
+    return sheet.assign(label=(["pass", "fail"] * n)[: len(sheet)])
+
+
+def verdicts(sheet):
+    return dict(zip(sheet["output"], sheet["label"] == "pass", strict=True))
+
+
+def test_a_workbook_goes_out_and_comes_back_half_filled_from_someone_else(team, cli):
+    source = Path("runs.csv").read_bytes()
+    cli("sample", "runs.csv", "-n", 10, "--rater", "rater-a", "-o", "sheet.xlsx")
+    book = openpyxl.load_workbook("sheet.xlsx")
+    page = book.active
+    assert [cell.value for cell in page[1]] == ["id", "input", "output", "label", "note", "key"]
+    (drop_down,) = page.data_validations.dataValidation
+    assert (drop_down.formula1, str(drop_down.sqref)) == ('"pass,fail"', "D2:D11")
+    assert page["C2"].alignment.wrap_text
+    page["D3"], page["D7"], page["E7"] = " Pass", "FAIL", "Too curt"
+    book.save("sheet.xlsx")
+    with pytest.raises(ic.InputError, match="would be lost"):
+        ic.sample("runs.csv", rater="rater-a", output="sheet.xlsx")
+
+    added = cli("add-labels", "runs.csv", "sheet.xlsx", "--rater", "rater-b", "--json").json
+    assert (added["added"], added["blank"], added["notes"]) == (2, 8, 1)
+    assert team.fair() == {page["C3"].value: True, page["C7"].value: False}
+    saved = LABELS.read_bytes()
+    assert ic.add_labels("runs.csv", "sheet.xlsx", rater="rater-b").unchanged == 2
+    assert (LABELS.read_bytes(), Path("runs.csv").read_bytes()) == (saved, source)
+    again = ic.sample("runs.csv", 12, rater="rater-a", output="sheet.xlsx").rows
+    assert {page[f"A{row}"].value for row in (2, 4, 5, 6, 8, 9)} < set(again["id"])
+
+
+def test_texts_stay_text_whole_and_masked(team):
+    long = "word " * 9000 + "end"
+    outputs = ["=1+1", "@SUM(A1)", "Write to jo.bloggs@gmail.com.", "Bell\x07 é", long]
+    team.write(team.rows(0, 5).assign(output=outputs, id=["=A1", "b", "c", "d", "e"]))
+    ic.sample("runs.csv", 5, rater="a", output="a.xlsx")
+    cells = [cell for row in openpyxl.load_workbook("a.xlsx").active for cell in row if cell.value]
+    assert {cell.data_type for cell in cells} == {"s"}
+    sheet = pd.read_excel("a.xlsx", index_col="id", engine="calamine")
+    assert sheet["output"]["=A1"] == "=1+1" and "gmail" not in sheet["output"]["c"]
+    assert "".join(sheet.filter(like="output").loc["e"]) == long
+
+    ic.sample("runs.csv", 5, rater="a", output="a.csv", show_personal_data=True)
+    sheet = pd.read_csv("a.csv", index_col="id")
+    assert sheet["output"][["'=A1", "b", "c"]].tolist() == ["'=1+1", "'@SUM(A1)", outputs[2]]
+    assert ic.add_labels("runs.csv", sheet.reset_index().assign(label="pass"), rater="a").added == 5
+
+
+def test_sheets_that_are_out_together_share_only_a_part(team):
+    first, second = (set(ic.sample("runs.csv", 50, rater=name).rows["id"]) for name in "ab")
+    assert 10 <= len(first & second) <= 14
+    assert not first & set(ic.sample("runs.csv", 50, rater="c", shared=0).rows["id"])
+
+
+@pytest.mark.parametrize("key", [True, False])
+def test_a_sheet_finds_rows_without_ids_after_the_data_has_grown(team, key):
+    team.write(team.rows(0, 50).drop(columns="id"))
+    sheet = filled()
+    team.write(team.rows(0, 80).drop(columns="id")[::-1])
+    back = sheet.sort_values("label").drop(columns=[] if key else "key")
+    back.rename(columns=str.upper).to_csv("back.csv", sep=";", index=False, encoding="utf-16")
+    ic.add_labels("runs.csv", "back.csv", rater="rater-a")
+    assert team.fair() == verdicts(sheet)
+    assert team.read().table["label_batch"].tolist() == [2] * 30 + [1] * 50
+
+
+@pytest.mark.parametrize("key", [True, False])
+def test_ids_may_come_back_as_a_spreadsheet_spells_them(team, key):
+    spelt = {"007": "7", "1e5": "1.00E+05", "2026-03-04": "3/4/2026", "1.50": "1.5", "true": "TRUE"}
+    if key:
+        spelt |= {"7": "7", "12345678901234567": "1.23457E+16", "1-2": "02. Jan", "MAR1": "46082"}
+    team.write(team.rows(0, len(spelt)).assign(id=list(spelt)))
+    sheet = filled(len(spelt))
+    back = sheet.assign(id=sheet["id"].map(spelt)).drop(columns=[] if key else "key")
+    ic.add_labels("runs.csv", back, rater="rater-a")
+    assert team.fair() == verdicts(sheet)
+
+
+def test_an_id_that_could_be_two_rows_is_refused(team):
+    team.write(team.rows(0, 2).assign(id=["007", "7"]))
+    sheet = pd.read_csv(io.StringIO(filled(2).drop(columns="key").to_csv(index=False)))
+    with pytest.raises(ic.InputError, match="'7' could be several rows"):
+        ic.add_labels("runs.csv", sheet, rater="rater-a")
+
+
+@pytest.mark.parametrize(
+    ("column", "cell", "message"),
+    [
+        ("label", "maybe", "column 'label', data row 4: 'maybe'"),
+        ("grade", "6", "data row 4, column 'grade': 6 is not from 1 to 5"),
+        ("grade", "good", "column 'grade', data row 4: 'good'"),
+        ("id", "r999", "data row 4, column 'id': 'r999'"),
+        ("key", "1e5", "data row 4, column 'key'"),
+    ],
+)
+def test_a_bad_cell_is_named_and_nothing_is_added(team, column, cell, message):
+    sheet, saved = filled(grades="1-5"), LABELS.read_bytes()
+    sheet.loc[3, column] = cell
+    with pytest.raises(ic.InputError, match=message):
+        ic.add_labels("runs.csv", sheet, rater="rater-a")
+    assert LABELS.read_bytes() == saved
+
+
+def test_rows_that_no_sample_drew_give_no_estimates(team):
+    mine = pd.DataFrame({"id": ["r1", "r2"], "label": "fail"})
+    assert ic.add_labels("runs.csv", mine, rater="a").targeted == 2
+    assert (team.read().labels.count(), team.fair()) == (2, {})
+    # They join the sample when the random order reaches them.
+    team.label("a", 198)
+    assert len(team.fair()) == 200
+
+
+def test_grades_become_ratings_and_labels_at_a_cut_off(team):
+    for rater, grade in (("a", "5"), ("b", "2")):
+        sheet = ic.sample("runs.csv", 5, rater=rater, grades="1-5", shared=1).to_frame()
+        ic.add_labels("runs.csv", sheet.assign(grade=grade), rater=rater)
+    bench = team.open("c", grades="1-5", shared=1)
+    (row,) = team.press(bench, 2)
+    sample = team.read().label_sample
+    assert sorted(sample.ratings().dropna()) == [3, 3.5, 3.5, 3.5, 3.5]
+    assert sample.grades.iloc[row].tolist() == [5, 2, 2] and team.fair() == {}
+    assert sorted(team.fair(label_cutoff=4).values()) == [False, True, True, True, True]

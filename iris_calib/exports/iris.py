@@ -102,6 +102,7 @@ def _left_behind(card: Scorecard, acting: dict[str, Rule], shared: dict[str, Rul
         "Weights of built-in rules": where(lambda r: r.weight != r.definition.weight),
         "Ramps": where(lambda r: r.ramp != Rule(kind=r.kind, threshold=r.threshold).ramp),
         "Options": where(lambda r: r.options != Rule(kind=r.kind).options),
+        "Being required": [name for name, rule in acting.items() if rule.required],
         "Dimension weights": list(card.dimensions),
         "Rules that don't count here, which Iris can't switch off, and their settings": [
             kind for kind in IRIS_RULES if all(rule.kind != kind for rule in acting.values())

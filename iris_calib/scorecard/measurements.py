@@ -58,6 +58,8 @@ class Measurements(Shown):
     lowest: pd.DataFrame | None = None
     highest: pd.DataFrame | None = None
     steps: "Steps | None" = None
+    # Where the rows are whole sessions, the share of each rule's steps that lack a value.
+    _gaps: pd.DataFrame | None = None
     _sampling: Sampling | None = None
     _taken_from: tuple[LabelSample, np.ndarray] | None = None
 

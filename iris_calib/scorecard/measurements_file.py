@@ -12,7 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from iris_calib._utils.display import listed
-from iris_calib._utils.errors import InputError, check_format
+from iris_calib._utils.errors import InputError, check_format, warn
+from iris_calib._utils.file_kinds import MEASUREMENTS
+from iris_calib._utils.file_kinds import MEASUREMENTS_MARK as MARK
 from iris_calib._utils.files import PathLike, protect, replacing
 from iris_calib.data.grouping import Grouping
 from iris_calib.data.identity import digest
@@ -25,8 +27,7 @@ if TYPE_CHECKING:
     from iris_calib.scorecard.measurements import Measurements
 
 FORMAT = 1
-MARK = b"iris_calib.measurements"
-PARTS = ("table", "values", "skips", "failed", "lowest", "highest")
+PARTS = ("table", "values", "skips", "failed", "lowest", "highest", "_gaps")
 # The columns that hold what the left-out texts said of each row. Older files have the first two.
 IDENTITY = {"key": "keys", "group": "_declared_groups", "content": "contents", "copy": "copies"}
 # A slice is a short name that rows share, such as a topic or a model. Other text is left out.
@@ -68,7 +69,7 @@ def save(runs: "Measurements", path: PathLike) -> None:
         about["sampling"] = runs._sampling.draw.model_dump(mode="json")
     arrow = pa.Table.from_pandas(frame)
     arrow = arrow.replace_schema_metadata(arrow.schema.metadata | {MARK: json.dumps(about)})
-    with replacing(path) as draft:
+    with replacing(path, MEASUREMENTS) as draft:
         pq.write_table(arrow, draft, compression="zstd")
 
 
@@ -135,11 +136,12 @@ def _fields(frame: pd.DataFrame, about: dict[str, Any], file: Path) -> dict[str,
     def part(name: str) -> Any:
         columns = frame.loc[:, frame.columns.str.startswith(f"{name}/")]
         columns = columns.set_axis(columns.columns.str.removeprefix(f"{name}/"), axis=1)
-        if name in ("lowest", "highest"):
+        if name in ("lowest", "highest", "_gaps"):
             return columns if len(columns.columns) else None
         return columns if name == "table" else columns[list(card.rules)]
 
     said = {f.name: _tuples(about["source"].get(f.name, f.default)) for f in fields(Source)}
+    said["notes"] = (f"Read from the measurements saved in {file.name}.", *said["notes"])
     source = replace(Source(**said), path=str(file))
     sampling = Sampling(Draw(**about["sampling"])) if "sampling" in about else None
     more = {"scorecard": card, "source": source, "_sampling": sampling}
@@ -152,7 +154,12 @@ def _tuples(value: Any) -> Any:
 
 def require_texts(runs: "Measurements", rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
-        if runs.source.texts_dropped and rule.column is None:
+        if not runs.source.texts_dropped or rule.column is not None:
+            continue
+        if rule.kind == "no_raw_error":
+            # It joined the default scorecard later, which must still serve for older files.
+            warn(f"{runs.source.path} holds no texts, so the rule {name!r} checks nothing.")
+        else:
             raise InputError(
                 f"{runs.source.path} holds no texts, and the rule {name!r} wasn't measured with "
                 "these options. Measure the original data with this scorecard."

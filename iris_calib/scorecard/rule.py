@@ -47,6 +47,8 @@ class Rule(Strict):
     direction: Direction = Field(default_factory=_inherited("direction"))
     ramp: tuple[Number, Number] = Field(default_factory=_derived_ramp)
     critical: StrictBool = Field(default_factory=_inherited("critical"))
+    # None is as False, except that tuning may set it.
+    required: StrictBool | None = None
     version: StrictInt = Field(default_factory=_inherited("version"))
     options: dict[str, Any] = Field(default_factory=dict)
 

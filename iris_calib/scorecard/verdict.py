@@ -1,18 +1,21 @@
 """The one definition of the score and the verdict."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from iris_calib._utils.display import Part, Shown
+from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib.data.identity import ids
+from iris_calib.scorecard.gaps import lacks, score_bounds
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import at_least
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import recognise
+
+RuleScores = Callable[[str], np.ndarray]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -38,18 +41,14 @@ class Scores(Shown):
     @cached_property
     def score(self) -> np.ndarray:
         """The Output Quality Score. NaN where no counted rule ran."""
-        if weights := self.scorecard.dimensions:
-            return self._mean([(weights.get(n, 0), s) for n, s in self.dimensions.items()])
-        return self._mean_of_rules(self.scorecard.counted)
+        if self.scorecard.dimensions:
+            return self._mean_of_dimensions(self.dimensions)
+        return self._mean_of_rules(self.scorecard.counted, self.rule_score)
 
     @cached_property
     def dimensions(self) -> dict[str, np.ndarray]:
         """The score in each dimension: the weighted mean of its rules."""
-        members: dict[str, list[str]] = {}
-        for name, rule in self.scorecard.rules.items():
-            if rule.weight:
-                members.setdefault(rule.dimension, []).append(name)
-        return {dimension: self._mean_of_rules(names) for dimension, names in members.items()}
+        return self._by_dimension(self.rule_score)
 
     @cached_property
     def vetoes(self) -> dict[str, np.ndarray]:
@@ -58,18 +57,40 @@ class Scores(Shown):
 
     @cached_property
     def undecided(self) -> np.ndarray:
-        """No counted rule ran, or a critical rule couldn't. These rows don't pass."""
-        return np.isnan(self.score) | self._unchecked
+        """No counted rule ran, a critical rule couldn't, or a required value could decide.
+
+        These rows don't pass.
+        """
+        return np.any([np.isnan(self.score), self._unchecked, *self.lacking.values()], axis=0)
+
+    @cached_property
+    def lacking(self) -> dict[str, np.ndarray]:
+        """Where each required rule has no value, and the verdict hangs on what is missing."""
+        if not self._missing:
+            return {}
+        within_reach = at_least(self._bounds[1], self.scorecard.threshold) & ~self.passed
+        open_rows = within_reach & ~np.any([self._no_rows, *self.vetoes.values()], axis=0)
+        found = {name: rows & open_rows for name, rows in self._missing.items()}
+        return {name: rows for name, rows in found.items() if rows.any()}
 
     @cached_property
     def blocked(self) -> np.ndarray:
         """A critical rule fired or couldn't run, so that no score would pass the row."""
-        return np.any([self._unchecked, *self.vetoes.values()], axis=0)
+        unknown = (rows for name, rows in self._missing.items() if name in self.vetoes)
+        return np.any([self._unchecked, *unknown, *self.vetoes.values()], axis=0)
+
+    @cached_property
+    def passes_up_to(self) -> np.ndarray:
+        """The highest threshold at which each row passes, and NaN where none would pass it.
+
+        That is its score, with each required rule that it lacks taken at its worst.
+        """
+        return np.where(self.blocked | np.isnan(self.score), np.nan, self._bounds[0])
 
     @cached_property
     def passed(self) -> np.ndarray:
         """The score reaches the threshold, and no critical rule blocks the row."""
-        return at_least(self.score, self.scorecard.threshold) & ~self.blocked
+        return at_least(self.passes_up_to, self.scorecard.threshold)
 
     @cached_property
     def optimistic(self) -> np.ndarray:
@@ -188,10 +209,49 @@ class Scores(Shown):
     @cached_property
     def _unchecked(self) -> np.ndarray:
         failed = [self.runs.failed[name].to_numpy(bool) for name in self.vetoes]
-        return np.any([np.zeros(len(self.runs), bool), *failed], axis=0)
+        return np.any([self._no_rows, *failed], axis=0)
 
-    def _mean_of_rules(self, names: list[str]) -> np.ndarray:
-        return self._mean((self.scorecard.rules[n].weight, self.rule_score(n)) for n in names)
+    @property
+    def _no_rows(self) -> np.ndarray:
+        return np.zeros(len(self.runs), bool)
+
+    @cached_property
+    def _missing(self) -> dict[str, np.ndarray]:
+        """The rows that lack each required rule, for the rules that matter and that any lacks."""
+        card = self.scorecard
+        deciding = {*card.counted, *self.vetoes}
+        names = (name for name, rule in card.rules.items() if rule.required and name in deciding)
+        return {name: rows for name in names if (rows := lacks(self.runs, name)).any()}
+
+    @cached_property
+    def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """The lowest and highest score that the missing required values could give."""
+        if not self._missing:
+            return self.score, self.score
+        bounds = {name: score_bounds(self.runs, name) for name in self._missing}
+
+        def total(side: int) -> np.ndarray:
+            def scores(name: str) -> np.ndarray:
+                return bounds[name][side] if name in bounds else self.rule_score(name)
+
+            if self.scorecard.dimensions:
+                return self._mean_of_dimensions(self._by_dimension(scores))
+            return self._mean_of_rules(self.scorecard.counted, scores)
+
+        return total(0), total(1)
+
+    def _by_dimension(self, scores: RuleScores) -> dict[str, np.ndarray]:
+        members: dict[str, list[str]] = {}
+        for name, rule in self.scorecard.rules.items():
+            if rule.weight:
+                members.setdefault(rule.dimension, []).append(name)
+        return {name: self._mean_of_rules(names, scores) for name, names in members.items()}
+
+    def _mean_of_dimensions(self, scores: dict[str, np.ndarray]) -> np.ndarray:
+        return self._mean((self.scorecard.dimensions.get(n, 0), s) for n, s in scores.items())
+
+    def _mean_of_rules(self, names: list[str], scores: RuleScores) -> np.ndarray:
+        return self._mean((self.scorecard.rules[name].weight, scores(name)) for name in names)
 
     def _mean(self, weighted: Iterable[tuple[float, np.ndarray]]) -> np.ndarray:
         """The weighted mean of the scores that exist."""
@@ -206,5 +266,12 @@ class Scores(Shown):
         return [
             f"{self.runs.source.name}: {self.runs.counted}. {self.passed.sum():,} "
             f"pass, {failed.sum():,} fail and {self.undecided.sum():,} are undecided. "
-            f"{self.runs.source.caveat or ''}"
+            f"{self.runs.source.caveat or ''}",
+            *describe_lacking({name: int(rows.sum()) for name, rows in self.lacking.items()}),
         ]
+
+
+def describe_lacking(counts: Mapping[str, int]) -> list[str]:
+    """A sentence on the rows that each required rule left undecided, if any did."""
+    named = [f"{name} ({counted(rows, 'row')})" for name, rows in counts.items()]
+    return [f"Undecided for lack of a required rule's value: {listed(named)}."] if named else []

@@ -8,7 +8,7 @@ import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib.scorecard.measurements import Measurements, require_ramps
-from iris_calib.scorecard.verdict import Scores
+from iris_calib.scorecard.verdict import Scores, describe_lacking
 from iris_calib.scoring.departures import Departures
 
 
@@ -25,6 +25,8 @@ class ScoredFile(Shown):
     critical_failures: Counter[str] = field(default_factory=Counter)
     # Rows on which a rule applied but couldn't run, by rule and reason.
     failed_to_run: dict[str, Counter[str]] = field(default_factory=dict)
+    # Rows that are undecided because a required rule has no value, by rule.
+    lacking: Counter[str] = field(default_factory=Counter)
     _departures: Departures = field(default_factory=Departures)
 
     @property
@@ -41,6 +43,7 @@ class ScoredFile(Shown):
         self.passed += other.passed
         self.undecided += other.undecided
         self.critical_failures += other.critical_failures
+        self.lacking += other.lacking
         self._departures.add(other._departures)
         for name, reasons in other.failed_to_run.items():
             self.failed_to_run.setdefault(name, Counter()).update(reasons)
@@ -54,7 +57,7 @@ class ScoredFile(Shown):
             parts.append(f"Critical failures: {_tally(self.critical_failures)}.")
         for name, reasons in self.failed_to_run.items():
             parts.append(f"{name} skipped {counted(reasons.total(), 'row')}: {_tally(reasons)}.")
-        return parts
+        return [*parts, *describe_lacking(self.lacking)]
 
 
 Scored = tuple[pd.DataFrame, ScoredFile]
@@ -74,6 +77,7 @@ def scored(runs: Measurements) -> Scored:
             name: Counter(runs.skips[name][runs.failed[name]].dropna().tolist())
             for name in runs.failed.columns[runs.failed.any()]
         },
+        lacking=Counter({name: int(rows.sum()) for name, rows in scores.lacking.items()}),
         _departures=Departures.of(runs),
     )
 

@@ -51,7 +51,7 @@ def roll_up(steps: Steps, card: Scorecard, table: pd.DataFrame) -> Measurements:
         part: pd.DataFrame({name: column[part] for name, column in columns.items()})
         .take(table.index)
         .set_axis(table.index)
-        for part in ("values", "skips", "failed", "lowest", "highest")
+        for part in ("values", "skips", "failed", "lowest", "highest", "_gaps")
     }
     source = steps.hierarchy.table.source
     return Measurements(table=table, scorecard=card, source=source, steps=steps, **parts)
@@ -82,6 +82,10 @@ def _aggregate(hierarchy: Hierarchy, metric: Metric, how: str) -> dict[str, obje
 
     failed = empty & (metric.skips is None)
     failed[hierarchy.session[metric.failures]] = True
+    gaps = np.zeros(count)
+    if len(metric.failures):
+        steps = np.unique(hierarchy.key(metric.level)[metric.failures], return_index=True)[1]
+        gaps += np.bincount(hierarchy.session[metric.failures[steps]], minlength=count)
     if metric.skips is None:
         skips = pd.Categorical.from_codes(empty - 1, ["blank"])
     else:
@@ -94,6 +98,7 @@ def _aggregate(hierarchy: Hierarchy, metric: Metric, how: str) -> dict[str, obje
         "failed": failed,
         "lowest": lowest,
         "highest": highest,
+        "_gaps": gaps / (gaps + sizes).clip(1),
     }
 
 

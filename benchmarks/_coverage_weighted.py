@@ -36,7 +36,7 @@ class Study:
         known = pd.Series(rng.random(TRAFFIC)).groupby(classes).rank().to_numpy() <= self.labels / 2
         everyone = np.ones(TRAFFIC, bool)
         if self.by in ("verdict", "batch"):
-            design = Design.stratified(classes, known, everyone)
+            design = Design.stratified(classes, known, everyone, everyone)
             rate = corrected_rate(accepted, known, passed, groups, 0.95, score, design)
         else:
             share = AcceptedShare(self.world.rate, np.zeros(TRAFFIC))

@@ -44,6 +44,8 @@ def contrasts(parts: dict[str, Sample]) -> list[Contrast]:
         a, b = means[first].align(means[second], "inner")
         # Pairing on a few shared groups would throw most of the rows away.
         paired = len(a) if len(a) > min(len(means[first]), len(means[second])) / 2 else 0
+        if parts[first].traffic_weights:
+            paired = 0  # A group's rows weigh differently in each slice.
         gap = partial(_paired, a, b) if paired else partial(_unpaired, parts[first], parts[second])
         strict = gap("passed", 1 - (1 - level) / comb(len(parts), 2))
         ahead = first if strict.above(0) else second if strict.below(0) else None
@@ -66,5 +68,10 @@ def _paired(a: pd.DataFrame, b: pd.DataFrame, measure: str, confidence: float) -
 def _unpaired(a: Sample, b: Sample, measure: str, confidence: float) -> Estimate:
     estimate = proportion if measure == "passed" else mean
     return unpaired_difference(
-        *(estimate(getattr(side.scores, measure), side.groups, confidence) for side in (a, b))
+        *(
+            estimate(
+                getattr(side.scores, measure), side.groups, confidence, weights=side.traffic_weights
+            )
+            for side in (a, b)
+        )
     )

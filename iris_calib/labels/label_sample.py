@@ -102,7 +102,8 @@ class LabelSample:
 
     def _design(self, labels: pd.Series) -> Design:
         overall = self.fair().fillna(self.given())
-        return design_of(self.table, self.sampling, overall, labels.notna().to_numpy())
+        distinct = ~np.isin(np.arange(len(labels)), self._copies.index[self._copies.duplicated()])
+        return design_of(self.table, self.sampling, overall, labels.notna().to_numpy(), distinct)
 
     def once(self, cells: pd.Series) -> pd.Series:
         """Labels or grades, with one left for each set of copies: their majority, or their mean."""

@@ -69,7 +69,11 @@ def traffic_rows(table: pd.DataFrame) -> np.ndarray:
 
 
 def design_of(
-    table: pd.DataFrame, sampling: Sampling | None, overall: pd.Series, labelled: np.ndarray
+    table: pd.DataFrame,
+    sampling: Sampling | None,
+    overall: pd.Series,
+    labelled: np.ndarray,
+    distinct: np.ndarray,
 ) -> Design:
     """The weights of the `labelled` rows, with a stratum for each class in each batch."""
     if sampling and sampling.accepted:
@@ -80,4 +84,4 @@ def design_of(
         if classes is not None:
             codes, names = pd.factorize(classes, use_na_sentinel=False)
             strata = strata * len(names) + codes
-    return Design.stratified(pd.factorize(strata)[0], labelled, traffic_rows(table))
+    return Design.stratified(pd.factorize(strata)[0], labelled, traffic_rows(table), distinct)

@@ -119,7 +119,7 @@ class Representation:
             return "Labels are weighted by the size of their batch." if self._weighted else None
         said = f"Sampled by {sampling.draw.by}: figures are weighted to speak for"
         if not (accepted := sampling.accepted):
-            return f"{said} all the rows, and counts aren't."
+            return f"{said} the traffic, and counts aren't."
         if accepted.value is None:
             return None
         if accepted.given:

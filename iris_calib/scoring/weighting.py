@@ -68,19 +68,35 @@ def resume_draw(runs: Measurements, draw: Draw) -> Measurements:
 
 def apply_draw(runs: Measurements, draw: Draw) -> Measurements:
     runs, all_labelled = runs._with(_sampling=None, _taken_from=None), runs.labels.notna().all()
+    labels = runs.label_sample.fair()
     if draw.by == "label":
+        if labels.isna().all():
+            return runs
+        _require_both(labels, labels, "label", runs)
         if draw.accepted_share is None and not all_labelled:
             runs = with_ranges(runs)
             return runs._with(_sampling=_by_label(runs, draw))
         share = AcceptedShare(draw.accepted_share, np.zeros(len(runs)), NO_TRAFFIC)
         return runs._with(_sampling=Sampling(draw, accepted=share))
     classes = _verdicts(runs, draw) if draw.by == "verdict" else _column(runs, draw.by)
+    if draw.by == "verdict" and len(set(classes)) > 1:
+        _require_both(pd.Series(classes == "pass", labels.index), labels, "verdict", runs)
     if all_labelled:
         warn(
             f"Every row of {runs.source.name} is labelled, so sampling by {draw.by} changes no "
             "figure. If these rows were drawn from more, add the unlabelled ones."
         )
     return runs._with(_sampling=Sampling(draw, classes))
+
+
+def _require_both(passes: pd.Series, labels: pd.Series, by: str, runs: Measurements) -> None:
+    """Half of the confusion matrix would be empty, which looks like a perfect figure."""
+    if len(kinds := passes[labels.notna()].unique()) == 1:
+        has, lacks = ("pass", "fail") if kinds[0] else ("fail", "pass")
+        raise InputError(
+            f"Every random label in {runs.source.name} is on a row whose {by} is {has}. To speak "
+            f"for the traffic, label some whose {by} is {lacks} too."
+        )
 
 
 def _fits(runs: Measurements, draw: Draw) -> bool:

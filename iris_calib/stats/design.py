@@ -39,15 +39,21 @@ class Design:
         return cls(np.asarray(weights, float), none.astype(int), none, none, none)
 
     @classmethod
-    def stratified(cls, strata: np.ndarray, labelled: np.ndarray, traffic: np.ndarray) -> Self:
-        """Each label stands for its stratum's `traffic` rows. The labels' mean weight is 1."""
+    def stratified(
+        cls, strata: np.ndarray, labelled: np.ndarray, traffic: np.ndarray, distinct: np.ndarray
+    ) -> Self:
+        """Each label stands for its stratum's `traffic` rows. The labels' mean weight is 1.
+
+        Only the `distinct` rows, which copy no other, make a stratum's size better known.
+        """
         drawn = np.bincount(strata, labelled)[strata]
         sizes = np.maximum(np.bincount(strata, traffic)[strata], drawn.clip(1))
         weights = np.ones(len(strata))
         if (covered := drawn > 0).any():
             weights[covered] = sizes[covered] / drawn[covered]
             weights[covered] /= weights[labelled].mean()
-        return cls(weights, strata, drawn, 1 - drawn / sizes, np.zeros(len(strata)))
+        known = 1 - drawn / np.maximum(np.bincount(strata, distinct)[strata], drawn.clip(1))
+        return cls(weights, strata, drawn, known, np.zeros(len(strata)))
 
     @classmethod
     def by_label(cls, strata: np.ndarray, labelled: np.ndarray, accepted: "AcceptedShare") -> Self:

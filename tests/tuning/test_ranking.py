@@ -101,6 +101,12 @@ def test_tuning_to_labels_gives_a_held_out_correlation_too():
     assert found.spearman.value != found.in_sample.spearman.value
 
 
+def test_tuning_by_hand_leaves_only_the_held_back_ratings_held_out():
+    bench = ic.Workbench(world(90), scores="*", columns=STARS)
+    bench.scorecard = bench.scorecard.with_rule("judge", weight=5)
+    assert 0 < accuracy(world(90), bench.scorecard).ratings.spearman.n < 45
+
+
 def test_shuffled_ratings_claim_nothing():
     frames = [world(90, seed, noise=20) for seed in range(3)]
     frames = [frame.assign(stars=frame["stars"].to_numpy()[::-1]) for frame in frames]

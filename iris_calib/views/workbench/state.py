@@ -93,7 +93,8 @@ class State:
             return card
         looks = set(self.labels.looks())
         shaped = self.in_view | bool(looks and looks != {card.fingerprint})
-        rows = self.scores.runs.take(shaped & ~np.isnan(self.label_values))
+        rated = self.scores.runs.label_sample.given_ratings().notna().to_numpy()
+        rows = self.scores.runs.take(shaped & (rated | ~np.isnan(self.label_values)))
         return card.replace(tuned=record(rows)) if len(rows) else card
 
     @property

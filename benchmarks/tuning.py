@@ -1,4 +1,7 @@
-"""Agreement on unseen groups: the tuned scorecard beside other models of the same measurements."""
+"""Agreement on unseen groups: the tuned scorecard beside other models of the same measurements.
+
+With --alone it runs only the scorecard, which takes minutes and not hours.
+"""
 
 import sys
 import warnings
@@ -30,6 +33,23 @@ METHODS = {
     "boosting": _peers.boosting,
     "optuna": _peers.optuna_search,
 }
+# The scorecard's figures in the first release. None may fall by more than `SLACK`.
+RELEASED = {
+    "nq301, rules only": 81.05,
+    "nq301, rules only, 100 labels": 79.74,
+    "nq301, with judges": 85.53,
+    "nq301, with judges, 100 labels": 85.08,
+    "frank": 79.70,
+    "frank, 100 labels": 78.73,
+    "begin-wow": 88.92,
+    "begin-wow, 100 labels": 87.43,
+    "evouna-nq": 91.98,
+    "evouna-nq, 100 labels": 91.36,
+    "hanna": 84.88,
+    "planted, 300 labels": 83.30,
+    "planted, 1000 labels": 87.49,
+}
+SLACK = 0.3
 FOLDS, SHUFFLES, DRAWS, WORLDS = 5, 5, 50, 10
 
 
@@ -42,7 +62,7 @@ def hits(train, test, set_aside, methods):
     return pd.DataFrame({"all": right.sum(), "aside": right[set_aside].sum()})
 
 
-def compare(splits, methods=METHODS):
+def compare(splits, methods):
     """Percent agreement over (train, test, set aside) splits, and the lead over the best peer."""
     counts = sum(Parallel(n_jobs=-1)(delayed(hits)(*split, methods) for split in splits))
     shares = 100 * counts / counts.loc["rows"]
@@ -77,27 +97,30 @@ def worlds(labels):
         yield train, test, np.zeros(len(test), bool)
 
 
-def rows():
+def rows(methods):
     for work, (name, scores, target) in SETS.items():
         runs = with_ranges(ic.measure(f"dataset:{name}", scores=scores))
         if target is None:  # 212 columns, which would take Optuna hours.
-            row = compare(folds(runs), [name for name in METHODS if name != "optuna"])
+            row = compare(folds(runs), [name for name in methods if name != "optuna"])
             yield work, row, "commoner - 1", row["scorecard"] >= row["commoner"] - 1
             continue
-        row = compare(folds(runs))
+        row = compare(folds(runs), methods)
         yield work, row, f"{target}, lead -0.5", row["scorecard"] >= target and row["lead"] >= -0.5
-        row = compare(draws(runs))
+        row = compare(draws(runs), methods)
         yield f"{work}, 100 labels", row, "lead -0.5", row["lead"] >= -0.5
     for labels in (300, 1000):
-        row = compare(worlds(labels))
+        row = compare(worlds(labels), methods)
         yield f"planted, {labels} labels", row, "lead +3", row["lead"] >= 3
 
 
-def main():
+def main(alone):
     warnings.simplefilter("ignore", ic.CalibrationWarning)
     columns, met = [*METHODS, "commoner", "lead", "unseen third", "lead there"], True
     print(f"{'':32}", *(f"{name:>12}" for name in columns), " must reach")
-    for work, row, target, reached in rows():
+    for work, row, target, reached in rows(["scorecard"] if alone else list(METHODS)):
+        least = RELEASED[work] - SLACK
+        target = f"{least:.2f}" if alone else f"{least:.2f}; {target}"
+        reached = row["scorecard"] >= least and (alone or reached)
         figures = (f"{row.get(name, np.nan):12.2f}".replace("nan", "  -") for name in columns)
         print(f"{work:32}", *figures, f" {target}", "" if reached else "MISSED", flush=True)
         met &= reached
@@ -105,4 +128,4 @@ def main():
 
 
 if __name__ == "__main__":
-    sys.exit(not main())
+    sys.exit(not main("--alone" in sys.argv))

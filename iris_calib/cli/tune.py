@@ -41,6 +41,9 @@ def tune(
         list[str] | None,
         Option(metavar="SETTING=LOW:HIGH", help="Keep a setting in a range: judge.weight=1:3."),
     ] = None,
+    unlock: Annotated[
+        list[str] | None, Option(metavar="RULE", help="Let this critical rule's threshold move.")
+    ] = None,
     only: Annotated[
         Literal["weights", "thresholds"] | None, Option(help="Tune only these.")
     ] = None,
@@ -66,6 +69,7 @@ def tune(
             confidence=confidence,
             lock=lock or (),
             bounds=bounds,
+            unlock=unlock or (),
             only=only,
             max_rules=max_rules,
             seed=seed,

@@ -27,6 +27,8 @@ if TYPE_CHECKING:
     from iris_calib.scoring.evaluate import Evaluation
 
 _NOT_GIVEN: Any = ...
+# A tie passes, so it takes a threshold above every score to fail every row.
+NONE_PASS = 1.01
 
 # Fixed for good: any other name without a `kind` is a column, whatever rules are added later.
 IRIS_RULES = (
@@ -46,7 +48,7 @@ class Scorecard(Shown, Strict):
 
     Args:
         name: What results call it.
-        threshold: The lowest score that passes, from 0 to 1.
+        threshold: The lowest score that passes, from 0 to 1. At 1.01 every row fails.
         extends: "default" starts from the built-in rules, which `rules` then changes or adds to.
         dimensions: A weight for each dimension. The score is then the weighted mean of the
             dimensions' scores, and otherwise that of the rules'.
@@ -66,7 +68,7 @@ class Scorecard(Shown, Strict):
     model_config = ConfigDict(defer_build=False)
 
     name: str = "scorecard"
-    threshold: Number = Field(default=0.7, ge=0, le=1)
+    threshold: Number = Field(default=0.7, ge=0, le=NONE_PASS)
     extends: Literal["default"] | None = Field(default=None, exclude=True)
     dimensions: dict[str, Weight] = Field(default_factory=FrozenDict)
     bands: Bands = Field(default_factory=Bands)
@@ -152,7 +154,7 @@ class Scorecard(Shown, Strict):
 
         Args:
             name: What results call it.
-            threshold: The lowest score that passes, from 0 to 1.
+            threshold: The lowest score that passes, from 0 to 1. At 1.01 every row fails.
             dimensions: A weight for each dimension, or {} to weigh the rules directly.
             bands: The lowest percent of each colour, such as {"orange": 51, "green": 76}.
             rules: All the rules, in place of the present ones. `with_rule` changes just one.

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable
 from textwrap import fill
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, PlainSerializer, model_serializer
+from pydantic import BeforeValidator, Field, PlainSerializer, model_serializer
 
+from iris_calib._utils.frozen import FrozenDict
 from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
 
@@ -41,6 +42,11 @@ class Tuned(Strict):
         grouped_by: The texts whose repeats made the groups.
         rated: Whether a lookalike is known by its rating, where it has one, and not its label.
         folds: The settings that were tuned without each fold. See `folds.py`.
+        unmoved: The rules whose thresholds owe nothing to the labels. See `fold_cuts.py`.
+        cuts: The other rules' thresholds without each fold.
+        goal: What the verdict was tuned for, if that wasn't agreement.
+        false_pass_cost: How many false fails a false pass was worth, if that wasn't 1.
+        max_false_pass: The bound on false passes that was certified for `settings`.
     """
 
     groups: Hashes = frozenset()
@@ -54,6 +60,11 @@ class Tuned(Strict):
     grouped_by: tuple[str, ...] = ()
     rated: bool = False
     folds: tuple[str, ...] = ()
+    unmoved: Hashes = frozenset()
+    cuts: dict[str, str] = Field(default_factory=FrozenDict)
+    goal: Literal["balanced", "ranking"] | None = None
+    false_pass_cost: float | None = Field(default=None, gt=0)
+    max_false_pass: float | None = Field(default=None, gt=0, lt=1)
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Any) -> dict[str, Any]:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, is_dataclass, replace
 from math import nan
 from typing import Any, Literal, Self
 
-Unit = Literal["share", "number", "points", "change"]
+Unit = Literal["share", "number", "points", "change", "value"]
 # Scale, format, and the sign that follows the value.
 FORMATS = {
     "share": (100, ".1f", "%"),
     "number": (1, "z.3f", ""),
     "points": (100, "+z.1f", " points"),
     "change": (1, "+z.3f", ""),
+    "value": (1, "zg", ""),
 }
 
 
@@ -26,7 +27,7 @@ class Estimate:
         n: How many rows it rests on.
         reason: Why it is undefined, if it is.
         unit: How it is written: a "share" in percent, a plain "number", or a difference of either,
-            in "points" or as a "change".
+            in "points" or as a "change". A "value" is in a rule's own units.
 
     Example:
         >>> agreement = ic.Estimate(0.9, 0.83, 0.94, n=100)

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -20,7 +20,8 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.running import run_rules
 from iris_calib.tuning.folds import labelled
-from iris_calib.tuning.limits import Goal, Plan, Range
+from iris_calib.tuning.limits import Plan, Range
+from iris_calib.tuning.rule_thresholds import with_thresholds
 from iris_calib.tuning.search import fit_with_margins
 
 
@@ -51,7 +52,7 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
     def __init__(
         self,
         *,
-        goal: Goal = "agreement",
+        goal: Literal["agreement", "balanced"] = "agreement",
         false_pass_cost: float = 1,
         lock: Sequence[str] = (),
         bounds: Mapping[str, Range] | None = None,
@@ -73,6 +74,8 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
             y: Each row's label, of two classes.
             groups: Each row's group, such as its question. By default rows are independent.
         """
+        if str(self.goal) == "ranking":
+            raise InputError("A classifier has no ratings to rank by. Use ic.tune(goal='ranking').")
         values, y = validate_data(self, X, y, dtype=float, ensure_all_finite="allow-nan")
         check_classification_targets(y)
         check_consistent_length(values, groups)
@@ -97,7 +100,8 @@ class ScorecardClassifier(ClassifierMixin, BaseEstimator):
             false_pass_cost=self.false_pass_cost,
             seed=self.random_state,
         )
-        self.scorecard_, margins = fit_with_margins(runs, plan)
+        card, margins = fit_with_margins(runs, plan)
+        self.scorecard_ = with_thresholds(runs, card, plan)
         if margins is None:  # Too few groups for folds, or every row gets the same verdict.
             margins = pd.Series(_margins(runs, self.scorecard_), runs.table.index)
         accepted = runs.labels.loc[margins.index].to_numpy(bool)
@@ -160,7 +164,7 @@ def _chance(margins: np.ndarray, at_cut: float, sides: np.ndarray) -> np.ndarray
 
 
 def _calibrate(margins: np.ndarray, labels: np.ndarray, plan: Plan) -> tuple[float, np.ndarray]:
-    sample_weights = plan.sample_weights(labels)
+    sample_weights = plan.costs(labels, np.ones(len(labels)))
     at_cut = sample_weights[~labels][0] / (sample_weights[~labels][0] + sample_weights[labels][0])
     plain = np.array([0.9, 0, 2] * 2)
 

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from iris_calib.scorecard.scorecard import NONE_PASS
+from iris_calib.stats.cutoffs import centred_ranks
 from iris_calib.tuning.limits import ANY, Range
 
 
@@ -30,6 +32,14 @@ def clear_of(values: np.ndarray, cut: float, within: Range = ANY) -> float:
     return rounded((low + high) / 2, (high - low) / 4)
 
 
+def verdict_threshold(scores: np.ndarray, cut: float, within: Range) -> float:
+    """A simple verdict threshold for `cut`. Above 1 it fails every row, where that is allowed."""
+    cut = float(np.clip(cut, *within))
+    if cut > 1:
+        return min(NONE_PASS, within[1])
+    return clear_of(scores, cut, (within[0], min(within[1], 1)))
+
+
 def best_cut(
     values: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray
 ) -> tuple[float, float]:
@@ -49,7 +59,6 @@ def best_cut(
 
 def association(values: np.ndarray, labels: np.ndarray) -> float:
     """Mann and Whitney's z: how clearly higher values go with accepted rows."""
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    ranks = (np.cumsum(counts) - (counts + len(values)) / 2)[level]
+    ranks = centred_ranks(values)
     spread = np.sqrt(ranks @ ranks * labels.var()) if len(labels) else 0
     return float(ranks @ labels / spread) if spread else 0.0

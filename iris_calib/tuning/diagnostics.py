@@ -16,7 +16,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.stats.estimate import Estimate
 from iris_calib.tuning.limits import Limits, Plan
-from iris_calib.tuning.search import fit_scorecard
+from iris_calib.tuning.search import fit_with_thresholds
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import Method, cross_validate, tuned, verdicts
 
@@ -55,7 +55,7 @@ def stability(
     trial: Trial,
     card: Scorecard,
     resamples: int,
-    fit: Callable[[Measurements, Plan], Scorecard] = fit_scorecard,
+    fit: Callable[[Measurements, Plan], Scorecard] = fit_with_thresholds,
 ) -> Diagnosis:
     if resamples < 2:
         raise InputError(f"Stability takes at least 2 resamples, not {resamples}.")

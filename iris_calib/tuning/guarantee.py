@@ -102,14 +102,14 @@ def certify(runs: Measurements, plan: Plan, rate: float, confidence: float) -> C
 
     test = runs.take(tested)
     scores = Scores(test._with(scorecard=card))
-    passable = np.where(scores.blocked, np.nan, scores.score)
+    passable = scores.passes_up_to
     draws = pd.Series(hash_to_unit(test.keys, f"row {plan.seed}"))[rejected[tested]]
     drawn = draws.groupby(test.groups.to_numpy()[draws.index]).idxmin().to_numpy()
     allowed = int(np.sum(bdtr(np.arange(len(drawn)), len(drawn), rate) <= 1 - confidence)) - 1
 
     # The candidates are fixed before the test, and tried from the strictest down. False passes
     # only rise on the way, so stopping at the first failure needs no correction for their number.
-    highest = Limits(plan, runs.scorecard).threshold[1]
+    highest = min(Limits(plan, runs.scorecard).threshold[1], 1)
     candidates = np.r_[card.threshold, THRESHOLDS[card.threshold < THRESHOLDS], highest]
     candidates = np.unique(candidates[candidates <= highest])
 
@@ -152,7 +152,7 @@ def _set_aside(
 
 def _cautious_fit(runs: Measurements, plan: Plan, rate: float) -> Scorecard:
     """A dearer false pass makes the fit rank the best rows apart, where the cut will fall."""
-    labels = runs.labels.to_numpy(bool)
+    labels, weights = runs.labels.to_numpy(bool), runs.label_sample.weights
     cards: list[Scorecard] = []
     for cost in COSTS:
         card = fit_scorecard(runs, replace(plan, false_pass_cost=plan.false_pass_cost * cost))
@@ -160,7 +160,7 @@ def _cautious_fit(runs: Measurements, plan: Plan, rate: float) -> Scorecard:
         if cards and not passed.any():
             break
         cards.append(card)
-        if passed[~labels].mean() <= rate:
+        if np.average(passed[~labels], weights=weights[~labels]) <= rate:
             break
     return cards[-1]
 

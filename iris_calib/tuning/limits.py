@@ -3,12 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from iris_calib._utils.errors import InputError, nearest
-from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import NONE_PASS, Scorecard
 
 Range = tuple[float, float]
 Goal = Literal["agreement", "balanced", "ranking"]
@@ -28,6 +29,9 @@ class Plan:
     goal: Goal = "agreement"
     false_pass_cost: float = 1
     seed: int = 0
+    # The critical rules whose thresholds may move, and how sure any threshold's move must be.
+    unlock: Sequence[str] = ()
+    confidence: float = 0.95
 
     def __post_init__(self) -> None:
         if self.goal not in get_args(Goal):
@@ -41,12 +45,30 @@ class Plan:
         if self.max_rules is not None and self.max_rules < 1:
             raise InputError(f"At least 1 rule must count, not {self.max_rules}.")
 
-    def sample_weights(self, labels: np.ndarray) -> np.ndarray:
-        """What a wrong verdict costs on each row. The mean is 1."""
-        sample_weights = np.where(labels, 1.0, self.false_pass_cost)
+    def remembered(self) -> dict[str, Any]:
+        """The fields of `Tuned` that say what the tuning was for."""
+        return {
+            "seed": self.seed,
+            "goal": None if self.goal == "agreement" else self.goal,
+            "false_pass_cost": None if self.false_pass_cost == 1 else self.false_pass_cost,
+            "max_false_pass": None,
+        }
+
+    def costs(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """What the goal makes of a wrong verdict on each row. The mean under `weights` is 1."""
+        costs = np.where(labels, 1.0, self.false_pass_cost)
         if self.goal == "balanced":
-            sample_weights /= np.where(labels, labels.sum(), (~labels).sum())
-        return sample_weights / sample_weights.mean()
+            costs /= np.where(labels, weights @ labels, weights @ ~labels)
+        return costs / np.average(costs, weights=weights)
+
+    def sample_weights(self, runs: Measurements) -> np.ndarray:
+        """Each labelled row's cost, for all the traffic that it stands for.
+
+        They add up to Kish's effective sample size, since uneven weights are less evidence.
+        """
+        weights = runs.label_sample.weights
+        costs = self.costs(runs.labels.to_numpy(bool), weights)
+        return costs * weights * (weights.sum() / (weights @ weights))
 
 
 class Limits:
@@ -72,6 +94,12 @@ class Limits:
             if not low <= high:
                 raise InputError(f"The bounds of {pattern} are {low:g} to {high:g}. Swap them.")
             self.bounds |= dict.fromkeys(self._named(pattern), (low, high))
+        unlocked = [plan.unlock] if isinstance(plan.unlock, str) else plan.unlock
+        for name in unlocked:
+            if name not in card.rules:
+                raise InputError(f"There is no rule {name!r}. {nearest(name, card.rules)}")
+        # A pattern names no rule, so that it can't loosen a veto by accident.
+        self.named = {n for n in card.rules if n in unlocked or f"{n}.threshold" in plan.bounds}
         self.max_rules = plan.max_rules or len(card.rules)
         self.required = [name for name in card.rules if self.weight(name)[0] > 0]
         if len(self.required) > self.max_rules:
@@ -87,14 +115,14 @@ class Limits:
         rules = dict(self.card.rules)
         for name, rule in self.card.rules.items():
             for setting in ("threshold", "ramp"):
-                if (allowed := self.bounds.get(f"{name}.{setting}")) and self.may_reshape(name):
+                if (allowed := self.bounds.get(f"{name}.{setting}")) and self.may_move(name):
                     inside = np.clip(getattr(rule, setting), *allowed).tolist()
                     rules[name] = rules[name].replace(**{setting: inside})
         return self.card.replace(rules=rules) if self.bounds else self.card
 
     @property
     def threshold(self) -> Range:
-        return self._range("threshold", self.card.threshold, (0, 1))
+        return self._range("threshold", self.card.threshold, (0, NONE_PASS))
 
     def weight(self, rule: str) -> Range:
         start, dimensions = self.card.rules[rule], self.card.dimensions
@@ -104,10 +132,14 @@ class Limits:
     def dimension(self, name: str) -> Range:
         return self._range(f"dimension.{name}", self.card.dimensions[name], (0, np.inf))
 
-    def may_reshape(self, rule: str) -> bool:
-        """Whether the rule's threshold and ramp, which move together, may move."""
+    def may_move(self, rule: str) -> bool:
+        """Whether the rule's threshold may move. A lock on it or on the ramp holds both."""
         held = {f"{rule}.threshold", f"{rule}.ramp"} & self.locked
-        return not held and not self.card.rules[rule].critical
+        return not held and (rule in self.named or not self.card.rules[rule].critical)
+
+    def may_reshape(self, rule: str) -> bool:
+        """Whether the rule's ramp may be fitted."""
+        return self.may_move(rule) and not self.card.rules[rule].critical
 
     def may_reverse(self, rule: str) -> bool:
         own = self.card.rules[rule].kind == "column"

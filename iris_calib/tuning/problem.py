@@ -1,25 +1,31 @@
 """From a scorecard and its labelled rows to the smooth model, and back."""
 
+from copy import copy
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
+from scipy.special import ndtr
 
 from iris_calib.rules.kind import step
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.tuning.cuts import association, clear_of, rounded
+from iris_calib.stats.cutoffs import centred_ranks
+from iris_calib.tuning.cuts import rounded, simplest
 from iris_calib.tuning.limits import ANY, Limits, Plan, Range
 from iris_calib.tuning.model import FLIP_RANGE, Model, varying
 
 NARROWEST = 0.01  # a ramp's width, as a share of its rule's range
+# Among more free rules than the most, only those that follow the labels alone are fitted.
+FEWEST_FITTED, MOST_FITTED = 20, 100
 
 
-def untested(runs: Measurements) -> list[str]:
+def untested(runs: Measurements, rows: np.ndarray | slice = slice(None)) -> list[str]:
     """The counted rules that never fired on these rows."""
     scores = Scores(runs)
-    return [name for name in runs.scorecard.counted if not scores.fired(name).any()]
+    return [name for name in runs.scorecard.counted if not scores.fired(name)[rows].any()]
 
 
 @dataclass(frozen=True)
@@ -44,13 +50,13 @@ class Problem:
         self.card = self.limits.moved_inside()
         runs = runs._with(scorecard=self.card)
         # Counted rules that never fired on an accepted row: the labels have nothing against them.
-        self.blameless = untested(runs.take(runs.labels.to_numpy(bool)))
+        self.blameless = set(untested(runs, runs.labels.to_numpy(bool)))
         decided = ~Scores(runs).blocked
-        self.runs = runs.take(decided)
+        self.runs = runs if decided.all() else runs.take(decided)
         self.labels = self.runs.labels.to_numpy(bool)
-        self.sample_weights = plan.sample_weights(runs.labels.to_numpy(bool))[decided]
-        self.values = {name: column.to_numpy() for name, column in self.runs.values.items()}
-        self.varied = [name for name, v in self.values.items() if varying(v, ~np.isnan(v))]
+        self.sample_weights = plan.sample_weights(runs)[decided]
+        self.values = self.runs.arrays
+        self.varied = {name for name, v in self.values.items() if varying(v, ~np.isnan(v))}
         self.weights = {
             name: self.limits.weight(name) if name in self.varied else (self.idle_weight(name),) * 2
             for name in self.card.rules
@@ -60,13 +66,31 @@ class Problem:
             for name, values in self.values.items()
             if self.weights[name][1] > 0 and not np.isnan(values).all()
         ]
-        used = {self.card.rules[name].dimension for name in self.names}
-        self.dimensions = [name for name in self.card.dimensions if name in used]
-        self.axes = {
-            name: self._axis(name)
-            for name in self.names
+        self.ranks = {n: centred_ranks(self.values[n]) for n in self.names if n in self.varied}
+        self.axes: dict[str, Axis] = {}
+        self._ranges: dict[str, Range] = {}
+
+    def shaped_by(self, rows: np.ndarray) -> Self:
+        """The problem with the rules and directions that the labels of these rows choose."""
+        labels = self.labels[rows] - self.labels[rows].mean()
+        z = {
+            name: ranks[rows] @ labels / (np.linalg.norm(ranks[rows]) * labels.std() + 1e-9)
+            for name, ranks in self.ranks.items()
+        }
+        shaped, dropped = copy(self), self._screened_out(z)
+        shaped.names = [name for name in self.names if name not in dropped]
+        shaped.blameless = self.blameless - dropped
+        shaped.axes = {
+            name: self._axis(name, z[name])
+            for name in shaped.names
             if name in self.varied and self.limits.may_reshape(name)
         }
+        return shaped
+
+    @property
+    def dimensions(self) -> list[str]:
+        used = {self.card.rules[name].dimension for name in self.names}
+        return [name for name in self.card.dimensions if name in used]
 
     def idle_weight(self, name: str) -> float:
         """The weight of a rule that the labels show no use for. A blameless one keeps its own."""
@@ -99,7 +123,7 @@ class Problem:
             (sharpness, sharpness - 3, sharpness + 9),
             *((0.5, *self._centre_range(name)) for name in self.names),
             *((0, np.log(NARROWEST) * (name in self.axes), 0) for name in self.names),
-            (0.5, *self.limits.threshold),
+            (0.5, *np.minimum(self.limits.threshold, 1)),
             (0.03, *FLIP_RANGE),
         ]
         plain, *bounds = np.array(parameters).T
@@ -143,7 +167,8 @@ class Problem:
             weight = weights[name]
             if weight != start.weight:
                 weight = rounded(weight, weight / 50, self.limits.weight(name))
-            changed[name] = (rules[name] if weight else start).replace(weight=weight)
+            rule = rules[name] if weight else start
+            changed[name] = rule if weight == rule.weight else rule.replace(weight=weight)
         shares = {n: rounded(w, w / 50, self.limits.dimension(n)) for n, w in dimensions.items()}
         return self.card.replace(rules=changed, dimensions=self.card.dimensions | shares)
 
@@ -159,15 +184,26 @@ class Problem:
             low = float(np.clip(start / 20, low, high))
         return start or 0.1, low, high
 
-    def _axis(self, name: str) -> Axis:
-        ran = ~np.isnan(self.values[name])
-        values, sign = self.values[name][ran], self.card.rules[name].sign
-        low, high = np.quantile(values, [0.01, 0.99])
-        if low == high:
-            low, high = values.min(), values.max()
-        if self.limits.may_reverse(name):
-            sign = np.sign(association(values, self.labels[ran])) or sign
-        return Axis(*[float(low), float(high)][:: int(sign)])
+    def _screened_out(self, z: dict[str, float]) -> set[str]:
+        """Sure independence screening, since a fit's cost grows with the cube of its rules."""
+        from scipy.stats import false_discovery_control
+
+        free = [name for name in z if not self.weights[name][0]]
+        if len(free) <= MOST_FITTED:
+            return set()
+        p_values = 2 * ndtr(-np.abs([z[name] for name in free]))
+        kept = np.clip(np.sum(false_discovery_control(p_values) <= 0.2), FEWEST_FITTED, MOST_FITTED)
+        return set(sorted(free, key=lambda name: -abs(z[name]))[kept:])
+
+    def _axis(self, name: str, z: float) -> Axis:
+        if name not in self._ranges:
+            values = self.values[name][~np.isnan(self.values[name])]
+            low, high = np.quantile(values, [0.01, 0.99])
+            self._ranges[name] = (low, high) if low < high else (values.min(), values.max())
+        sign = self.card.rules[name].sign
+        if self.limits.may_reverse(name) and abs(z) > 1e-9:
+            sign = 1 if z > 0 else -1
+        return Axis(*map(float, self._ranges[name][::sign]))
 
     def _centre_range(self, name: str) -> Range:
         if name not in self.axes:
@@ -178,14 +214,25 @@ class Problem:
 
     def _with_ramp(self, name: str, ends: np.ndarray) -> Rule:
         start, values = self.card.rules[name], self.values[name]
-        allowed, span = (self.limits.bounds.get(f"{name}.{s}", ANY) for s in ("threshold", "ramp"))
+        span = self.limits.bounds.get(f"{name}.ramp", ANY)
         direction, slack = "higher" if ends[1] > ends[0] else "lower", abs(ends[1] - ends[0]) / 25
         seen = np.clip([np.nanmin(values), np.nanmax(values)], *span)
         zero, one = (rounded(end, slack, seen) for end in np.clip(ends, *seen))
-        threshold = rounded((zero + one) / 2, abs(one - zero) / 10, allowed)
         if not ((values > min(zero, one)) & (values < max(zero, one))).any():  # nothing slopes
-            threshold = clear_of(values, threshold, allowed)
-            zero, one = step(float(np.clip(threshold, *span)))
-        rule = start.replace(direction=direction, threshold=threshold, ramp=(zero, one))
+            zero, one = _across_gap(values, (zero + one) / 2, span)[
+                :: 1 if ends[1] > ends[0] else -1
+            ]
+        rule = start.replace(direction=direction, ramp=(zero, one))
         unmoved = np.array_equal(rule.scores(values), start.scores(values), equal_nan=True)
-        return start if unmoved and (allowed, span) == (ANY, ANY) else rule
+        return start if unmoved else rule
+
+
+def _across_gap(values: np.ndarray, cut: float, within: Range) -> Range:
+    """A ramp between the values on either side of `cut`. A step would tie up the threshold."""
+    below, above = values[values < cut], values[values >= cut]
+    if not len(below):
+        below, above = above[above == above.min()], above[above > above.min()]
+    elif not len(above):
+        below, above = below[below < below.max()], below[below == below.max()]
+    low, high = np.clip([below.max(), above.min()], *within)
+    return simplest(low, low + (high - low) / 4), simplest(high - (high - low) / 4, high)

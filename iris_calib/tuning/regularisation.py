@@ -18,6 +18,7 @@ PENALTIES = (Penalty(0.2, 1, 2), Penalty(0.25, 0.08, 0.4), Penalty(0.1, 0.004, 0
 FOLDS = 4
 ENOUGH_ROWS = 4000  # more don't change the choice
 FEWEST_GROUPS = 4  # of each label, below which folds can't compare penalties
+FEW_COLUMNS = 4  # whose directions tell the inner folds too little to matter
 SIGNAL = 1.5  # the z by which unseen rows' scores must follow their labels
 
 
@@ -40,9 +41,9 @@ def path(model: Model, penalties: Sequence[Penalty]) -> Iterator[np.ndarray]:
         yield (x := model.fit(x, penalty))
 
 
-def choose(problem: Problem, model: Model) -> Choice:
+def choose(problem: Problem) -> Choice:
     groups = problem.runs.groups
-    fewest = min(groups[model.labels].nunique(), groups[~model.labels].nunique())
+    fewest = min(groups[problem.labels].nunique(), groups[~problem.labels].nunique())
     if fewest < FEWEST_GROUPS:
         return Choice(1 if fewest else "nothing")
 
@@ -51,8 +52,12 @@ def choose(problem: Problem, model: Model) -> Choice:
     )
     used, start = fold < FOLDS, np.nan_to_num(problem.scores(problem.card))
     margins = np.zeros((len(PENALTIES) + 1, len(fold)))
+    model = problem.shaped_by(used).model()
     for i in range(FOLDS):
         seen, unseen = used & (fold != i), fold == i
+        # Many columns of noise, picked and turned to suit all the labels, would seem to predict.
+        if sum(map(problem.limits.may_reverse, problem.ranks)) > FEW_COLUMNS:
+            model = problem.shaped_by(seen).model()
         held_out = model.take(unseen)
         margins[:-1, unseen] = [held_out.logits(x) for x in path(model.take(seen), PENALTIES)]
         cut, _ = best_cut(start[seen], model.labels[seen], model.sample_weights[seen])
@@ -60,11 +65,8 @@ def choose(problem: Problem, model: Model) -> Choice:
     if not may_keep_start(problem) or Scores(problem.runs).optimistic.any():
         margins = margins[:-1]
 
-    labels, sample_weights, margins = (
-        model.labels[used],
-        model.sample_weights[used],
-        margins[:, used],
-    )
+    labels, sample_weights = problem.labels[used], problem.sample_weights[used]
+    margins = margins[:, used]
     if max(association(row, labels) for row in margins) < SIGNAL:
         return Choice("nothing")
     losses = np.array([_misfit(row, labels, sample_weights) for row in margins])
@@ -74,6 +76,10 @@ def choose(problem: Problem, model: Model) -> Choice:
         return Choice("start", pd.Series(margins[-1], groups.index[used]))
     chosen = next(i for i, loss in enumerate(fitted) if not _behind(loss, best, errors=0.5))
     offset = _offset(margins[chosen], labels, sample_weights)
+    always = labels != (sample_weights @ labels >= sample_weights @ ~labels)
+    wrong = labels != (margins[chosen] >= offset)
+    if _behind(sample_weights * wrong, sample_weights * always, errors=1.5):
+        return Choice("nothing")
     return Choice(chosen, pd.Series(margins[chosen], groups.index[used]), offset)
 
 

@@ -10,7 +10,7 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.agreement import VerdictSummary, summary_table
 from iris_calib.stats.estimate import Estimate
-from iris_calib.tuning import diagnostics, wording
+from iris_calib.tuning import diagnostics, headline, wording
 from iris_calib.tuning.diagnostics import Diagnosis
 from iris_calib.tuning.guarantee import Guarantee
 from iris_calib.tuning.problem import untested
@@ -52,6 +52,7 @@ class Fit(Shown):
     guarantee: Guarantee | None
     confidence: float
     _trial: Trial
+    _verdicts: dict[str, pd.Series]
 
     @classmethod
     def of(
@@ -92,13 +93,18 @@ class Fit(Shown):
             guarantee=guarantee,
             confidence=confidence,
             _trial=trial,
+            _verdicts=baselines,
         )
 
     @property
     def finding(self) -> str:
         """Whether tuning helped, in plain words."""
-        agreements = self.held_out.agreement, self.baselines["start"].agreement
-        return wording.finding(*agreements, self.differences, bool(self.guarantee))
+        return wording.finding(self._trial, self._verdicts, self.scorecard, bool(self.guarantee))
+
+    @property
+    def attained(self) -> Estimate:
+        """The held-out figure that the goal names: agreement or balanced accuracy, at its costs."""
+        return self._trial.attained(self._trial.passed)
 
     @property
     def notes(self) -> list[str]:
@@ -139,6 +145,8 @@ class Fit(Shown):
         del settings["tuned"]
         return {
             "finding": self.finding,
+            "goal": headline.goal_name(self._trial.plan),
+            "attained": self.attained.to_dict(),
             "held_out": self.held_out.to_dict(),
             "baselines": {
                 name: summary.to_dict() | {"difference": self.differences[name].to_dict()}
@@ -189,4 +197,10 @@ class Fit(Shown):
         ]
         if dropped := [name for name in start.counted if name not in card.counted]:
             parts.append(f"No longer counted, but still measured: {listed(dropped, 10)}.")
+        if moved := [
+            f"{name} ({change(start.rules[name].condition, rule.condition)})"
+            for name, rule in card.rules.items()
+            if not rule.weight and rule.condition != start.rules[name].condition
+        ]:
+            parts.append(f"Not counted, but given a better threshold: {listed(moved, 10)}.")
         return parts

@@ -6,40 +6,62 @@ from threadpoolctl import ThreadpoolController
 
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.tuning.cuts import best_cut, clear_of
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.tuning.cuts import best_cut, verdict_threshold
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.limits import Plan, Range
 from iris_calib.tuning.model import THRESHOLD, Model
 from iris_calib.tuning.problem import Problem
 from iris_calib.tuning.pruning import useful
 from iris_calib.tuning.regularisation import PENALTIES, choose, may_keep_start, path
+from iris_calib.tuning.rule_thresholds import with_steps_moved, with_thresholds
 
 
 def fit_scorecard(runs: Measurements, plan: Plan | None = None) -> Scorecard:
-    """The scorecard for these labels. It says nothing of how well that will do on other rows."""
+    """The verdict for these labels. It says nothing of how well that will do on other rows."""
     return fit_with_margins(runs, plan or Plan())[0]
+
+
+def fit_with_thresholds(runs: Measurements, plan: Plan) -> Scorecard:
+    """The same, with the rules' thresholds that bear on no verdict placed too."""
+    return with_thresholds(runs, fit_scorecard(runs, plan), plan)
 
 
 # One thread is quicker on small matrices, and adds up in the same order on any machine.
 @ThreadpoolController().wrap(limits=1, user_api="blas")
 def fit_with_margins(runs: Measurements, plan: Plan) -> tuple[Scorecard, pd.Series | None]:
     """The scorecard, and the inner folds' held-out scores less their threshold, on its scale."""
-    problem = Problem(labelled(with_ranges(runs)), plan)
-    if not set(problem.names).isdisjoint(problem.varied):
-        model = problem.model()
-        choice, margins, offset = choose(problem, model)
-        if choice == "start":
-            return best_threshold(problem, problem.card), margins
-        if choice != "nothing" and (fitted := _fitted(problem, model, choice, offset)):
-            card, sharpness = fitted
-            return card, None if margins is None else (margins - offset) / sharpness
-    return _majority_class(problem), None
+    runs = with_ranges(runs)
+    problem = Problem(labelled(runs), plan)
+    card, margins = _majority_class(problem), None
+    # The smooth model can miss a tie, or rows that its rules leave undecided.
+    if (fitted := _best_fit(problem)) and _cost(problem, fitted[0]) <= _cost(problem, card) + 1e-9:
+        card, margins = fitted
+    return with_steps_moved(runs, card, plan), margins
+
+
+def _best_fit(problem: Problem) -> tuple[Scorecard, pd.Series | None] | None:
+    if problem.varied.isdisjoint(problem.names):
+        return None
+    choice, margins, offset = choose(problem)
+    if choice == "start":
+        return best_threshold(problem, problem.card), margins
+    problem = problem.shaped_by(np.ones(len(problem.labels), bool))
+    if choice != "nothing" and (fitted := _fitted(problem, problem.model(), choice, offset)):
+        card, sharpness = fitted
+        return card, None if margins is None else (margins - offset) / sharpness
+    return None
+
+
+def _cost(problem: Problem, card: Scorecard) -> float:
+    passed = Scores(problem.runs._with(scorecard=card)).passed
+    return float(problem.sample_weights @ (passed != problem.labels))
 
 
 def best_threshold(problem: Problem, card: Scorecard) -> Scorecard:
     scores = problem.scores(card)
-    cut = np.clip(best_cut(scores, problem.labels, problem.sample_weights)[0], 0, 1)
-    return card.replace(threshold=clear_of(scores, cut, problem.limits.threshold))
+    cut, _ = best_cut(scores, problem.labels, problem.sample_weights)
+    return card.replace(threshold=verdict_threshold(scores, cut, problem.limits.threshold))
 
 
 def _fitted(
@@ -65,8 +87,9 @@ def _fitted(
     dimensions = dict(zip(problem.dimensions, x[model.blocks.dimensions], strict=True))
     card = problem.scorecard(rules, weights, dimensions)
     sharpness = model.effects(x).sum()
-    cut = np.clip(x[THRESHOLD] + offset / sharpness, *limits.threshold)
-    return card.replace(threshold=clear_of(problem.scores(card), cut, limits.threshold)), sharpness
+    cut = min(x[THRESHOLD] + offset / sharpness, 1)
+    threshold = verdict_threshold(problem.scores(card), cut, limits.threshold)
+    return card.replace(threshold=threshold), sharpness
 
 
 def _weight_ranges(problem: Problem, fitted: dict[str, float]) -> dict[str, Range]:

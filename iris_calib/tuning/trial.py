@@ -8,9 +8,12 @@ import pandas as pd
 
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.stats.agreement import VerdictSummary, summarise
+from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import mean
+from iris_calib.stats.intervals import difference, proportion
 from iris_calib.tuning.limits import Plan
+
+NO_LABELS = Estimate.undefined("no randomly chosen row is labelled")
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +33,36 @@ class Trial:
         return self.runs.label_sample.fair().mask(self.passed.isna())
 
     def summary(self, passed: pd.Series, confidence: float) -> VerdictSummary:
-        labels, groups, (verdicts,) = self._known(passed)
-        return summarise(labels, verdicts, groups, confidence)
+        labels, groups, design, (verdicts,) = self._known(passed)
+        return summarise(labels, verdicts, groups, confidence, weights=design)
+
+    def attained(self, passed: pd.Series) -> Estimate:
+        """Agreement in the goal's terms, such as the balanced accuracy."""
+        labels, groups, design, (verdicts,) = self._known(passed)
+        if not len(labels):
+            return NO_LABELS
+        return proportion(
+            verdicts == labels, groups, self.level, weights=self._aimed(labels, design)
+        )
 
     def gain(self, better: pd.Series, worse: pd.Series) -> Estimate:
         """How much nearer the goal one verdict comes than another, paired on the same rows."""
-        labels, groups, (first, second) = self._known(better, worse)
+        labels, groups, design, (first, second) = self._known(better, worse)
         if not len(labels):
-            return Estimate.undefined("no randomly chosen row is labelled")
-        sample_weights = self.plan.sample_weights(labels)
-        gains = sample_weights * ((first == labels).astype(float) - (second == labels))
-        gain = mean(gains, groups, self.level, bounds=(-sample_weights.max(), sample_weights.max()))
-        return replace(gain, unit="points")
+            return NO_LABELS
+        aimed = self._aimed(labels, design)
+        return difference(first == labels, second == labels, groups, self.level, weights=aimed)
 
-    def _known(self, *verdicts: pd.Series) -> tuple[np.ndarray, np.ndarray, list[np.ndarray]]:
+    def _aimed(self, labels: np.ndarray, design: Design) -> Design:
+        weights = design.weights * self.plan.costs(labels, design.weights)
+        if self.plan.goal == "balanced":  # The accepted share, and any doubt of it, drops out.
+            return Design.of(weights)
+        return replace(design, weights=weights)
+
+    def _known(
+        self, *verdicts: pd.Series
+    ) -> tuple[np.ndarray, np.ndarray, Design, list[np.ndarray]]:
         rows = np.all([column.notna() for column in (self.labels, *verdicts)], axis=0)
-        groups = pd.factorize(self.runs.groups[rows])[0]
-        return self.labels[rows].to_numpy(bool), groups, [v[rows].to_numpy(bool) for v in verdicts]
+        labels, groups = self.labels[rows].to_numpy(bool), pd.factorize(self.runs.groups[rows])[0]
+        design = self.runs.label_sample.design[rows]
+        return labels, groups, design, [column[rows].to_numpy(bool) for column in verdicts]

@@ -20,12 +20,13 @@ from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.intervals import tail_of, widened
 from iris_calib.tuning import validation
-from iris_calib.tuning.folds import assign_folds, labelled
+from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.guarantee import certify
 from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
 from iris_calib.tuning.ranking.tune import tune_ranking
 from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.result import Fit
+from iris_calib.tuning.rule_thresholds import cuts_by_fold, rule_folds, rule_rows, with_thresholds
 from iris_calib.tuning.search import fit_scorecard
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts
@@ -42,6 +43,7 @@ def tune(
     confidence: float = 0.95,
     lock: Sequence[str] = (),
     bounds: Mapping[str, Range] | None = None,
+    unlock: Sequence[str] = (),
     only: Only | None = None,
     max_rules: int | None = None,
     seed: int = 0,
@@ -50,9 +52,10 @@ def tune(
 ) -> Fit:
     """Fit weights, rule thresholds and the verdict threshold to people's labels, together.
 
-    Critical rules keep their thresholds, and built-in rules their direction. The held-out figures
-    are out-of-fold, from cross-validation that keeps groups whole. They flatter the best of
-    several tries on the same labels.
+    Each rule is left with the threshold that `thresholds` would give it, where that costs the
+    verdict nothing. Critical rules keep theirs unless you name them, and built-in rules keep their
+    direction. The held-out figures are out-of-fold, from cross-validation that keeps groups whole.
+    They flatter the best of several tries on the same labels.
 
     `max_false_pass` is certified by Learn then Test (Angelopoulos et al., 2021). The guarantee is
     void if you edit or retune the scorecard, try seeds or options until one is certified, or
@@ -71,6 +74,7 @@ def tune(
         lock: Settings to leave alone: "threshold", "dimension.<name>", a rule's name, or
             "<rule>.weight", ".threshold", ".ramp" or ".direction". Patterns work: "*.threshold".
         bounds: The lowest and highest value of settings, named likewise.
+        unlock: Critical rules whose thresholds may move. So may one that `bounds` names.
         only: Tune only the "weights", or only the "thresholds".
         max_rules: The most rules that may count.
         seed: Chooses the folds. The rows' order doesn't matter.
@@ -82,7 +86,9 @@ def tune(
         >>> ic.score(frame.head(2), fit.scorecard).passed.tolist()
         [True, False]
     """
-    plan = Plan(lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed)
+    plan = Plan(
+        lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed, unlock, confidence
+    )
     all_rows = with_ranges(measure(data, scorecard, **options))
     drawn = Representation(Scores(all_rows), confidence)
     drawn.require_weights()
@@ -112,7 +118,7 @@ def tune(
             return verdicts(unseen, fold_cards[-1])
 
         if max_false_pass is None:
-            card = fit_scorecard(runs, plan)
+            card = fit_scorecard(all_rows, plan)
             passed[:] = cross_validate(runs, plan, tuned)
         else:
             certified = certify(runs, plan, max_false_pass, confidence)
@@ -126,8 +132,8 @@ def tune(
     )
     level = widened(confidence, *judged.dropna().to_numpy(bool).T)
     trial = Trial(runs, plan, passed, level, notes)
-    card = remember_data(card, all_rows)
-    return Fit.of(trial, _remembering(card, trial, fold_cards), baselines, confidence, guarantee)
+    card = _finished(card, all_rows, trial, fold_cards, max_false_pass)
+    return Fit.of(trial, card, baselines, confidence, guarantee)
 
 
 def require_labels(runs: Measurements) -> None:
@@ -160,11 +166,25 @@ def _baselines(runs: Measurements, plan: Plan) -> dict[str, pd.Series]:
     return found | {name: runs.table[name] for name in runs.table if name.startswith("verdict.")}
 
 
-def _remembering(card: Scorecard, trial: Trial, fold_cards: list[Scorecard]) -> Scorecard:
-    runs, seed = trial.runs._with(scorecard=card), trial.plan.seed
-    # A guarantee's verdicts come from a split of its own.
-    fold = assign_folds(runs, FOLDS, seed) if trial.passed.notna().all() else None
+def _finished(
+    card: Scorecard,
+    all_rows: Measurements,
+    trial: Trial,
+    fold_cards: list[Scorecard],
+    max_false_pass: float | None,
+) -> Scorecard:
+    """The scorecard with its rules' thresholds placed, and a record of its data and its tuning."""
+    runs, plan = rule_rows(all_rows), trial.plan
     # Only a correlation with ratings needs more of the folds than their verdicts.
     folds = fold_settings(card, fold_cards if RATING in runs.table else [])
-    tuned = record(runs, Scores(runs).passed, trial.passed, fold, seed=seed, folds=folds)
+    if max_false_pass is None:
+        card, fold = with_thresholds(runs, card, plan), rule_folds(runs, plan.seed)
+    else:  # The guarantee's test rows are the one fold, and have no say in any setting.
+        tested = runs.groups.isin(trial.runs.groups[trial.passed.notna()]).to_numpy()
+        card, fold = with_thresholds(runs.take(~tested), card, plan), np.where(tested, 0, -1)
+    fields = plan.remembered() | cuts_by_fold(runs, card, plan, fold)
+    scores, held_out = Scores(runs._with(scorecard=card)), trial.passed.reindex(runs.table.index)
+    fields |= {"folds": folds, "max_false_pass": max_false_pass}
+    tuned = record(scores.runs, scores.passed, held_out, fold, **fields)
+    card = remember_data(card, all_rows)
     return card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)

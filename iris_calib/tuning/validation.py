@@ -10,9 +10,9 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.tuning.cuts import best_cut
 from iris_calib.tuning.folds import assign_folds
 from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.rule_thresholds import FOLDS
 from iris_calib.tuning.search import fit_scorecard
 
-FOLDS = 5
 # From the training rows, the unseen rows and the plan: something for each unseen row.
 Method = Callable[[Measurements, Measurements, Plan], np.ndarray]
 
@@ -33,28 +33,26 @@ def tuned(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
 
 def threshold_only(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
     labels, before, after = seen.labels.to_numpy(bool), Scores(seen), Scores(unseen)
-    cut, _ = best_cut(
-        np.where(before.blocked, np.nan, before.score), labels, plan.sample_weights(labels)
-    )
-    return (after.score >= cut) & ~after.blocked
+    cut, _ = best_cut(before.passes_up_to, labels, plan.sample_weights(seen))
+    return after.passes_up_to >= cut
 
 
 def best_rule(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
     name, sign, cut = single_rule(seen, plan)
-    return unseen.values[name].to_numpy() * sign >= cut
+    return unseen.arrays[name] * sign >= cut
 
 
 def majority(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
     labels = seen.labels.to_numpy(bool)
-    return np.full(len(unseen), plan.sample_weights(labels) @ np.where(labels, 1, -1) >= -1e-9)
+    return np.full(len(unseen), plan.sample_weights(seen) @ np.where(labels, 1, -1) >= -1e-9)
 
 
 def single_rule(runs: Measurements, plan: Plan) -> tuple[str, int, float]:
     """The rule that does best alone, its direction, and its cut."""
     labels = runs.labels.to_numpy(bool)
-    sample_weights = plan.sample_weights(labels)
+    sample_weights = plan.sample_weights(runs)
     cuts = {
-        (name, sign): best_cut(runs.values[name].to_numpy() * sign, labels, sample_weights)
+        (name, sign): best_cut(runs.arrays[name] * sign, labels, sample_weights)
         for name, rule in runs.scorecard.rules.items()
         for sign in ((1, -1) if rule.column else (rule.sign,))
     }

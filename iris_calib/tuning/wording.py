@@ -1,10 +1,12 @@
 """A fit's result in plain words."""
 
+import pandas as pd
+
 from iris_calib._utils.display import counted, listed
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.stats.estimate import Estimate
+from iris_calib.tuning import headline
 from iris_calib.tuning.problem import untested
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, single_rule
@@ -12,25 +14,30 @@ from iris_calib.tuning.validation import FOLDS, single_rule
 FEW_GROUPS = 20  # of either label
 
 
-def finding(
-    agreement: Estimate, at_start: Estimate, gains: dict[str, Estimate], certified: bool
-) -> str:
-    if agreement.value is None:
+def finding(trial: Trial, baselines: dict[str, pd.Series], card: Scorecard, certified: bool) -> str:
+    figure, goal = trial.attained(trial.passed), headline.goal_name(trial.plan)
+    if figure.value is None:
         return "No randomly chosen row is labelled, so nothing shows how well this scorecard does."
+    reached = "it agrees with the labels on" if goal == "agreement" else f"its {goal} is"
     figures = (
-        f"On unseen rows it agrees with the labels on {agreement}, "
-        f"against {at_start.point} at the start."
+        f"On unseen rows {reached} {figure}, "
+        f"against {trial.attained(baselines['start']).point} at the start."
     )
     if certified:
-        return f"The scorecard is certified. {figures}"
-    if not gains["majority"].above(0):
+        price = headline.price(trial.summary(trial.passed, trial.level).false_fail)
+        return f"The scorecard is certified. {price} {figures}"
+    # A scorecard of one rule needn't be told that one rule will do.
+    several = sum(trial.runs.values[name].nunique() > 1 for name in card.counted) > 1
+    simpler = headline.simpler_ways(trial, baselines["best_rule"] if several else None)
+    figures, gain = " ".join([figures, *simpler]), trial.gain(trial.passed, baselines["start"])
+    if not trial.gain(trial.passed, baselines["majority"]).above(0):
         return (
             "Tuning didn't clearly help: it is not clearly better than giving every row the same "
             f"verdict. {figures} Don't rely on this scorecard without more labels or better rules."
         )
-    if gains["start"].above(0):
+    if gain.above(0):
         return f"Tuning helped. {figures}"
-    if gains["start"].below(0):
+    if gain.below(0):
         return f"Tuning didn't help: keep the starting scorecard. {figures}"
     return f"Tuning didn't clearly help: the difference may be chance. {figures}"
 
@@ -39,13 +46,10 @@ def method(trial: Trial, confidence: float, certified: bool) -> str:
     rows = trial.labels.notna()
     sample = f"{rows.sum():,} labels in {counted(trial.runs.groups[rows].nunique(), 'group')}"
     how = "kept out of the fit" if certified else f"each held out in one of {FOLDS} folds"
-    goal = "balanced accuracy" if trial.plan.goal == "balanced" else "agreement"
-    if (cost := trial.plan.false_pass_cost) != 1:
-        goal += f", with a false pass counted {cost:g} times"
     return (
         f"From {sample}, {how}, with {confidence * 100:g}% confidence intervals. False passes are "
         "a share of the rejected rows, false fails of the accepted. The lead is in points of "
-        f"{goal}."
+        f"{headline.goal_name(trial.plan)}."
     )
 
 
@@ -70,6 +74,8 @@ def notes(runs: Measurements, card: Scorecard, certified: bool) -> list[str]:
         )
     if card.threshold == 0:
         found.append("The threshold is 0, so every row with a score passes unless it is vetoed.")
+    elif card.threshold > 1:
+        found.append(f"The threshold is {card.threshold:g}, above any score, so every row fails.")
     turned = [
         f"{name} ({rule.direction} is better)"
         for name, rule in card.rules.items()

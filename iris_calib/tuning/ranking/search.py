@@ -10,7 +10,7 @@ from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.ranks import midranks
-from iris_calib.tuning.cuts import best_cut, clear_of, rounded
+from iris_calib.tuning.cuts import best_cut, rounded, verdict_threshold
 from iris_calib.tuning.limits import ANY, Limits, Plan, Range
 from iris_calib.tuning.ranking.model import RankModel, Settings
 from iris_calib.tuning.ranking.selection import Regression, select
@@ -53,8 +53,8 @@ def with_threshold(runs: Measurements, plan: Plan, limits: Limits) -> Scorecard:
     runs = runs.take(runs.labels.notna())
     scored, labels = Scores(runs), runs.labels.to_numpy(bool)
     scores = np.where(scored.blocked, np.nan, scored.score)
-    cut, _ = best_cut(scores, labels, plan.sample_weights(labels) * runs.label_sample.weights)
-    return card.replace(threshold=clear_of(scores, np.clip(cut, 0, 1), limits.threshold))
+    cut, _ = best_cut(scores, labels, plan.sample_weights(runs))
+    return card.replace(threshold=verdict_threshold(scores, cut, limits.threshold))
 
 
 class Search:

@@ -23,6 +23,7 @@ from iris_calib.tuning.ranking.search import fit_ranking
 from iris_calib.tuning.ranking.trial import RankTrial
 from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.result import Fit
+from iris_calib.tuning.rule_thresholds import cuts_by_fold, with_thresholds
 from iris_calib.tuning.trial import Trial
 
 
@@ -53,7 +54,10 @@ def tune_ranking(
     by_fold = [validation.verdicts(runs, other) for other in fold_cards]
     passed = pd.Series(np.choose(trial.fold, by_fold), runs.table.index, "boolean")
     folds = fold_settings(card, fold_cards)
-    tuned = record(runs, Scores(runs).passed, passed, trial.fold, seed=plan.seed, folds=folds)
+    card = with_thresholds(trial.runs, card, plan)
+    fields = plan.remembered() | cuts_by_fold(trial.runs, card, plan, trial.fold)
+    runs = runs._with(scorecard=card)
+    tuned = record(runs, Scores(runs).passed, passed, trial.fold, folds=folds, **fields)
     card = remember_data(card, all_rows)
     card = card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)
     verdicts = _verdict_fit(trial, card, passed, confidence, notes)

@@ -1,0 +1,218 @@
+"""Where to cut one score so that it finds the bad rows, and how sure that is.
+
+A cut fires on the values below it. docs/thresholds.md gives the methods.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy.special import ndtr, xlogy
+
+from iris_calib.stats.binomial import z_of
+from iris_calib.stats.clusters import student_penalty
+from iris_calib.stats.design import Design
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import proportion
+
+GRID = 60  # cuts among each label's rows, where trying every one would cost too much
+MOST_CLUSTERS = 1000  # beyond this, groups are pooled: a variance needs no more
+# The best of many cuts leads by more than a fixed one would. Simulation set this allowance.
+SELECTION = 0.3
+
+
+class Floors(NamedTuple):
+    """The least precision and recall that a cut must show. With neither, the aim is the MCC."""
+
+    precision: float | None = None
+    recall: float | None = None
+
+    @property
+    def given(self) -> dict[str, float]:
+        return {name: floor for name, floor in self._asdict().items() if floor is not None}
+
+
+@dataclass(frozen=True, eq=False)
+class Cutoffs:
+    """Every cut of some labelled values. Cut `k` fires on the `k` lowest of the `levels`."""
+
+    levels: np.ndarray
+    level: np.ndarray
+    bad: np.ndarray
+    groups: np.ndarray
+    design: Design
+
+    @classmethod
+    def of(cls, values: np.ndarray, bad: np.ndarray, groups: np.ndarray, design: Design) -> Self:
+        # Values that differ only by rounding error can't be told apart by a threshold.
+        levels, level = np.unique(values.astype(np.float32), return_inverse=True)
+        return cls(levels.astype(float), level, bad, groups, design)
+
+    def take(self, rows: np.ndarray) -> Self:
+        """Some of the rows, with the cuts numbered as they were."""
+        parts = (self.level, self.bad, self.groups)
+        level, bad, groups = (part[rows] for part in parts)
+        return type(self)(self.levels, level, bad, groups, self.design[rows])
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        return self.design.weights * len(self.bad) / (self.design.weights.sum() or 1)
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """The weight in TP, FP, FN and TN, with a column per cut."""
+        tp, fp = (
+            np.r_[0, np.bincount(self.level, self.weights * side, len(self.levels)).cumsum()]
+            for side in (self.bad, ~self.bad)
+        )
+        return np.array([tp, fp, tp[-1] - tp, fp[-1] - fp])
+
+    @cached_property
+    def mcc(self) -> np.ndarray:
+        """Of each cut. One that fires always or never does as well as chance, which is 0."""
+        tp, fp, fn, tn = self.cells
+        return (tp * tn - fp * fn) / _spread(self.cells)
+
+    @cached_property
+    def grid(self) -> np.ndarray:
+        """The cuts that split the rows, thinned to some among each label's."""
+        if len(self.levels) <= 2 * GRID:
+            return np.arange(1, len(self.levels))
+        sides = (np.sort(self.level[side]) for side in (self.bad, ~self.bad) if side.any())
+        some = [side[np.linspace(0, len(side) - 1, GRID).astype(int)] for side in sides]
+        cuts = np.unique(np.r_[np.concatenate(some), np.concatenate(some[:1]) + 1])
+        return cuts[(cuts > 0) & (cuts < len(self.levels))]
+
+    def best(self, among: np.ndarray) -> int:
+        """The cut with the highest MCC, and the middle one of a tie."""
+        ties = among[self.mcc[among] >= self.mcc[among].max() - 1e-9]
+        return int(ties[len(ties) // 2])
+
+    def p_value(self) -> float:
+        """The chance that some cut would do so well, were the labels unrelated to the values.
+
+        It is the largest likelihood-ratio statistic, scaled by its design effect, under Hunter and
+        Worsley's bound for the maximum of correlated tests.
+        """
+        if not len(self.grid):
+            return 1.0
+        cells, rows = self.cells[:, self.grid], len(self.bad)
+        fired, bad = cells[:2].sum(axis=0) / rows, self.cells[2, 0] / rows
+        expected = rows * np.array([fired, fired, 1 - fired, 1 - fired])
+        expected *= np.array([bad, 1 - bad, bad, 1 - bad])[:, None]
+        ratios = 2 * xlogy(cells, cells / np.maximum(expected, 1e-12)).sum(axis=0)
+        ratios *= self.mcc[self.grid] > 0
+        if ratios[top := ratios.argmax()] <= 1e-9:
+            return 1.0
+        terms = (self.bad - bad) * ((self.level < self.grid[top]) - fired[top])
+        by_group = np.bincount(self.groups, self.weights * terms)
+        by_row = self.weights * terms
+        effect = max(by_group @ by_group, by_row @ by_row) / (by_row @ terms)
+        z = np.sqrt(ratios[top] / effect)
+        # A cut's statistic is correlated with the next one's by the cosine of this angle.
+        odds = fired / (1 - fired)
+        angles = np.arccos(np.sqrt(odds[:-1] / odds[1:]).clip(max=1))
+        return float(min(ndtr(-z) + np.exp(-z * z / 2) * angles.sum() / (2 * np.pi), 1))
+
+    def clearly_behind(self, cuts: np.ndarray, best: int, confidence: float) -> np.ndarray:
+        """Which cuts have a clearly lower MCC than `best`, by the delta method on groups."""
+        influence = self._influence(np.r_[best, cuts])
+        errors = np.linalg.norm(influence[:, 1:] - influence[:, :1], axis=0)
+        sizes = np.bincount(self.groups)
+        errors *= np.sqrt(student_penalty(sizes[sizes > 0], confidence))
+        return self.mcc[best] - self.mcc[cuts] > (z_of(confidence) + SELECTION) * errors + 1e-9
+
+    def near_best(self, best: int, among: np.ndarray, confidence: float) -> tuple[int, int]:
+        """The first and last cut that isn't clearly behind: the best cut's confidence interval."""
+        tried = np.union1d(np.intersect1d(self.grid, among), [among[0], best, among[-1]])
+        return _span(tried, ~self.clearly_behind(tried, best, confidence))
+
+    def share(self, name: str, cut: int, confidence: float) -> Estimate:
+        """The "precision" or "recall" of a cut."""
+        fired = self.level < cut
+        hits, rows = (self.bad, fired) if name == "precision" else (fired, self.bad)
+        return proportion(hits[rows], self.groups[rows], confidence, weights=self.design[rows])
+
+    def showing(self, floors: Floors, among: np.ndarray, confidence: float) -> int | None:
+        """The best cut whose whole confidence intervals clear the floors, if there is one."""
+        tried = np.union1d(np.intersect1d(self.grid, among), among[[0, -1]])
+        for cut in self._meeting(floors, tried):
+            shares = (
+                self.share(name, cut, confidence).above(f) for name, f in floors.given.items()
+            )
+            if all(shares):
+                return int(cut)
+        return None
+
+    def nearest(self, floors: Floors, among: np.ndarray) -> int:
+        """The cut that comes nearest to the floors, with a row of doubt on either side."""
+        tp, fp, fn, _ = self.cells[:, among]
+        shares = {"precision": (tp + 1) / (tp + fp + 2), "recall": (tp + 1) / (tp + fn + 2)}
+        margins = np.min([shares[name] - floor for name, floor in floors.given.items()], axis=0)
+        return int(among[margins.argmax()])
+
+    def near_floors(
+        self, floors: Floors, cut: int, among: np.ndarray, confidence: float
+    ) -> tuple[int, int]:
+        """From `cut` to the furthest one that may yet meet the floors."""
+        tried = np.union1d(np.intersect1d(self.grid, among), [among[0], cut, among[-1]])
+        if floors.recall is None:
+            tried = tried[tried >= cut]
+        elif floors.precision is None:
+            tried = tried[tried <= cut]
+        short = [
+            any(self.share(name, each, confidence).below(f) for name, f in floors.given.items())
+            for each in tried
+        ]
+        return _span(tried, ~np.array(short))
+
+    def _meeting(self, floors: Floors, cuts: np.ndarray) -> np.ndarray:
+        """The cuts whose plain figures meet the floors, the most wanted first."""
+        tp, fp, fn, _ = self.cells[:, cuts]
+        precision, recall = tp / np.maximum(tp + fp, 1e-12), tp / np.maximum(tp + fn, 1e-12)
+        if floors.recall is None:
+            order = np.lexsort([precision, recall])
+        else:
+            order = np.lexsort([recall, precision if floors.precision is None else self.mcc[cuts]])
+        met = (precision >= (floors.precision or 0)) & (recall >= (floors.recall or 0))
+        return cuts[order[met[order]]][::-1]
+
+    def _influence(self, cuts: np.ndarray) -> np.ndarray:
+        """How much each group moves each cut's MCC."""
+        order, back = np.unique(cuts, return_inverse=True)
+        clusters = self.groups % MOST_CLUSTERS
+        shape = int(clusters.max()) + 1, len(order) + 1
+        places = clusters * shape[1] + np.searchsorted(order, self.level, "right")
+        bad, good = (
+            np.bincount(places, self.weights * side, shape[0] * shape[1]).reshape(shape).cumsum(1)
+            for side in (self.bad, ~self.bad)
+        )
+        own = bad[:, :-1], good[:, :-1], bad[:, -1:] - bad[:, :-1], good[:, -1:] - good[:, :-1]
+        tp, fp, fn, tn = cells = self.cells[:, order]
+        margins = np.array([[tp + fp, tp + fp, tn + fn, tn + fn], [tp + fn, fp + tn] * 2])
+        derivatives = np.array([tn, -fn, -fp, tp]) / _spread(cells)
+        derivatives -= self.mcc[order] / 2 * (1 / np.maximum(margins, 1e-9)).sum(axis=0)
+        return np.einsum("ck,cgk->gk", derivatives, np.array(own))[:, back]
+
+
+def centred_ranks(values: np.ndarray) -> np.ndarray:
+    """Midranks less their mean, and 0 where the value is NaN."""
+    known, ranks = ~np.isnan(values), np.zeros(len(values))
+    _, level, counts = np.unique(values[known], return_inverse=True, return_counts=True)
+    ranks[known] = (np.cumsum(counts) - (counts + len(level)) / 2)[level]
+    return ranks
+
+
+def _spread(cells: np.ndarray) -> np.ndarray:
+    """The MCC's denominator, and infinite where that is 0."""
+    tp, fp, fn, tn = cells
+    product = (tp + fp) * (fp + tn) * (tp + fn) * (fn + tn)
+    return np.where(product > 1e-9, np.sqrt(np.abs(product)), np.inf)
+
+
+def _span(tried: np.ndarray, kept: np.ndarray) -> tuple[int, int]:
+    """The ends of what is kept, with the untried cuts beside them."""
+    first, last = np.flatnonzero(kept)[[0, -1]]
+    low = tried[first - 1] + 1 if first else tried[0]
+    return int(low), int(tried[last + 1] - 1 if last + 1 < len(tried) else tried[-1])

@@ -1,0 +1,44 @@
+"""The sentences that lead a tuning's result and a report, in the terms of the goal."""
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.stats.estimate import Estimate
+from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.trial import Trial
+from iris_calib.tuning.validation import single_rule
+
+
+def goal_name(plan: Plan) -> str:
+    name = "balanced accuracy" if plan.goal == "balanced" else "agreement"
+    if plan.false_pass_cost == 1:
+        return name
+    return f"cost-weighted {name} (a false pass counts {plan.false_pass_cost:g} times)"
+
+
+def price(false_fail: Estimate) -> str:
+    """What a guarantee costs."""
+    return f"Its price is {false_fail} false fails: so many of the accepted rows fail."
+
+
+def simpler_ways(trial: Trial, one_rule: pd.Series | None) -> list[str]:
+    """Whether one verdict for every row does as well, or else `one_rule`'s out-of-fold verdicts."""
+    same = {
+        verb: pd.Series(np.full(len(trial.runs), passes), trial.passed.index, "boolean")
+        for verb, passes in (("Passing", True), ("Failing", False))
+    }
+    gains = {verb: trial.gain(trial.passed, verdicts) for verb, verdicts in same.items()}
+    verb = min(gains, key=lambda verb: round(gains[verb].value or 0, 9))
+    if not gains[verb].above(0):
+        figure = trial.attained(same[verb]).point
+        return [f"{verb} everything does {_how_well(gains[verb])}, with {figure}."]
+    if one_rule is None or (gain := trial.gain(trial.passed, one_rule)).above(0):
+        return []
+    name, figure = single_rule(trial.runs, trial.plan)[0], trial.attained(one_rule).point
+    return [f"One rule alone, {name}, does {_how_well(gain)}, with {figure}."]
+
+
+def _how_well(lead: Estimate) -> str:
+    if lead.below(0):
+        return "better"
+    return "as well, within chance" if round(lead.value or 0, 9) > 0 else "as well"

@@ -1,0 +1,231 @@
+"""Each rule's best cut against its own labels, and whether that is clearly better than its own."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtr
+
+from iris_calib.labels.label_sample import label_column
+from iris_calib.rules.kind import step
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import Rule, at_least
+from iris_calib.stats.binomial import z_of
+from iris_calib.stats.cutoffs import Cutoffs, Floors
+from iris_calib.tuning.cuts import rounded, simplest
+from iris_calib.tuning.limits import ANY, Limits, Range
+
+BEST_MCC = Floors()
+NEGLIGIBLE = 0.4  # of the MCC's standard error: what a rounder threshold may cost
+
+
+@dataclass(frozen=True, eq=False)
+class Side:
+    """A rule's cuts in one direction. `values` and `within` are signed so that higher is better."""
+
+    sign: int
+    values: np.ndarray
+    cutoffs: Cutoffs
+    within: Range
+
+    @cached_property
+    def allowed(self) -> np.ndarray:
+        """The cuts that split the rows, and that the bounds allow."""
+        first, last = np.searchsorted(self.cutoffs.levels, self.within)
+        return np.arange(max(first, 1), min(last + 1, len(self.cutoffs.levels)))
+
+    @cached_property
+    def p_value(self) -> float:
+        return self.cutoffs.p_value()
+
+    def cut_at(self, threshold: float) -> int:
+        fired = ~at_least(self.values, threshold * self.sign)
+        return int(self.cutoffs.level[fired].max(initial=-1)) + 1
+
+    def best(self, cutoffs: Cutoffs) -> int:
+        """The cut with the highest MCC, or one beside it at a round number that does as well."""
+        best = cutoffs.best(self.allowed)
+        rounder = np.intersect1d(list(self._round), self.allowed)
+        place = np.searchsorted(rounder, best)
+        if best in rounder or not len(beside := rounder[max(place - 1, 0) : place + 1]):
+            return best
+        rival, top = cutoffs.best(beside), cutoffs.mcc[best]
+        error = np.sqrt(max(1 - top**2, 0) / len(cutoffs.bad))
+        return rival if top - cutoffs.mcc[rival] <= NEGLIGIBLE * error else best
+
+    def threshold(self, cut: int) -> float:
+        """A simple number clear of the values on both sides. Counts and grades get a whole one."""
+        low, high = np.clip(self.cutoffs.levels[cut - 1 : cut + 1], *self.within)
+        value = rounded((low + high) / 2, (high - low) / 4)
+        if self._whole:
+            value = min(np.ceil(value), high)
+        elif value != round(value, self._digits):
+            value = self._round.get(cut, value)
+        return self.sign * float(value) + 0.0
+
+    def span(self, first: int, last: int) -> list[float]:
+        """The lowest and highest threshold that gives one of these cuts, rounded outward."""
+        low, high = self.cutoffs.levels[[first - 1, last]]
+        if self._whole:
+            low += 1
+        else:
+            slack, dust = (high - low) / 25, 1e-7 * max(abs(low), abs(high))
+            low, high = simplest(low - slack, low + dust), simplest(high - dust, high + slack)
+        return sorted((self.sign * np.clip([low, high], *self.within) + 0.0).tolist())
+
+    @cached_property
+    def _digits(self) -> int:
+        """As many as split the values' range into about a hundred steps."""
+        return 2 - round(np.log10(np.ptp(self.cutoffs.levels)))
+
+    @cached_property
+    def _round(self) -> dict[int, float]:
+        """The cuts that a round threshold gives. None ties with a value."""
+        levels = self.cutoffs.levels
+        numbers = np.unique(levels.round(self._digits))
+        numbers = numbers[(numbers >= self.within[0]) & (numbers <= self.within[1])]
+        numbers = numbers[~np.isin(numbers.astype(np.float32), levels)]
+        return dict(zip(np.searchsorted(levels, numbers).tolist(), numbers.tolist(), strict=True))
+
+    @cached_property
+    def _whole(self) -> bool:
+        return bool((self.cutoffs.levels % 1 == 0).all())
+
+
+@dataclass(frozen=True, eq=False)
+class RuleCut:
+    """What the labels say of one rule's threshold.
+
+    Attributes:
+        rule: The rule as it stands.
+        against: The column of labels that it is judged by.
+        rows: Where it ran and has such a label.
+        sides: Its cuts in its own direction, then in the other if it may turn.
+        floors: What a cut must show.
+        confidence: How surely.
+        related: Whether some cut beats chance, allowing for all the rules that were tried.
+    """
+
+    rule: Rule
+    against: str
+    rows: np.ndarray
+    sides: list[Side]
+    floors: Floors
+    confidence: float
+    related: bool = False
+
+    @property
+    def p_value(self) -> float:
+        return min(len(self.sides) * min(side.p_value for side in self.sides), 1)
+
+    @cached_property
+    def side(self) -> Side:
+        return min(self.sides, key=lambda side: side.p_value) if self.related else self.sides[0]
+
+    @cached_property
+    def best(self) -> int | None:
+        """The best cut on `side`, unless none is allowed or shows the floors."""
+        cutoffs, allowed = self.side.cutoffs, self.side.allowed
+        if not len(allowed):
+            return None
+        if self.floors.given:
+            return cutoffs.showing(self.floors, allowed, self.confidence)
+        return self.side.best(cutoffs)
+
+    @cached_property
+    def moves(self) -> bool:
+        """Whether the best cut is clearly better than the rule's own."""
+        own, now = self.sides[0].cutoffs, self.sides[0].cut_at(self.rule.threshold)
+        if not self.related or self.best is None or self.side.cutoffs.mcc[self.best] <= 0:
+            return False
+        if self.side is not self.sides[0]:
+            # Under no relation, an MCC's standard error is at most 1 / √groups.
+            doubt = z_of(self.confidence) / np.sqrt(len(np.unique(own.groups)))
+            return own.mcc[now] <= 0 or self.side.cutoffs.mcc[self.best] - own.mcc[now] > doubt
+        if self.floors.given:
+            return self.best != now
+        if own.mcc[now] <= 0:
+            return True
+        return bool(own.clearly_behind(np.array([now]), self.best, self.confidence)[0])
+
+    @cached_property
+    def placed(self) -> Rule:
+        """The rule with the threshold that the labels give it."""
+        if self.best is None or not self.moves:
+            return self.rule
+        return with_cut(self.rule, self.side.sign, self.side.threshold(self.best))
+
+    def interval(self, cut: int) -> list[float]:
+        """The confidence interval for the best threshold, which is at `cut` on these rows."""
+        cutoffs, allowed = self.side.cutoffs, self.side.allowed
+        if self.floors.given:
+            return self.side.span(*cutoffs.near_floors(self.floors, cut, allowed, self.confidence))
+        if not self.related:
+            return self.side.span(allowed[0], allowed[-1])
+        return self.side.span(*cutoffs.near_best(cut, allowed, self.confidence))
+
+    def without(self, held: np.ndarray) -> tuple[int, float]:
+        """The direction and threshold that do best on the rows outside a fold."""
+        seen, options = ~held[self.rows], []
+        # As sure as on all the rows, or each fold would be more cautious than the saved cut.
+        level = float(
+            2 * ndtr(z_of(self.confidence) * np.sqrt(seen.mean() if len(seen) else 1)) - 1
+        )
+        for side in self.sides:
+            if not len(side.allowed) or not seen.any():
+                continue
+            cutoffs = side.cutoffs.take(seen)
+            if self.floors.given:
+                cut = cutoffs.showing(self.floors, side.allowed, max(level, 0.5))
+                cut = cut or cutoffs.nearest(self.floors, side.allowed)
+            else:
+                cut = side.best(cutoffs)
+            options.append((cutoffs.mcc.max(), side.sign, side.threshold(cut)))
+        return max(options, default=(0, self.rule.sign, self.rule.threshold))[1:]
+
+
+def with_cut(rule: Rule, sign: int, threshold: float) -> Rule:
+    """The rule with another threshold. Its ramp stays, unless it is a step or has to turn."""
+    settings = {"threshold": threshold, "direction": "higher" if sign > 0 else "lower"}
+    if rule.assumes_unit_range:
+        return rule.replace(**settings)
+    ramp = step(threshold) if rule.ramp[0] == rule.ramp[1] else rule.ramp[:: sign * rule.sign]
+    return rule.replace(**settings, ramp=ramp)
+
+
+def find_cuts(
+    runs: Measurements,
+    limits: Limits,
+    names: Iterable[str],
+    may_turn: Iterable[str],
+    confidence: float,
+    floors: Floors = BEST_MCC,
+) -> dict[str, RuleCut]:
+    """For these rules of the scorecard of `runs`."""
+    from scipy.stats import false_discovery_control
+
+    sample, groups, may_turn = runs.label_sample, pd.factorize(runs.groups)[0], set(may_turn)
+    overall, cuts = sample.fair(), {}
+    for name in names:
+        rule, values = runs.scorecard.rules[name], runs.judged(name)
+        labels = sample.for_rule(name) if label_column(name) in runs.table else overall
+        rows = labels.notna().to_numpy() & ~np.isnan(values)
+        if labels is not overall and name in runs.source.firings_only:
+            rows[:] = False  # Labels given only to firings can't show what a cut misses.
+        bad, design = ~labels.to_numpy(bool, na_value=False)[rows], sample.design_for(name)[rows]
+        bounds, sides = limits.bounds.get(f"{name}.threshold", ANY), []
+        for sign in (rule.sign, -rule.sign) if name in may_turn else (rule.sign,):
+            signed, (low, high) = values[rows] * sign, sorted(end * sign for end in bounds)
+            cutoffs = Cutoffs.of(signed, bad, groups[rows], design)
+            sides.append(Side(sign, signed, cutoffs, (low, high)))
+        cuts[name] = RuleCut(rule, str(labels.name), rows, sides, floors, confidence)
+
+    # Every rule that varies is a chance of a false find, also one that isn't asked about here.
+    tried = {name: cut.p_value for name, cut in cuts.items() if len(cut.sides[0].cutoffs.grid)}
+    others = runs.values.drop(columns=list(cuts))
+    p_values = [*tried.values(), *[1.0] * int((others.max() > others.min()).sum())]
+    for name, adjusted in zip(tried, false_discovery_control(p_values or [1.0]), strict=False):
+        cuts[name] = replace(cuts[name], related=bool(adjusted <= 1 - confidence))
+    return cuts

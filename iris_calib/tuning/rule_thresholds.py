@@ -1,0 +1,130 @@
+"""Giving a scorecard's rules the thresholds that their labels show, at no cost to the verdict."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.labels.label_sample import label_column
+from iris_calib.scorecard import fold_cuts
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import Rule
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.tuning.folds import assign_folds, without_copies
+from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.rule_cuts import BEST_MCC, Floors, RuleCut, find_cuts
+
+FOLDS = 5
+
+
+def rule_rows(runs: Measurements) -> Measurements:
+    """The rows with a label, overall or for a rule, in the order of their keys."""
+    if (runs.copies >= 0).any():
+        runs = without_copies(runs)
+    names = {label_column(), *map(label_column, runs.scorecard.rules)}.intersection(runs.table)
+    rows = np.flatnonzero(runs.table[list(names)].notna().any(axis=1))
+    return runs.take(rows[runs.keys.iloc[rows].argsort()])
+
+
+def rule_folds(runs: Measurements, seed: int) -> np.ndarray:
+    """The verdict's folds, with the groups that have only rules' labels dealt out after."""
+    judged = runs.labels.notna().to_numpy()
+    folds = dict(
+        zip(runs.groups[judged], assign_folds(runs.take(judged), FOLDS, seed), strict=True)
+    )
+    rest = runs.groups[~runs.groups.isin(folds)].drop_duplicates()
+    folds |= dict(zip(rest, hash_to_unit(rest, seed).argsort().argsort() % FOLDS, strict=True))
+    return runs.groups.map(folds).to_numpy(int)
+
+
+def deciding(card: Scorecard) -> list[str]:
+    """The rules whose thresholds bear on the verdict: critical ones, and counted steps."""
+    counted = set(card.counted)
+    return [
+        name
+        for name, rule in card.rules.items()
+        if rule.critical or (name in counted and rule.ramp[0] == rule.ramp[1])
+    ]
+
+
+def with_steps_moved(runs: Measurements, card: Scorecard, plan: Plan) -> Scorecard:
+    """The scorecard with its `deciding` thresholds moved, where the verdict loses nothing."""
+    limits = Limits(plan, runs.scorecard)
+    names = [n for n in deciding(card) if limits.may_move(n) and runs.values[n].nunique() > 1]
+    if not names:
+        return card
+    runs = rule_rows(runs._with(scorecard=card))
+    cuts = find_cuts(runs, limits, names, (), plan.confidence)
+    return harmlessly(runs, {name: cut.placed for name, cut in cuts.items() if cut.moves}, plan)
+
+
+def harmlessly(runs: Measurements, moves: Mapping[str, Rule], plan: Plan) -> Scorecard:
+    """The scorecard of `runs`, with each of these rules that costs the verdict nothing."""
+    card, runs = runs.scorecard, runs.take(runs.labels.notna())
+    labels = runs.labels.to_numpy(bool)
+    costs = plan.sample_weights(runs) if len(runs) else np.zeros(0)
+
+    def cost(card: Scorecard) -> float:
+        return float(costs @ (Scores(runs._with(scorecard=card)).passed != labels))
+
+    for name, rule in moves.items():
+        moved = card.replace(rules=card.rules | {name: rule})
+        if cost(moved) <= cost(card) + 1e-9:
+            card = moved
+    return card
+
+
+def with_thresholds(runs: Measurements, card: Scorecard, plan: Plan) -> Scorecard:
+    """The scorecard with all its other thresholds placed. No score or verdict changes."""
+    limits, runs = Limits(plan, runs.scorecard), rule_rows(runs._with(scorecard=card))
+    free = set(filter(limits.may_move, card.rules)).difference(deciding(card))
+    may_turn = set(filter(limits.may_reverse, free)).difference(card.counted)
+    cuts = find_cuts(runs, limits, card.rules, may_turn, plan.confidence)
+    return card.replace(rules=card.rules | {name: cuts[name].placed for name in free})
+
+
+def cuts_by_fold(
+    runs: Measurements, card: Scorecard, plan: Plan, fold: np.ndarray, floors: Floors = BEST_MCC
+) -> dict[str, Any]:
+    """The fields of `Tuned` that give `card`'s rules held-out figures.
+
+    `runs` are the `rule_rows` under the starting scorecard, and `fold` their `rule_folds`.
+    """
+    limits, before = Limits(plan, runs.scorecard), Scores(runs)
+    start, seen = limits.moved_inside(), before.optimistic.any()
+    kept = [
+        name
+        for name, rule in card.rules.items()
+        if (rule.sign, rule.threshold) == (start.rules[name].sign, start.rules[name].threshold)
+    ]
+    # A start that has seen these labels may owe its thresholds to them.
+    unmoved = {name for name in kept if not seen or _owes_nothing(runs.scorecard, name)}
+    names = [name for name in card.rules if name not in unmoved]
+    may_turn = [
+        name
+        for name in filter(limits.may_reverse, names)
+        if seen or card.rules[name].sign != start.rules[name].sign
+    ]
+    cuts = find_cuts(runs._with(scorecard=card), limits, names, may_turn, plan.confidence, floors)
+    same_folds, moved = np.array_equal(before.fold, fold), set(names).difference(kept)
+    by_fold = {}
+    for name, cut in cuts.items():
+        if name not in moved and same_folds and (earlier := fold_cuts.read(runs.scorecard, name)):
+            by_fold[name] = earlier
+        elif name in moved or (limits.may_move(name) and _stands_for(cut)):
+            by_fold[name] = [cut.without(fold == held) for held in range(fold.max() + 1)]
+    return fold_cuts.written(card, unmoved, by_fold)
+
+
+def _owes_nothing(card: Scorecard, name: str) -> bool:
+    rule = card.rules[name]
+    default = (rule.definition.threshold, rule.definition.direction)
+    untouched = (rule.threshold, rule.direction) == default and not fold_cuts.read(card, name)
+    return untouched or fold_cuts.is_unmoved(card, name)
+
+
+def _stands_for(cut: RuleCut) -> bool:
+    """Whether the folds' best cuts can speak for a threshold that was kept."""
+    return cut.related and cut.best is not None and not cut.moves

@@ -29,6 +29,7 @@ from .tuning.classifier import ScorecardClassifier as ScorecardClassifier
 from .tuning.guarantee import NotCertified as NotCertified
 from .tuning.result import Fit as Fit
 from .tuning.tune import tune as tune
+from .views.drift import drift as drift
 from .views.report.page import report as report
 from .views.sessions import drill_down as drill_down
 from .views.sheet import sample as sample

@@ -15,6 +15,7 @@ SIGNATURES = {
     "a PDF or an image": rb"%PDF|\x89PNG|\xff\xd8\xff",
     "a web page": rb"(?i)<!doctype html|<html",
     "XML": rb"<\?xml|<testsuites?\b",
+    "Markdown": rb"### iris-calib: ",
     "a label file": rb'\{"format": ?\d+, ?"[^\n]*"(action|rater)":',
     "a JSON report": rb'\{\s*"title": "(\\.|[^"\\])*",\s*"finding":',
 }

@@ -132,9 +132,9 @@ def check(
         warn(message)
     gate = Gate(result, [*checks, *outages(scores, ran_before)], scores, comparison, warnings)
     if junit is not None:
-        write_text(junit, gate.to_junit())
+        write_text(junit, gate.to_junit(), "XML")
     if markdown is not None:
-        write_text(markdown, gate.to_markdown())
+        write_text(markdown, gate.to_markdown(), "Markdown")
     return gate
 
 

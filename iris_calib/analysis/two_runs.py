@@ -12,9 +12,8 @@ from iris_calib.analysis.pairing import Pairs, pair_rows
 from iris_calib.data.identity import ids
 from iris_calib.scorecard.measurements import require_ramps
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.scoring.batches import is_measured
 from iris_calib.scoring.measure import Card, Data, Measuring
-from iris_calib.scoring.textless import measure_textless
+from iris_calib.scoring.textless import measure_both
 from iris_calib.stats.estimate import Estimate, plain
 from iris_calib.stats.intervals import difference, mean, share_of, tail_of, totals
 from iris_calib.stats.tables import tabulated
@@ -73,17 +72,9 @@ class RunComparison(Shown):
         cls, data: Data, against: Data, card: Card, confidence: float, **options: Unpack[Measuring]
     ) -> Self:
         tail_of(confidence)
-        sides, runs = {"old": against, "new": data}, {}
-        raw = [name for name in sides if not is_measured(sides[name])]
-        # The old run chooses the rules, or scores="*" would drop a column that has gone blank.
-        for name in ("old", "new") if "new" in raw else ("new", "old"):
-            given: Any = options
-            if raw and name not in raw:  # The reading options are for the other run.
-                given = {key: options.get(key) for key in ("scores", "judge")}
-            runs[name] = measure_textless(sides[name], card, **given)
-            require_ramps(runs[name])
-            card, options = runs[name].scorecard, options | {"scores": None}
-        old, new = Scores(runs["old"]), Scores(runs["new"])
+        old, new = map(Scores, measure_both(against, data, card, **options))
+        require_ramps(old.runs)
+        require_ramps(new.runs)
         return cls(old, new, confidence, pair_rows(old, new))
 
     @cached_property

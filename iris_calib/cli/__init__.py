@@ -12,6 +12,7 @@ from iris_calib.cli import (  # noqa: F401  # isort: skip
     score,
     compare,
     rates,
+    drift,
     report,
     check,
     rollup,

@@ -7,12 +7,13 @@ from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
+import pandas as pd
 from pydantic import Field, PlainSerializer, PlainValidator
 
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.frozen import FrozenDict
 from iris_calib._utils.strict import Strict
-from iris_calib.data.identity import digest
+from iris_calib.data.identity import digest, number_keys
 from iris_calib.scorecard.rule import Rule
 
 # A histogram of any values has at most this many points, and one of fewer is exact.
@@ -28,6 +29,10 @@ def definition_hash(rule: Rule) -> str:
     """Changes with whatever makes a rule measure otherwise, such as a judge's model or rubric."""
     settings = [rule.kind, rule.scale, rule.aggregate, rule.options]
     return digest(json.dumps(settings, sort_keys=True))[:6]
+
+
+def checksum(values: pd.DataFrame) -> str:
+    return digest("".join(sorted(number_keys(values.sort_index(axis=1)))))
 
 
 @dataclass(frozen=True)
@@ -83,13 +88,22 @@ class Histogram:
         sums = np.cumsum([0, *self.shares])
         return sums / sums[-1]
 
+    @property
+    def span(self) -> str:
+        return f"{self.points[0]:.4g} to {self.points[-1]:.4g}"
+
+    @cached_property
+    def deviation(self) -> float:
+        """About the standard deviation."""
+        points, shares = np.array(self.points), np.diff(self.below)
+        return float(np.sqrt(shares @ (points - shares @ points) ** 2))
+
     @cached_property
     def spread(self) -> float:
         """The standard deviation, or the quartiles' estimate of it where a long tail swells it."""
-        deviation = np.sqrt(np.diff(self.below) @ (np.array(self.points) - self.mean) ** 2)
         quartiles = np.ptp(self.quantiles(np.array([0.25, 0.75]))) / 1.35
         # Values that were all alike have only their size to go by.
-        return float(min(deviation, quartiles or np.inf)) or abs(self.points[0]) / 10 or 1e-9
+        return float(min(self.deviation, quartiles or np.inf)) or abs(self.points[0]) / 10 or 1e-9
 
     def quantiles(self, ranks: np.ndarray) -> np.ndarray:
         """About the values at these ranks from 0 to 1."""
@@ -120,6 +134,7 @@ class Profile(Strict):
         settings: The fingerprint of the scorecard that `pass_rate` is of.
         pass_rate: The share of the rows that passed.
         pass_n: How many independent rows would say as much of the pass rate.
+        checksum: Of all the measurements, in any order.
         rules: Each rule's measurements.
     """
 
@@ -128,7 +143,14 @@ class Profile(Strict):
     settings: str
     pass_rate: float = Field(ge=0, le=1)
     pass_n: int = Field(gt=0)
+    checksum: str = ""
     rules: dict[str, Line] = Field(default_factory=FrozenDict)
+
+    def is_of(self, values: pd.DataFrame) -> bool:
+        """Whether these are the very rows, which are unlike their own profile if it is weighted."""
+        if len(values) != self.rows:
+            return False
+        return checksum(values.reindex(columns=list(self.rules))) == self.checksum
 
     def redefined(self, rules: dict[str, Rule]) -> list[str]:
         """Which of these rules now measure otherwise than they did."""

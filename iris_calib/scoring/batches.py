@@ -18,6 +18,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.measurements_file import holds_measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.measure import Data, measure
+from iris_calib.scoring.needed_columns import allow_missing
 from iris_calib.scoring.rule_selection import as_written, scorecard_for_rows
 from iris_calib.scoring.running import collect, measure_batch
 from iris_calib.scoring.workers import cores, in_order, processes
@@ -43,9 +44,12 @@ def map_batches(
     judge: "Judge | None",
     workers: int | None,
     reading: Reading,
-    prepare: Callable[[Table], Table] = lambda table: table,
+    lenient: bool = False,
 ) -> Generator[R, None, None]:
-    """What `keep` makes of each batch's measurements, in order."""
+    """What `keep` makes of each batch's measurements, in order.
+
+    If `lenient`, the rules whose columns the data lacks skip, where it would be refused.
+    """
     if is_measured(data):
         yield keep(measure(data, given, scores=scores, judge=judge, **reading))
         return
@@ -53,8 +57,9 @@ def map_batches(
     costly = judge or (given and any(rule.definition.costly for rule in given.rules.values()))
     workers = 1 if costly or _bytes(data) < WORTH_SHARING else workers or cores()
     with processes(workers) if workers > 1 else nullcontext() as pool:
-        batches = read_batches(data, **reading | as_written(given, scores=scores))
-        rest = map(prepare, batches)
+        rest = read_batches(data, **reading | as_written(given, scores=scores))
+        if lenient and given:
+            rest = (allow_missing(table, given) for table in rest)
         first = next(rest)
         tables = chain([first], rest)
         if wants_sessions(first.frame, given):

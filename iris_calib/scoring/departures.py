@@ -64,7 +64,7 @@ class Tally:
         if self.out_of_range or gap >= self._beyond_chance(MOVED):
             return (
                 f"has changed its scale or moved far: it runs from {self.low:.4g} to "
-                f"{self.high:.4g}, and ran from {then.points[0]:.4g} to {then.points[-1]:.4g} "
+                f"{self.high:.4g}, and ran from {then.span} "
                 f"with a mean of {then.mean:.4g}"
             )
         return None
@@ -89,10 +89,11 @@ class Departures:
         if profile is None:
             return cls()
         known = {name: profile.rules[name] for name in deciding(card) if name in profile.rules}
-        return cls(
-            {name: Tally.of(then, runs.arrays[name]) for name, then in known.items() if then.ran},
-            profile.redefined({name: card.rules[name] for name in known}),
-        )
+        redefined = profile.redefined({name: card.rules[name] for name in known})
+        tallies = {n: Tally.of(then, runs.arrays[n]) for n, then in known.items() if then.ran}
+        if any(tally.departure() for tally in tallies.values()) and profile.is_of(runs.values):
+            tallies = {}
+        return cls(tallies, redefined)
 
     def add(self, other: Self) -> None:
         self.redefined = other.redefined
@@ -106,7 +107,7 @@ class Departures:
             if (said := tally.departure())
         ]
         if len(found) > MOST_WARNINGS:
-            found[MOST_WARNINGS:] = [f"So are {len(found) - MOST_WARNINGS:,} more of its rules."]
+            found[MOST_WARNINGS:] = [f"Rules with such a change: {len(found):,} in all."]
         if found and then == "calibration":
             found[-1] += f" {ADVICE}"
         return [*filter(None, [describe_redefined(self.redefined)]), *found]

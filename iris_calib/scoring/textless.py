@@ -1,9 +1,8 @@
 """Measurements that keep a hash in place of each text: enough to pair rows and to group them."""
 
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from typing import Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 import pyarrow as pa
@@ -16,6 +15,7 @@ from iris_calib.data.table import IDENTITY, Table
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scoring.batches import is_measured, map_batches
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.needed_columns import allow_missing
 from iris_calib.scoring.rule_selection import as_scorecard
 
 HASHED = ("input", "context", "output", "group")
@@ -24,15 +24,16 @@ DIGITS = 20
 
 
 def measure_textless(
-    data: Data,
-    scorecard: Card,
-    prepare: Callable[[Table], Table] = lambda table: table,
-    **options: Unpack[Measuring],
+    data: Data, scorecard: Card, lenient: bool = False, **options: Unpack[Measuring]
 ) -> Measurements:
     """Like `measure`, for work that needs no labels. Texts are held a batch at a time."""
-    if is_measured(data):
-        return measure(data, scorecard, **options)
     given = None if scorecard is None else as_scorecard(scorecard)
+    if is_measured(data):
+        if lenient and given:
+            data = measure(data)
+            table = allow_missing(Table(data.table, data.source), given)
+            data = data._with(table=table.frame, source=table.source)
+        return measure(data, given, **options)
     scores, judge = options.pop("scores", None), options.pop("judge", None)
     for about_labels in "sampled_by", "accepted_share":
         options.pop(about_labels, None)  # type: ignore[misc]
@@ -45,7 +46,7 @@ def measure_textless(
         judge,
         None,
         checked(options),
-        prepare,
+        lenient,
     )
     with progress(desc="Measuring", unit=" rows", unit_scale=True) as bar, closing(batches):
         for part in batches:
@@ -61,6 +62,22 @@ def measure_textless(
     return replace(
         first, table=table, values=values, failed=failed, skips=pd.DataFrame(skips, table.index)
     )
+
+
+def measure_both(
+    old: Data, new: Data, card: Card, lenient: bool = False, **options: Unpack[Measuring]
+) -> tuple[Measurements, Measurements]:
+    """Two runs under one scorecard."""
+    sides, runs = {"old": old, "new": new}, {}
+    raw = [name for name in sides if not is_measured(sides[name])]
+    # The old run chooses the rules, or scores="*" would drop a column that has gone blank.
+    for name in ("old", "new") if "new" in raw else ("new", "old"):
+        given: Any = options
+        if raw and name not in raw:  # The reading options are for the other run.
+            given = {key: options.get(key) for key in ("scores", "judge")}
+        runs[name] = measure_textless(sides[name], card, lenient, **given)
+        card, options = runs[name].scorecard, options | {"scores": None}
+    return runs["old"], runs["new"]
 
 
 def without_texts(runs: Measurements) -> Measurements:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.profile import POINTS, Histogram, Profile, definition_hash
+from iris_calib.scorecard.profile import POINTS, Histogram, Profile, checksum, definition_hash
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
@@ -13,12 +13,12 @@ from iris_calib.stats.shifts import independent_rows
 RANKS = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 1)
 
 
-def profile_of(runs: Measurements, card: Scorecard, weights: np.ndarray | None = None) -> Profile:
-    """The rows as this scorecard sees them. `weights` make them stand for the traffic."""
-    groups, weights = (
-        pd.factorize(runs.groups)[0],
-        np.ones(len(runs)) if weights is None else weights,
-    )
+def profile_of(runs: Measurements, card: Scorecard) -> Profile:
+    """All the rows, as this scorecard sees them."""
+    groups, weights = pd.factorize(runs.groups)[0], np.ones(len(runs))
+    if runs.labels.count() > len(runs) / 2 and (share := runs.label_sample.design.accepted):
+        # The rows were drawn by their labels, with too few others to show what the traffic is.
+        weights = runs.label_sample.weights if share.given else weights
     passed = Scores(runs._with(scorecard=card)).passed
     return Profile(
         rows=len(runs),
@@ -26,6 +26,7 @@ def profile_of(runs: Measurements, card: Scorecard, weights: np.ndarray | None =
         settings=card.fingerprint,
         pass_rate=round(float(np.average(passed, weights=weights)), 6),
         pass_n=round(independent_rows(passed, groups, weights)),
+        checksum=checksum(runs.values[list(card.rules)]),
         rules={
             name: histogram_of(rule, runs.arrays[name], groups, weights)
             for name, rule in card.rules.items()

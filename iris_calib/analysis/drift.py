@@ -1,0 +1,224 @@
+"""New rows beside the profile of the calibration rows. No labels are needed."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown, counted, listed
+from iris_calib._utils.errors import InputError
+from iris_calib.analysis.rule_drift import DriftTest, RuleDrift
+from iris_calib.data.grouping import ENOUGH_GROUPS
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.profile import Profile
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.departures import deciding, describe_redefined
+from iris_calib.stats.binomial import binomial_limits, tail_of
+from iris_calib.stats.estimate import Estimate, plain
+from iris_calib.stats.intervals import proportion, unpaired_difference
+from iris_calib.stats.tables import tabulated
+from iris_calib.tuning.profiling import histogram_of
+
+# Cohen's "small", in standard deviations.
+MIN_SHIFT = 0.2
+RULES_SHOWN = 20
+# Below this many independent rows on either side, half a standard deviation often goes unseen.
+ENOUGH_ROWS = 100
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Drift(Shown):
+    """What `drift` returns.
+
+    Attributes:
+        scores: The new rows' scores.
+        profile: What the rules measured in calibration.
+        rules: Each counted or critical rule that the profile knows, then and now.
+        pass_rate: The new rows' pass rate.
+        confidence: The level of every confidence interval. The rest is the chance of a false alarm.
+        min_shift: The smallest shift that counted, in standard deviations.
+    """
+
+    scores: Scores
+    profile: Profile
+    rules: dict[str, RuleDrift]
+    pass_rate: Estimate
+    confidence: float
+    min_shift: float
+
+    @classmethod
+    def of(
+        cls,
+        runs: Measurements,
+        profile: Profile | None,
+        confidence: float,
+        min_shift: float = MIN_SHIFT,
+    ) -> Self:
+        scores, card, groups = Scores(runs), runs.scorecard, runs.groups.factorize()[0]
+        names = [name for name in deciding(card) if profile and name in profile.rules]
+        if not profile or not names:
+            raise InputError(
+                f"The scorecard {card.name!r} has no profile of the rules that it counts. "
+                "Give a tuned one with --scorecard, or the earlier rows with --against (in "
+                "Python: scorecard= or against=)."
+            )
+        test = DriftTest(profile, groups, 2 * tail_of(confidence) / len(names), min_shift)
+        rules, weights, same = {}, np.ones(len(runs)), profile.is_of(runs.values)
+        for name in names:
+            then, values = profile.rules[name], runs.arrays[name]
+            now = histogram_of(card.rules[name], values, groups, weights)
+            reasons = runs.skips[name].mode()
+            # After the colon comes a Python rule's error message, which may quote the row.
+            reason = str(reasons[0]).partition(": ")[0] if len(reasons) else None
+            change = None if same else test.change(then, now, values)
+            found = RuleDrift(name, change, then, now, reason)
+            rules[name] = (
+                replace(found, pass_rate_effect=_effect(scores, found)) if change else found
+            )
+        rate = proportion(scores.passed, groups, confidence)
+        return cls(scores, profile, rules, rate, confidence, min_shift)
+
+    @property
+    def drifted(self) -> list[str]:
+        """The rules that have drifted, with the greatest effect on the pass rate first."""
+        names = [name for name, rule in self.rules.items() if rule.change]
+        return sorted(names, key=lambda name: -abs(self.rules[name].pass_rate_effect or 0))
+
+    @property
+    def redefined(self) -> list[str]:
+        """The rules whose model, rubric or other options have changed since calibration."""
+        return self.profile.redefined(
+            {name: self.scores.scorecard.rules[name] for name in self.rules}
+        )
+
+    @property
+    def pass_rate_then(self) -> Estimate:
+        """The calibration rows' pass rate, for as long as the scorecard's settings are as then."""
+        then = self.profile
+        if then.settings != self.scores.scorecard.fingerprint:
+            return Estimate.undefined("the scorecard has been edited since calibration")
+        limits = binomial_limits(then.pass_rate, then.pass_n, self.confidence)
+        return Estimate(then.pass_rate, *limits, then.rows)
+
+    @property
+    def pass_rate_change(self) -> Estimate:
+        """The pass rate now minus that of then."""
+        return unpaired_difference(self.pass_rate, self.pass_rate_then)
+
+    @property
+    def label_again(self) -> bool:
+        """Whether fresh labels are needed. Blanks call for mending the data first."""
+        changes = {rule.change for rule in self.rules.values()}
+        return bool(self.redefined or changes & {"moved", "rescaled", "runs"})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        runs = self.scores.runs
+        about = {"source": runs.source.name, "rows": len(runs), "rows_then": self.profile.rows}
+        names = ["confidence", "min_shift", "drifted", "redefined", "label_again"]
+        names += ["pass_rate", "pass_rate_then", "pass_rate_change", "rules"]
+        return about | plain({name: getattr(self, name) for name in names})
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule, with its change and its figures then and now."""
+        return pd.DataFrame(
+            {"rule": name, "change": rule.change, "shift": rule.shift}
+            | {"then.mean": rule.then.mean, "now.mean": rule.now.mean}
+            | {"then.ran": rule.then.ran, "now.ran": rule.now.ran}
+            | {"pass_rate_effect": rule.pass_rate_effect}
+            for name, rule in self.rules.items()
+        )
+
+    def _finding(self) -> str:
+        among = f"of the {counted(len(self.rules), 'rule')} behind the verdict"
+        if not self.drifted:
+            return f"None {among} has drifted since calibration."
+        return f"Drifted since calibration, {among}: {listed(self.drifted)}."
+
+    def _advice(self) -> str:
+        changes, said = {rule.change for rule in self.rules.values()}, []
+        if changes & {"missing", "skips"}:
+            said.append(
+                "Find out why values are missing. If they will stay so, label and tune again."
+            )
+        if "rescaled" in changes:
+            said.append("If only the units changed, convert them back.")
+        if self.label_again:
+            said.append(
+                "Label again: the calibrated figures needn't hold for these rows. Label a random "
+                "sample of them, run accuracy on it, and tune again if that has fallen."
+            )
+        return " ".join(said) or (
+            "Nothing here calls for new labels. Drift can't see a change in what people accept, "
+            "so label a few rows from time to time."
+        )
+
+    def _caveats(self) -> list[str]:
+        said = [describe_redefined(self.redefined)]
+        if unknown := [n for n in deciding(self.scores.scorecard) if n not in self.rules]:
+            said.append(f"Added since calibration, and so not compared: {listed(unknown)}.")
+        sides = [side for rule in self.rules.values() for side in (rule.then, rule.now)]
+        fewest = min(max(side.n for side in sides[turn::2]) or np.inf for turn in (0, 1))
+        if fewest < ENOUGH_ROWS:
+            size = "gross" if fewest < ENOUGH_GROUPS else "large"
+            said.append(
+                f"One side has only as much to say as {counted(int(fewest), 'independent row')}, "
+                f"so only a {size} change would show."
+            )
+        return [sentence for sentence in said if sentence]
+
+    def _parts(self) -> list[Part]:
+        runs, drifted = self.scores.runs, self.drifted
+        rate = f"The pass rate is {self.pass_rate}"
+        if self.pass_rate_then.value is not None:
+            rate += f", and was {self.pass_rate_then}: {self.pass_rate_change}"
+        steady = [name for name in self.rules if name not in drifted]
+        steady.sort(key=lambda name: -abs(self.rules[name].shift or 0))
+        rows = [_row(self.rules[name]) for name in [*drifted, *steady][:RULES_SHOWN]]
+        more = len(self.rules) - len(rows)
+        return [
+            f"{runs.source.name}: {runs.counted}, against {self.profile.rows:,} in calibration. "
+            + self._finding(),
+            *(str(self.rules[name]) for name in drifted[:RULES_SHOWN]),
+            f"{rate}.",
+            *self._caveats(),
+            self._advice(),
+            *tabulated(rows),
+            *([f"And {counted(more, 'more rule')}."] if more else []),
+        ]
+
+
+def _row(rule: RuleDrift) -> dict[str, str]:
+    then, now = rule.then, rule.now
+    was, mean = ("none" if side.mean is None else f"{side.mean:.4g}" for side in (then, now))
+    row = {"rule": rule.rule, "change": rule.change or "", "mean then": was, "now": mean}
+    row["shift"] = "" if rule.shift is None else f"{rule.shift:+z.2f} SD"
+    if min(then.ran, now.ran) < 1:
+        row["rows with a value"] = f"{then.ran:.0%} then, {now.ran:.0%} now"
+    return row
+
+
+def _effect(scores: Scores, found: RuleDrift) -> float | None:
+    """The pass rate, minus what it would be with this one rule distributed as in calibration.
+
+    Each value keeps its rank. A blank has none, so it is filled without regard to its row.
+    """
+    runs, name, then = scores.runs, found.rule, found.then
+    if runs.lowest is not None and runs.scorecard.rules[name].critical:
+        return None  # Its veto goes by a session's worst step, which the profile doesn't hold.
+    values = runs.arrays[name]
+    order = np.lexsort([scores.passed, scores.score, values])
+    known, blank = np.split(order, [np.count_nonzero(~np.isnan(values))])
+    restored = np.full(len(runs), np.nan)
+    if then.ran:
+        restored[known] = then.quantiles((np.arange(len(known)) + 0.5) / max(len(known), 1))
+    surplus = len(known) - then.ran * len(runs)
+    rows = known if surplus > 0 else blank
+    # Steps of the golden ratio spread evenly over the rows, with no luck to average out.
+    luck = (np.arange(len(rows)) * 0.618034 + 0.5) % 1 * len(rows) / max(abs(surplus), 1e-9)
+    if then.ran:
+        restored[rows[luck < 1]] = np.nan if surplus > 0 else then.quantiles(luck[luck < 1])
+    failed = runs.failed.assign(**{name: runs.failed[name] & np.isnan(restored)})
+    as_then = Scores(runs._with(values=runs.values.assign(**{name: restored}), failed=failed))
+    return float(scores.passed.mean() - as_then.passed.mean())

@@ -1,0 +1,160 @@
+"""Whether one rule measures otherwise than it did in calibration."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from iris_calib.scorecard.profile import Histogram, Profile
+from iris_calib.scoring.departures import Tally
+from iris_calib.stats.shifts import independent_rows, rank_shift, share_shift
+
+Kind = Literal["missing", "skips", "runs", "rescaled", "moved"]
+# How the false-alarm rate is shared among a rule's three tests.
+ON_BLANKS, ON_RANKS, ON_CUTS = 0.2, 0.4, 0.4
+# A range and a spread that both change by this factor are a new scale.
+NEW_SCALE = 1.8
+BARS = 14
+
+
+@dataclass(frozen=True)
+class RuleDrift:
+    """One rule, then and now.
+
+    Attributes:
+        rule: Its name.
+        change: "missing" from every row, "skips" or "runs" on more rows, "rescaled", "moved", or
+            None where it hasn't drifted.
+        then: Its measurements in calibration.
+        now: Its measurements on the new rows.
+        reason: Why it most often has no value now, if it ever has none.
+        pass_rate_effect: About how much its change adds to the pass rate, where it has drifted.
+    """
+
+    rule: str
+    change: Kind | None
+    then: Histogram
+    now: Histogram
+    reason: str | None = None
+    pass_rate_effect: float | None = None
+
+    @property
+    def shift(self) -> float | None:
+        """The change in its mean, in the standard deviations of calibration."""
+        if self.then.mean is None or self.now.mean is None or not self.then.deviation:
+            return None
+        return (self.now.mean - self.then.mean) / self.then.deviation
+
+    def bars(self) -> tuple[np.ndarray, np.ndarray]:
+        """Places along its values, and the share of all rows near each, then and now."""
+        sides = [side for side in (self.then, self.now) if side.points]
+        ranks = (np.arange(2000) + 0.5) / 2000
+        drawn = [
+            side.quantiles(ranks) if side.points else ranks[:0] for side in (self.then, self.now)
+        ]
+        places = np.unique(np.concatenate(drawn))
+        if len(places) > BARS:
+            # A long tail goes into the last bar, or it would squeeze the rest into the first.
+            ends = [side.quantiles(np.array([0.01, 0.99])) for side in sides]
+            places = np.linspace(np.min(ends), np.max(ends), BARS)
+        cuts = (places[:-1] + places[1:]) / 2
+        counts = [np.bincount(np.searchsorted(cuts, d), minlength=len(places)) for d in drawn]
+        return places, np.array(counts) / len(ranks) * [[self.then.ran], [self.now.ran]]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        sides = {
+            name: {key: getattr(side, key) for key in ("ran", "mean", "points", "shares")}
+            for name, side in (("then", self.then), ("now", self.now))
+        }
+        names = "change", "shift", "reason", "pass_rate_effect"
+        return {name: getattr(self, name) for name in names} | sides
+
+    def __str__(self) -> str:
+        then, now = self.then, self.now
+        why = f" ({self.reason})" if self.reason and self.reason != "blank" else ""
+        ran = f"a value on {now.ran:.0%} of the rows, where it had one on {then.ran:.0%}"
+        match self.change:
+            case None:
+                return f"{self.rule} hasn't drifted."
+            case "missing":
+                said = f"has no value on any row{why}"
+            case "skips":
+                said = f"has begun to skip{why}: it has {ran}"
+            case "runs":
+                said = f"runs more often: it has {ran}"
+            case "rescaled":
+                said = f"has changed its scale, and runs from {now.span}, where it ran from {then.span}"
+            case "moved" if abs(self.shift or np.inf) < 0.1:
+                said = f"has moved: its mean is still about {now.mean:.3g}, but not its shape"
+            case "moved":
+                said = f"has moved, from a mean of {then.mean:.4g} to one of {now.mean:.4g}"
+        return f"{self.rule} {said}.{self._effect()}"
+
+    def _effect(self) -> str:
+        if self.pass_rate_effect is None:
+            return ""
+        points = round(100 * self.pass_rate_effect)
+        if not points:
+            return " That hardly changes the pass rate."
+        verb, unit = "raises" if points > 0 else "lowers", "point" if abs(points) == 1 else "points"
+        return f" That {verb} the pass rate by about {abs(points)} {unit}."
+
+
+@dataclass(frozen=True, eq=False)
+class DriftTest:
+    """A change counts if it isn't small, and is beyond chance at `false_alarms`."""
+
+    profile: Profile
+    groups: np.ndarray
+    false_alarms: float
+    min_shift: float
+
+    def change(self, then: Histogram, now: Histogram, values: np.ndarray) -> Kind | None:
+        tally = Tally.of(then, values) if then.ran else None
+        if tally and tally.all_blank:
+            return "missing"
+        moved = bool(then.ran and now.ran) and self._moved(then, now, values)
+        if tally and now.ran and _rescaled(then, now) and (moved or tally.out_of_range):
+            return "rescaled"
+        if self._blanks_changed(then, now, values):
+            return "runs" if now.ran > then.ran else "skips" if now.ran else "missing"
+        return "moved" if moved else None
+
+    def _blanks_changed(self, then: Histogram, now: Histogram, values: np.ndarray) -> bool:
+        n = independent_rows(np.isnan(values), self.groups)
+        # Blanks come by the group as much as they do now. Without groups now, assume wholly.
+        grouped = self.groups.max() + 1 < len(values)
+        n_then = max(self.profile.groups, self.profile.rows * n / len(values) if grouped else 0)
+        size, chance = share_shift(then.ran, n_then, now.ran, n)
+        return bool(abs(size) >= self.min_shift and chance <= self.false_alarms * ON_BLANKS)
+
+    def _moved(self, then: Histogram, now: Histogram, values: np.ndarray) -> bool:
+        """A change in the mean rank, or in the share below any one cut."""
+        count = np.count_nonzero(~np.isnan(values))
+        exact = then.count_below(values, 0)[0] / count
+        # Each share is as near to calibration's as a shift too small to matter could explain.
+        least, most = then.count_below(values, self.min_shift) / count
+        size, chance = share_shift(then.below, then.n, then.below.clip(least, most), now.n)
+        allowed = self.false_alarms * ON_CUTS / len(chance)
+        if ((abs(size) >= self.min_shift) & (chance <= allowed)).any():
+            return True
+
+        def shares(below: np.ndarray) -> np.ndarray:
+            return np.diff([0, *below[1:-1], 1])
+
+        size, chance = rank_shift(shares(then.below), then.n, shares(exact), now.n)
+        # Tied values that all move a little change their ranks a lot, so move them back a little.
+        rest = rank_shift(shares(then.below), then.n, shares(most if size > 0 else least), now.n)
+        beyond_chance = chance <= self.false_alarms * ON_RANKS
+        return bool(beyond_chance and abs(size) >= self.min_shift and rest.size * size > 0)
+
+
+def _rescaled(then: Histogram, now: Histogram) -> bool:
+    if not (then.deviation and now.deviation):
+        return False
+    # A rare fault that grows common widens the range too, but leaves the usual value as it is.
+    usual = [side.quantiles(np.array([0.25, 0.5, 0.75])) for side in (then, now)]
+    ratios = np.log([np.ptp(now.points) / np.ptp(then.points), now.deviation / then.deviation])
+    changed = ratios.min() > np.log(NEW_SCALE) or ratios.max() < -np.log(NEW_SCALE)
+    return bool(changed and (usual[0] != usual[1]).any())

@@ -1,0 +1,166 @@
+"""The gate without labels, what fails every gate, and the files for a CI server."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from markdown_it import MarkdownIt
+
+import iris_calib as ic
+
+CARD = ic.Scorecard(threshold=0.5, rules={"judge": {"weight": 3}, "tone": {}})
+PAGE = (Path(__file__).parents[2] / "docs/ci.md").read_text("utf-8")
+OLD = pd.DataFrame({"id": range(150), "judge": [0.9] * 120 + [0.1] * 30})
+OLD = OLD.assign(tone=OLD["judge"], label=(OLD["judge"] > 0.5) & (OLD["id"] % 10 < 9))
+
+
+def broken(rows):
+    return OLD.assign(judge=OLD["judge"].mask(OLD["id"] < rows, 0.1))
+
+
+@pytest.fixture(scope="module")
+def baseline(tmp_path_factory):
+    path = tmp_path_factory.mktemp("gate") / "report.json"
+    ic.report(OLD, CARD).save(path)
+    return path
+
+
+@pytest.mark.parametrize(("rows", "passed"), [(0, True), (3, True), (4, False)])
+def test_a_drop_fails_only_when_it_exceeds_the_limit(baseline, rows, passed):
+    new = broken(rows)
+    gate = ic.check(new.drop(columns="label"), CARD, against=OLD, max_drop=0.02)
+    assert gate.passed == passed
+    assert gate.checks[0].estimate.low < -0.02
+    assert ("doesn't show" in " ".join(str(gate).split())) == passed
+    assert ic.check(new, CARD, min_pass_rate=0.78).passed == passed
+    assert ic.check(new, CARD, baseline=baseline, max_drop=0.02, observed=True).passed == passed
+
+
+def test_too_few_labels_names_the_observed_gate(baseline):
+    (drop,) = ic.check(OLD, CARD, baseline=baseline, max_drop=0.01).checks
+    assert drop.outcome == "too few labels"
+    assert "--observed" in drop.message
+
+
+def test_limits_with_and_without_labels_go_together():
+    gate = ic.check(broken(9), CARD, against=OLD, max_drop=0.02, min_agreement=0.5)
+    assert [check.outcome for check in gate.checks] == ["passed", "failed"]
+
+
+@pytest.mark.filterwarnings("ignore::iris_calib.CalibrationWarning")
+@pytest.mark.parametrize("blank", [["judge"], ["judge", "tone"]])
+@pytest.mark.parametrize("kind", ["against", "pass rate", "agreement", "baseline", "observed"])
+def test_no_gate_passes_an_outage(baseline, kind, blank):
+    limits = {
+        "against": {"against": OLD, "max_drop": 1},
+        "pass rate": {"min_pass_rate": 0},
+        "agreement": {"min_agreement": 0},
+        "baseline": {"baseline": baseline, "max_drop": 1},
+        "observed": {"baseline": baseline, "max_drop": 1, "observed": True},
+    }[kind]
+    assert ic.check(OLD, CARD, **limits)
+    gate = ic.check(OLD.assign(**dict.fromkeys(blank, np.nan)), CARD, **limits)
+    assert not gate
+    assert "'judge' is blank on every row" in str(gate)
+    assert ("Nothing was decided" in str(gate)) == (len(blank) == 2)
+
+
+@pytest.mark.filterwarnings("ignore::iris_calib.CalibrationWarning")
+def test_a_built_in_rule_fails_the_gate_only_if_it_used_to_run(support):
+    card = ic.Scorecard(rules={"no_pii": {}, "expected_coverage": {}})
+    old = support.table[["id", "output", "expected", "label"]]
+    new = old.assign(expected=None)
+    assert ic.check(new, card, min_pass_rate=0)
+    assert ic.check(new, card, against=new, max_drop=0)
+    assert not ic.check(new, card, against=old, max_drop=1)
+    assert not ic.check(new, ic.tune(old, card, only="thresholds").scorecard, min_pass_rate=0)
+
+
+@pytest.mark.filterwarnings("ignore::iris_calib.CalibrationWarning")
+def test_a_pattern_of_scores_does_not_drop_a_blank_column():
+    assert not ic.check(OLD.assign(judge=None), scores="*", against=OLD, max_drop=1)
+
+
+def test_a_new_scale_is_warned_of_without_a_profile():
+    card = CARD.with_rule("judge", ramp=[0, 1])
+    with pytest.warns(ic.CalibrationWarning, match="unlike the old run: 'judge' has changed"):
+        ic.check(OLD.assign(judge=1 + 4 * OLD["judge"]), card, against=OLD, max_drop=0)
+
+
+@pytest.mark.parametrize(
+    ("limits", "message"),
+    [
+        ({"against": OLD}, "--max-drop 0.02"),
+        ({"min_pass_rate": 80}, "from 0 to 1"),
+        ({"min_pass_rate": 0.5, "observed": True}, "is for --baseline"),
+    ],
+)
+def test_bad_limits_are_refused(limits, message):
+    with pytest.raises(ic.InputError, match=message):
+        ic.check(OLD, CARD, **limits)
+
+
+@pytest.mark.parametrize("name", ["<b>&]]>\x1b\uffff", "[a](http://b.c) | *d* `e` ![f](g)"])
+def test_users_text_stays_text(name, tmp_path):
+    card = ic.Scorecard(name=name, rules={name: {"column": "judge"}})
+    old, new = (rows.assign(id=[f"{name}{n}" for n in range(150)]) for rows in (OLD, broken(4)))
+    files = {"junit": tmp_path / "gate.xml", "markdown": tmp_path / "summary"}
+    for _ in range(2):  # The second run replaces the files of the first.
+        ic.check(new, card, against=old, max_drop=0.02, min_pass_rate=0.5, **files)
+
+    suite = ElementTree.parse(files["junit"]).find("testsuite")
+    assert suite.attrib == {"name": "iris-calib", "tests": "2", "failures": "1", "errors": "0"}
+    failures = {case.get("name"): case.find("failure") for case in suite.iter("testcase")}
+    assert failures["pass rate"] is None
+    assert name[:7] in failures["change in pass rate"].text
+
+    summary = files["markdown"].read_text("utf-8")
+    page = MarkdownIt().enable("table").render(summary)
+    tags = {"h3", "p", "table", "thead", "tbody", "tr", "th", "td"}
+    assert set(re.findall(r"<(\w+)", page)) == tags
+    assert page.startswith("<h3>iris-calib: the check did not pass")
+
+
+def test_an_output_replaces_no_other_file(tmp_path):
+    OLD.to_csv(old := tmp_path / "old.csv", index=False)
+    (notes := tmp_path / "notes.md").write_text("Mine.")
+    for files in {"markdown": old}, {"junit": notes}:
+        with pytest.raises(ic.InputError, match="another file"):
+            ic.check(OLD, CARD, against=old, max_drop=0, **files)
+    assert (len(pd.read_csv(old)), notes.read_text()) == (150, "Mine.")
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """The files that the page's examples name. It gives the way to write the new run."""
+    monkeypatch.chdir(tmp_path)
+    CARD.save("evals/scorecard.toml")
+    OLD.to_json("evals/main.jsonl", orient="records", lines=True)
+    return lambda rows: rows.to_json("new.jsonl", orient="records", lines=True)
+
+
+def test_the_documented_workflow_runs(project, cli, tmp_path):
+    workflow = yaml.safe_load(re.search(r"```yaml\n(.*?)```", PAGE, re.DOTALL)[1])
+    steps = workflow["jobs"]["gate"]["steps"]
+    (command,) = (step["run"] for step in steps if step.get("run", "").startswith("iris-calib"))
+    project(broken(4))
+    (tmp_path / "step_summary_1").touch()
+    cli(*shlex.split(command.replace("$GITHUB_STEP_SUMMARY", "step_summary_1"))[1:], status=1)
+    assert "Broke: 4 rows" in (tmp_path / "step_summary_1").read_text("utf-8")
+    assert ElementTree.parse(steps[-1]["with"]["path"]).getroot().get("failures") == "1"
+
+
+def test_the_documented_pytest_example_runs(project):
+    Path("example.py").write_text(re.search(r"```python\n(import.*?)```", PAGE, re.DOTALL)[1])
+    example = runpy.run_path("example.py")["test_the_agent_is_no_worse"]
+    project(broken(3))
+    example()
+    project(broken(4))
+    with pytest.raises(AssertionError, match="Broke: 4 rows"):
+        example()

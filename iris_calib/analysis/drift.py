@@ -202,23 +202,21 @@ def _row(rule: RuleDrift) -> dict[str, str]:
 def _effect(scores: Scores, found: RuleDrift) -> float | None:
     """The pass rate, minus what it would be with this one rule distributed as in calibration.
 
-    Each value keeps its rank. A blank has none, so it is filled without regard to its row.
+    Each value keeps its rank. Ties are broken, and blanks filled, without regard to the row.
     """
     runs, name, then = scores.runs, found.rule, found.then
     if runs.lowest is not None and runs.scorecard.rules[name].critical:
         return None  # Its veto goes by a session's worst step, which the profile doesn't hold.
     values = runs.arrays[name]
-    order = np.lexsort([scores.passed, scores.score, values])
-    known, blank = np.split(order, [np.count_nonzero(~np.isnan(values))])
-    restored = np.full(len(runs), np.nan)
-    if then.ran:
-        restored[known] = then.quantiles((np.arange(len(known)) + 0.5) / max(len(known), 1))
-    surplus = len(known) - then.ran * len(runs)
-    rows = known if surplus > 0 else blank
     # Steps of the golden ratio spread evenly over the rows, with no luck to average out.
-    luck = (np.arange(len(rows)) * 0.618034 + 0.5) % 1 * len(rows) / max(abs(surplus), 1e-9)
-    if then.ran:
-        restored[rows[luck < 1]] = np.nan if surplus > 0 else then.quantiles(luck[luck < 1])
+    luck = np.lexsort([scores.passed, scores.score, values]).argsort() * 0.618034 % 1
+    known, blank = np.split(np.lexsort([luck, values]), [np.count_nonzero(~np.isnan(values))])
+    wanted = round(then.ran * len(runs))
+    filled = blank[: max(wanted - len(known), 0)]
+    kept = known[np.sort(luck[known].argsort()[:wanted])]
+    restored = np.full(len(runs), np.nan)
+    for rows in filter(len, [kept, filled]):
+        restored[rows] = then.quantiles((np.arange(len(rows)) + 0.5) / len(rows))
     failed = runs.failed.assign(**{name: runs.failed[name] & np.isnan(restored)})
     as_then = Scores(runs._with(values=runs.values.assign(**{name: restored}), failed=failed))
     return float(scores.passed.mean() - as_then.passed.mean())

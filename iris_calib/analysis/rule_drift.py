@@ -84,7 +84,7 @@ class RuleDrift:
             case "runs":
                 said = f"runs more often: it has {ran}"
             case "rescaled":
-                said = f"has changed its scale, and runs from {now.span}, where it ran from {then.span}"
+                said = f"has changed its scale: it runs from {now.span}, and ran from {then.span}"
             case "moved" if abs(self.shift or np.inf) < 0.1:
                 said = f"has moved: its mean is still about {now.mean:.3g}, but not its shape"
             case "moved":

@@ -204,7 +204,8 @@ class Sample:
     def require_labels(self) -> None:
         if self.labelled.any():
             return
-        if self.left_out:
+        labels = self.runs.label_sample
+        if self.left_out or (labels.given_ratings().count() and not labels.ratings().count()):
             raise InputError(
                 f"Every label in {self.runs.source.name} is on a targeted row, which is no fair "
                 "sample. Label some rows picked at random."

@@ -29,7 +29,7 @@ def with_ratings(
             continue
         if holds_ratings(name) and verdict_column(name) not in chosen:
             found[verdict_column(name)] = old
-        elif name == "label" or name.startswith("rater."):
+        elif (name == "label" or name.startswith("rater.")) and rating_column(name) not in chosen:
             found.setdefault(rating_column(name), old)
     return found
 
@@ -43,12 +43,16 @@ def verdict_column(rating: str) -> str:
     return "label" if rating == RATING else "rater" + rating.removeprefix(RATING)
 
 
-def grades(column: pd.Series, where: str, words: Iterable[str], decimal: str | None) -> pd.Series:
-    """Numbers. A verdict among them, such as "pass" or one of the user's `words`, is no grade."""
+def grades(
+    column: pd.Series, where: str, words: Iterable[str], decimal: str | None, *, cutoff: bool
+) -> pd.Series:
+    """Numbers. Under a cut-off, a verdict such as "pass" or one of the user's `words` is blank."""
     verdicts = cells.WORDS.keys() | set(map(cells.word, words))
 
     def grade(value: object) -> float | None:
         text = cells.word(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if text in verdicts and not cutoff:
+            raise ValueError("is a verdict, and no grade. Write a number, or leave the cell blank.")
         return None if text in verdicts else cells.number(value, decimal)
 
     parsed = cells.each(widened(column), where, grade, "float64")

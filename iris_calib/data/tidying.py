@@ -190,7 +190,9 @@ class Layout:
             return cells.verdicts(column, where)
         if holds_ratings(name):
             words = [*(reading.get("pass_labels") or ()), *(reading.get("fail_labels") or ())]
-            return ratings.grades(column, where, words, decimal) * self.source.rating_sign
+            cutoff = reading.get("label_cutoff") is not None
+            grades = ratings.grades(column, where, words, decimal, cutoff=cutoff)
+            return grades * self.source.rating_sign
         if has_role(name) and not name.startswith(RATING_SOURCE):
             overall = not name.startswith("label.")
             return cells.verdicts(

@@ -46,9 +46,10 @@ def test_raters_keep_their_grades_and_a_verdict_is_no_grade():
     assert runs.label_sample.grades.fillna(0).to_numpy().tolist() == [[2, 5], [0, 4]]
 
 
-def test_a_bad_grade_is_named(frame):
-    with pytest.raises(ic.InputError, match="'stars', data row 2: 'meh'"):
-        ic.measure(frame.assign(stars=["5", "meh", "", "1"]), scores="judge", columns=STARS)
+@pytest.mark.parametrize("cell", ["meh", "good"])
+def test_a_bad_grade_is_named(frame, cell):
+    with pytest.raises(ic.InputError, match=f"'stars', data row 2: '{cell}'"):
+        ic.measure(frame.assign(stars=["5", cell, "", "1"]), scores="judge", columns=STARS)
 
 
 @pytest.mark.parametrize("cutoff", [None, 4])

@@ -169,6 +169,14 @@ def test_dimensions_vetoes_and_skips():
     assert "Critical rules block" in str(fit)
 
 
+def test_a_weak_rule_stands_in_where_the_strong_one_skips():
+    frame = world(noise=0)
+    frame["judge"] = (frame["stars"] / 6 + frame["judge"] / 6).mask(frame.index % 100 == 0)
+    fit = ranked(frame)
+    assert fit.ratings.spearman.n == 300
+    assert not ic.score(frame, fit.scorecard).undecided.any()
+
+
 def test_the_diagnostics_speak_of_the_ranking():
     fit = ranked(world(120, noise=1))
     assert fit.drop_costs().table.set_index("rule").loc["judge", "cost"].above(0.1)

@@ -169,7 +169,7 @@ def verdicts(
         if cutoff is None and rating not in (0, 1):
             raise ValueError(
                 "is neither 0 nor 1. If these are ratings, give the lowest that passes with "
-                "--label-cutoff (in Python, label_cutoff=)."
+                "--label-cutoff (in Python, label_cutoff=), or name them with --column rating=NAME."
             )
         rating = restored(np.array([rating])).item()
         return (rating >= (1 if cutoff is None else cutoff)) != true_is_bad

@@ -172,7 +172,7 @@ class RankingFit(Fit):
             *tabulated(rows),
             f"From ratings in {counted(groups, 'group')}, each held out in one of "
             f"{trial.fold.max() + 1} folds, with {self.confidence * 100:g}% confidence intervals. "
-            "The lead is in Spearman's correlation.",
+            "The lead is in Spearman's correlation, on the rows that both score.",
         ]
         if self.held_out.agreement.n:
             names = {"start": "start", "majority": "always the same"}

@@ -98,16 +98,18 @@ class Search:
         return self._with_ramp(name, *ends[:: rule.sign])
 
     def _with_ramp(self, name: str, zero: float, one: float) -> Rule:
-        """The rule with this ramp, rounded and within its bounds. It passes from the middle."""
+        """The rule with this ramp, rounded and within its bounds. Its threshold stays on it."""
         allowed, span = (self.limits.bounds.get(f"{name}.{s}", ANY) for s in ("threshold", "ramp"))
         values, direction = self.runs.arrays[name], "higher" if one > zero else "lower"
         seen = np.clip([np.nanmin(values), np.nanmax(values)], *span)
         ends = np.clip([zero, one], *seen)
-        zero, one = (rounded(end, np.ptp(ends) / 25, span) for end in ends)
-        threshold = rounded((zero + one) / 2, abs(one - zero) / 10, allowed)
-        return self.card.rules[name].replace(
-            direction=direction, threshold=threshold, ramp=(zero, one)
-        )
+        counts = np.ptp(ends) > 2 and not np.nan_to_num(values % 1).any()
+        zero, one = (rounded(end, max(np.ptp(ends) / 25, counts / 2), span) for end in ends)
+        start = self.card.rules[name]
+        threshold, sign = start.threshold, start.sign
+        if not zero * sign < threshold * sign <= one * sign:
+            threshold = rounded((zero + one) / 2, abs(one - zero) / 10, allowed)
+        return start.replace(direction=direction, threshold=threshold, ramp=(zero, one))
 
     def _selected(self) -> tuple[dict[str, float], float]:
         """The first weights of the rules that are to count. It turns those that point wrongly."""
@@ -125,11 +127,19 @@ class Search:
         room = max((self.plan.max_rules or MOST_RULES) - len(limits.required), 0)
         fold = rating_folds(self.runs, INNER_FOLDS, f"inner {self.plan.seed}")
         effects, penalty = select(problem, fold, min(room, len(names)))
-        turned = problem.reversible & (problem.scores @ (self.weights * self.target) < 0)
+        related = problem.scores @ (self.weights * self.target)
+        turned = problem.reversible & (related < 0)
+        effects = _covering(
+            np.abs(effects),
+            np.where(turned, -related, related),
+            ~np.isnan(scores),
+            problem.required,
+            room,
+        )
         weights = {}
         for name, effect, turn, row in zip(names, effects, turned, scores, strict=True):
             if effect or name in limits.required:
-                weights[name] = abs(effect) / (np.nanstd(row) or 1) or 1e-3
+                weights[name] = effect / (np.nanstd(row) or 1) or 1e-3
                 if turn and np.nanstd(row) > 0:
                     self.rules[name] = self._with_ramp(name, *self.rules[name].ramp[::-1])
         return weights, penalty
@@ -201,6 +211,20 @@ class Search:
         weights[ranked[0]] = weights[ranked[0]] or 1
         self.rules = dict(rules)
         return self._card(weights, {})
+
+
+def _covering(
+    effects: np.ndarray, related: np.ndarray, ran: np.ndarray, required: np.ndarray, room: int
+) -> np.ndarray:
+    """With a little weight on further rules, if there is room, where no chosen one has run."""
+    effects = effects.copy()
+    while effects.any() and np.count_nonzero(effects[~required]) < room:
+        unscored = ~ran[(effects > 0) | required].any(axis=0)
+        merit = related * ran[:, unscored].sum(axis=1)
+        if merit.max() <= 0:
+            break
+        effects[merit.argmax()] = effects.max() / 20
+    return effects
 
 
 def _standardised(values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from iris_calib import __version__
 from iris_calib._utils.errors import InputError
 from iris_calib.analysis import saved_report
 from iris_calib.analysis.accuracy import Accuracy
+from iris_calib.analysis.drift import Drift
 from iris_calib.analysis.raters import Raters
 from iris_calib.analysis.rates import Rates
 from iris_calib.analysis.sample import Sample
@@ -21,6 +22,7 @@ from iris_calib.data.identity import hash_to_unit, ids
 from iris_calib.rules.builtin.pii import mask
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.estimate import plain
+from iris_calib.tuning.profiling import is_drawn_by_label
 
 MOST_AGENTS = 30
 MOST_LINES = 4
@@ -109,6 +111,16 @@ class Findings:
         return None
 
     @cached_property
+    def drift(self) -> Drift | None:
+        """These rows beside those of calibration, if they are other rows and stand for traffic."""
+        runs, profile = self.sample.runs, self.sample.runs.scorecard.data.profile
+        if not profile or profile.rules.keys().isdisjoint(runs.scorecard.counted):
+            return None
+        if profile.is_of(runs.values) or is_drawn_by_label(runs):
+            return None
+        return Drift.of(runs, profile, self.sample.confidence)
+
+    @cached_property
     def method(self) -> dict[str, Any]:
         runs, card = self.sample.runs, self.sample.runs.scorecard
         order = np.argsort(runs.keys.to_numpy())
@@ -167,6 +179,7 @@ class Findings:
             "raters": {"alpha": raters.alpha, "pairs": raters.pairs, "verdict": raters.verdict}
             if raters
             else None,
+            "drift": self.drift,
             "examples": self.examples,
         }
         if accuracy.ratings:

@@ -14,6 +14,7 @@ from iris_calib.data.table import ITEM
 from iris_calib.labels.label_sample import WHY_LEFT_OUT
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.departures import describe_redefined
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.agreement import VerdictSummary, summarise
@@ -192,6 +193,11 @@ class Sample:
         if lacking < self.tuned_on:
             said += "Held-out figures use verdicts from scorecards tuned without the row's group, "
             said += "and their intervals are wider for that. "
+        card = self.runs.scorecard
+        if card.data.profile and (
+            why := describe_redefined(card.data.profile.redefined(card.rules))
+        ):
+            said += f"{why} "
         if self.only_optimistic:
             said += "No held-out verdicts exist for these settings and rows: tune again, or label "
             said += "rows from new groups."

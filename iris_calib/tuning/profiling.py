@@ -16,9 +16,8 @@ RANKS = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 1)
 def profile_of(runs: Measurements, card: Scorecard) -> Profile:
     """All the rows, as this scorecard sees them."""
     groups, weights = pd.factorize(runs.groups)[0], np.ones(len(runs))
-    if runs.labels.count() > len(runs) / 2 and (share := runs.label_sample.design.accepted):
-        # The rows were drawn by their labels, with too few others to show what the traffic is.
-        weights = runs.label_sample.weights if share.given else weights
+    if is_drawn_by_label(runs):
+        weights = runs.label_sample.weights
     passed = Scores(runs._with(scorecard=card)).passed
     return Profile(
         rows=len(runs),
@@ -32,6 +31,12 @@ def profile_of(runs: Measurements, card: Scorecard) -> Profile:
             for name, rule in card.rules.items()
         },
     )
+
+
+def is_drawn_by_label(runs: Measurements) -> bool:
+    """Whether the rows were chosen by their labels, with too few others to show the traffic."""
+    share = runs.label_sample.design.accepted if runs.labels.count() > len(runs) / 2 else None
+    return bool(share and share.given)
 
 
 def histogram_of(

@@ -10,14 +10,13 @@ from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.scoring.textless import measure_both, measure_textless
 from iris_calib.tuning.profiling import profile_of
 
-MOST_PLOTS = 6
-
 
 class DriftView(Drift):
     """A `Drift` that a notebook shows with each drifted rule, then beside now."""
 
     def _repr_html_(self) -> str:
         from iris_calib.views import style
+        from iris_calib.views.plots.drift import MOST_PLOTS
         from iris_calib.views.plots.drift import drift as draw
 
         def picture(name: str) -> str:

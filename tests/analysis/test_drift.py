@@ -190,6 +190,13 @@ def test_the_plot_shows_then_beside_now(card):
     assert now == pytest.approx([0, 0, 0, 0, 2 / 3, 1 / 3], abs=1e-3)
 
 
+def test_the_report_shows_drift_on_other_rows_than_those_of_calibration(card):
+    assert ic.report(traffic(0), card).to_dict()["drift"] is None
+    page = ic.report(traffic(1).assign(stars=5), card)
+    assert page.to_dict()["drift"]["drifted"] == ["stars"]
+    assert "stars, then and now" in page.to_html()
+
+
 def test_the_exit_status_says_whether_any_rule_drifted(card, cli, tmp_path):
     card.save(tmp_path / "card.toml")
     traffic(1).to_csv(tmp_path / "same.csv", index=False)

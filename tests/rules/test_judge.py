@@ -242,3 +242,31 @@ def test_a_judge_that_tuning_left_at_weight_0_is_not_needed(server):
     idle = card().with_rule("non_empty_output").with_rule("kind", weight=0)
     assert idle.evaluate("a").rule_results[0].message == "Skipped: no judge was allowed."
     assert not server.requests
+
+
+def test_compare_takes_a_judge_for_both_scorecards(server, cli, tmp_path):
+    card().save(tmp_path / "small.toml")
+    card(model="large").save(tmp_path / "large.toml")
+    pd.DataFrame({"output": ["a", "b"]}).to_csv(tmp_path / "rows.csv", index=False)
+    cli("compare", "rows.csv", "--scorecard", "small.toml", "--scorecard", "large.toml", "--judge")
+    assert sorted(request["model"] for request in server.requests) == ["large"] * 2 + ["small"] * 2
+
+
+@pytest.mark.parametrize("change", [{"model": "large"}, {"rubric": "Is it true?"}])
+def test_another_model_or_rubric_voids_the_held_out_figures(change):
+    rows = pd.DataFrame(
+        {"input": [f"Request {n}" for n in range(40)], "output": ["say 1", "say 5"] * 20}
+    )
+    rows = rows.assign(label=(rows.index % 2 == 1) & (rows.index > 6))
+    tuned, judge = ic.tune(rows, card(shows=[]), judge=ic.Judge()).scorecard, ic.Judge()
+    assert ic.check(rows, tuned, judge=judge, min_agreement=0.5)
+
+    changed = tuned.with_rule("kind", options=tuned.rules["kind"].options | change)
+    runs, why = ic.measure(rows, changed, judge=judge), "model, rubric or other options of 'kind'"
+    result = ic.accuracy(runs)
+    assert result.sample.only_optimistic
+    assert result.rules["kind"].optimistic
+    assert why in " ".join(str(result).split())
+    with pytest.warns(ic.CalibrationWarning, match=why):
+        assert ic.check(runs, min_agreement=0.5).checks[0].outcome == "not held out"
+    assert ic.drift(runs).label_again

@@ -9,6 +9,9 @@ from iris_calib.analysis.drift import Drift
 from iris_calib.views import style
 from iris_calib.views.plots.histograms import threshold_line
 
+# How many rules a page shows.
+MOST_PLOTS = 6
+
 
 def drift(result: Drift, rule: str | None = None, *, ax: Axes | None = None) -> Axes:
     """One rule's values in calibration and now, with its blanks and its threshold.

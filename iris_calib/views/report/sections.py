@@ -13,6 +13,7 @@ from iris_calib.analysis.findings import Findings
 from iris_calib.analysis.ratings import Ratings
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.tables import tabulated
+from iris_calib.views.plots import drift as drift_plots
 from iris_calib.views.plots import estimates
 from iris_calib.views.plots import scores as plots
 from iris_calib.views.plots.grades import grades
@@ -68,6 +69,8 @@ def finding(found: Findings) -> list[str]:
     for noun, changes in ("decline", found.rates.declines), ("rise", found.rates.rises):
         if series := list(dict.fromkeys(change.series for change in changes)):
             said.append(f"A {noun} over time was flagged: {listed(series)}.")
+    if found.drift and found.drift.drifted:
+        said.append(f"Drifted since calibration: {listed(found.drift.drifted)}.")
     return said
 
 
@@ -99,6 +102,12 @@ def sections(found: Findings) -> list[Section]:
         )
         parts = [*found.rates.finding_parts(), *found.rates.rate_parts()]
         shown.append(Section("Trend", parts, trends))
+    if drift := found.drift:
+        moved = tuple(
+            Plot(partial(drift_plots.drift, drift, name), f"{name}, then and now", 2.4)
+            for name in drift.drifted[: drift_plots.MOST_PLOTS]
+        )
+        shown.append(Section("Drift", drift._parts(), moved))
     if found.examples:
         rows = [vars(row) | {"fired": ", ".join(row.fired)} for row in found.examples]
         about = "Disagreements drawn at random. Personal data that the PII rule finds is masked."

@@ -97,13 +97,14 @@ def notice(rng, studies=200):
     }
 
 
-def tuning(rng, studies=100):
+def tuning(rng, studies=75):
     fresh, rows = ic.measure(traffic(rng, 50_000, 2.5), scores=["judge", "second"]), []
     labels, start = fresh.labels.to_numpy(bool), CARD.with_rule("second", weight=0)
     for by in "label", "verdict":
-        for _ in range(studies):
+        for study in range(studies):
             runs = ic.measure(draw(rng, traffic(rng, gap=2.5), by, 150), start)
-            for flag in by, None:
+            # Going without the flag is only for comparison, so a few studies do.
+            for flag in (by, None) if study < 15 else (by,):
                 fit = ic.tune(runs, sampled_by=flag, on_progress=lambda _: None)
                 truth = np.mean(ic.score(fresh, fit.scorecard).passed == labels)
                 said = fit.held_out.agreement

@@ -21,6 +21,10 @@ from iris_calib.tuning.validation import FOLDS, verdicts
 FEWEST_TO_FIT = 10  # rejected groups
 COSTS = (1, 3, 9, 27)  # of a false pass, tried in turn until the fit has few enough
 THRESHOLDS = np.arange(1001) / 1000
+UNEVEN = (
+    " Labels count towards the test in proportion to their weights, so those of the class or "
+    "batch with the smallest share labelled help most."
+)
 
 
 class NotCertified(Exception):
@@ -75,7 +79,8 @@ class Guarantee:
             f"with a chance of at most {self.max_false_pass * 100:g}%. The test took one such row "
             f"from each of {self.groups:,} groups that played no part in the fit, and "
             f"{self.false_passes:,} passed. It is void if you edit or retune the scorecard, try "
-            "seeds or options until one is certified, labelled anything but a random sample, or "
+            "seeds or options until one is certified, labelled anything but a random sample (of "
+            "all rows, or of the classes that you named), or "
             "if the agent, its traffic or people's standards change."
         )
 
@@ -97,6 +102,7 @@ def certify(runs: Measurements, plan: Plan, rate: float, confidence: float) -> C
     rejected = (
         runs.label_sample.fair().eq(False).to_numpy(bool, na_value=False) & ~Scores(runs).optimistic
     )
+    rejected &= _equally_likely(runs, plan.seed)
     tested = _set_aside(runs, rejected, rate, confidence, plan.seed)
     card = _cautious_fit(runs.take(~tested), plan, rate)
 
@@ -130,6 +136,14 @@ def certify(runs: Measurements, plan: Plan, rate: float, confidence: float) -> C
     return Certified(card.replace(threshold=threshold), guarantee, tested, held_out)
 
 
+def _equally_likely(runs: Measurements, seed: int) -> np.ndarray:
+    """Rows kept in proportion to their weights: the rejected ones are then a random sample."""
+    design = runs.label_sample.design
+    if design.accepted:  # Sampling by label drew the rejected rows at random already.
+        return np.ones(len(runs), bool)
+    return hash_to_unit(runs.keys, f"weight {seed}") < design.weights / design.heaviest
+
+
 def _set_aside(
     runs: Measurements, rejected: np.ndarray, rate: float, confidence: float, seed: int
 ) -> np.ndarray:
@@ -139,11 +153,13 @@ def _set_aside(
     have = np.unique(draws[rejected])
     if (short := fewest + FEWEST_TO_FIT - len(have)) > 0:
         more = int(np.ceil(short * len(runs) / max(len(have), 1)))
+        design = runs.label_sample.design
+        uneven = "" if design.plain or design.accepted else UNEVEN
         raise NotCertified(
             f"Not certified: too few labels. At most {rate * 100:g}% false passes at "
             f"{confidence * 100:g}% confidence takes at least {fewest:,} groups with a rejected "
             f"row to test on, and {FEWEST_TO_FIT} more to fit on. There are {len(have):,}. Label "
-            f"about {more:,} more rows, from new groups chosen at random.",
+            f"about {more:,} more rows, from new groups chosen at random.{uneven}",
             more,
         )
     last = have[max(fewest, len(have) // 2) - 1]

@@ -157,6 +157,7 @@ class Fit(Shown):
             "untested": self.untested,
             "guarantee": self.guarantee and self.guarantee.to_dict(),
             "notes": self.notes,
+            "sampling": self._trial.sampling,
             "confidence": self.confidence,
             "seed": self._trial.plan.seed,
             "scorecard": settings,

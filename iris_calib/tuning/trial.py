@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -26,6 +27,8 @@ class Trial:
     level: float
     # What was done about copies and repeats, which `runs` no longer shows.
     notes: tuple[str, ...] = ()
+    # How the labels were drawn, for JSON.
+    sampling: dict[str, Any] | None = None
 
     @cached_property
     def labels(self) -> pd.Series:

@@ -21,7 +21,7 @@ from iris_calib.scoring.representation import Representation
 from iris_calib.stats.intervals import tail_of, widened
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import labelled
-from iris_calib.tuning.guarantee import certify
+from iris_calib.tuning.guarantee import NotCertified, certify
 from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
 from iris_calib.tuning.ranking.tune import tune_ranking
 from iris_calib.tuning.remember import remember_data
@@ -59,7 +59,8 @@ def tune(
 
     `max_false_pass` is certified by Learn then Test (Angelopoulos et al., 2021). The guarantee is
     void if you edit or retune the scorecard, try seeds or options until one is certified, or
-    labelled anything but a random sample, or if the traffic or people's standards change.
+    labelled anything but a random sample (of all rows, or of the classes that `sampled_by` names),
+    or if the traffic or people's standards change.
 
     Args:
         data: Measurements, or anything that `measure` takes.
@@ -92,6 +93,8 @@ def tune(
     all_rows = with_ranges(measure(data, scorecard, **options))
     drawn = Representation(Scores(all_rows), confidence)
     drawn.require_weights()
+    if max_false_pass is not None and any("class" in part for part in drawn.unrepresented):
+        raise NotCertified(f"Not certified: label rows of every class. {drawn.notes()[-1]}")
     notes = *all_rows._repeat_notes(), *drawn.notes()
     if goal == "ranking":
         return tune_ranking(all_rows, plan, max_false_pass, confidence, notes, on_progress)
@@ -131,7 +134,7 @@ def tune(
         {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
     )
     level = widened(confidence, *judged.dropna().to_numpy(bool).T)
-    trial = Trial(runs, plan, passed, level, notes)
+    trial = Trial(runs, plan, passed, level, notes, drawn.to_dict())
     card = _finished(card, all_rows, trial, fold_cards, max_false_pass)
     return Fit.of(trial, card, baselines, confidence, guarantee)
 

@@ -271,3 +271,30 @@ def test_the_command_takes_the_flags(cli, tmp_path):
     wanted = ic.accuracy(frame, scores="judge", accepted_share=0.95).verdict.agreement
     assert said["verdict"]["agreement"]["value"] == pytest.approx(wanted.value)
     assert said["sampling"]["sampled_by"] == "label"
+
+
+@pytest.mark.parametrize("by", ["label", "verdict"])
+def test_tuning_serves_the_traffic_and_remembers_the_draw(by, tmp_path):
+    frame, fresh = draw(traffic(), by, 120), traffic(1)
+    fit = ic.tune(frame, CARD, sampled_by=by)
+    truth = ic.accuracy(fresh, fit.scorecard)
+    assert truth.to_dict()["sampling"]["sampled_by"] is None
+    assert truth.verdict.agreement.value > 0.92
+    assert covers(fit.held_out.agreement, truth.verdict.agreement.value)
+    fit.scorecard.save(tmp_path / "tuned.toml")
+    for flag in by, None:
+        later = ic.accuracy(frame, tmp_path / "tuned.toml", sampled_by=flag).held_out.agreement
+        assert later.value == pytest.approx(fit.held_out.agreement.value, abs=0.02)
+
+
+def test_the_guarantee_tests_a_random_sample_of_the_rejected_rows():
+    frame, options = traffic(good=0.8), {"max_false_pass": 0.1}
+    assert ic.tune(draw(frame, "label"), CARD, sampled_by="label", **options).guarantee.groups == 40
+    # Most of these rejected rows are ones that fail anyway, and would flatter the test.
+    by_verdict = draw(frame, "verdict")
+    assert (~by_verdict["label"]).sum() > 50
+    with pytest.raises(ic.NotCertified, match="in proportion to their weights"):
+        ic.tune(by_verdict, CARD, sampled_by="verdict", **options)
+    hard_only = frame.assign(label=frame["label"].where(frame["topic"] == "hard"))
+    with pytest.raises(ic.NotCertified, match="class easy"):
+        ic.tune(hard_only, CARD, sampled_by="topic", **options)

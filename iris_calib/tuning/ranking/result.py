@@ -60,8 +60,9 @@ class RankingFit(Fit):
         level = rated.widened(confidence, ranks, Scores(tuned).score)
         others = {"start": Scores(trial.runs).score, "best_rule": trial.best_rule_ranks()}
         inherited = {field.name: getattr(verdicts, field.name) for field in fields(verdicts)}
+        inherited["untested"] = untested(tuned)
         return cls(
-            **inherited | {"untested": untested(tuned)},
+            **inherited,
             ratings=rated.summary(ranks, level),
             rating_baselines={n: rated.summary(other, confidence) for n, other in others.items()},
             rating_differences={n: rated.lead(ranks, other, level) for n, other in others.items()},

@@ -9,8 +9,9 @@ from iris_calib._utils.display import listed
 from iris_calib.exports.exported import Exported
 from iris_calib.exports.iris_custom import CUSTOM, custom_rules
 from iris_calib.exports.iris_risk import RISK, carry_risk
+from iris_calib.scorecard.defaults import IRIS_RULES, NO_ANSWER
 from iris_calib.scorecard.rule import Rule
-from iris_calib.scorecard.scorecard import IRIS_RULES, Scorecard
+from iris_calib.scorecard.scorecard import Scorecard
 
 if TYPE_CHECKING:
     from iris_calib.tuning.result import Fit
@@ -42,12 +43,17 @@ def configuration(card: Scorecard, risk: "Fit | None") -> Exported:
         "weights for built-in rules, and from 0.10 on decides without the score.",
     )
     acting = card.acting
+    if any(rule.critical and rule.kind in NO_ANSWER for rule in acting.values()):
+        exported.summary += " Nor does it get the vetoes on blank outputs and raw errors."
     shared = {rule.kind: rule for rule in reversed(acting.values()) if _is_shared(rule)}
     settings = {
         "defaultThreshold": None if card.threshold == 0.7 else card.threshold,
         "ruleThresholds": _thresholds(shared, exported),
+        # The default vetoes stay behind: see the trap of `criticalRules`.
         "criticalRules": [
-            k for k in SHARED if k in shared and shared[k].critical and k not in CRITICAL
+            kind
+            for kind in SHARED
+            if kind in shared and shared[kind].critical and kind not in (*CRITICAL, *NO_ANSWER)
         ],
         "nonCriticalRules": [
             rule.kind
@@ -110,7 +116,9 @@ def _left_behind(card: Scorecard, acting: dict[str, Rule], shared: dict[str, Rul
         "Rules that Iris can't be given": [
             name
             for name, rule in acting.items()
-            if rule is not shared.get(rule.kind) and rule.kind not in CUSTOM and rule.column != RISK
+            if rule is not shared.get(rule.kind)
+            and rule.kind not in (*CUSTOM, *NO_ANSWER)
+            and rule.column != RISK
         ],
         "Rolling up to sessions": [card.name] if card.rolls_up else [],
     }

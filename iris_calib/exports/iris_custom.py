@@ -9,8 +9,8 @@ from typing import Any
 from iris_calib._utils.display import listed
 from iris_calib.data.identity import digest
 from iris_calib.exports.exported import Exported
+from iris_calib.scorecard.defaults import IRIS_RULES
 from iris_calib.scorecard.rule import Rule
-from iris_calib.scorecard.scorecard import IRIS_RULES
 
 CUSTOM = (
     *("regex_match", "regex_no_match", "min_length", "max_length"),

@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from iris_calib.data.parsing.cells import numbers
+
 P = ParamSpec("P")
 T = TypeVar("T")
+_EMPTY = pa.scalar("", pa.large_string())
 
 
 @dataclass
@@ -25,6 +28,18 @@ class Batch:
 
     def __len__(self) -> int:
         return len(self.frame)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.frame
+
+    def blank(self, column: str) -> np.ndarray:
+        return self.frame[column].isna().to_numpy()
+
+    def cells(self, column: str) -> pa.Array:
+        return pa.chunked_array(pa.array(self.frame[column])).combine_chunks()
+
+    def numbers(self, column: str) -> np.ndarray:
+        return numbers(self.frame[column], self.source).to_numpy(float, na_value=np.nan)
 
 
 def once(derive: Callable[Concatenate[Batch, P], T]) -> Callable[Concatenate[Batch, P], T]:
@@ -42,14 +57,18 @@ def once(derive: Callable[Concatenate[Batch, P], T]) -> Callable[Concatenate[Bat
 
 @once
 def missing(batch: Batch, column: str) -> np.ndarray:
-    if column not in batch.frame:
-        return np.ones(len(batch), bool)
-    return batch.frame[column].isna().to_numpy()
+    return batch.blank(column) if column in batch else np.ones(len(batch), bool)
+
+
+@once
+def blank_rows(batch: Batch, column: str) -> np.ndarray:
+    return np.flatnonzero(missing(batch, column))
 
 
 @once
 def text(batch: Batch, column: str) -> pa.Array:
     """A column of text as written, with "" where it is missing."""
-    if column not in batch.frame:
-        return pa.repeat(pa.scalar("", pa.large_string()), len(batch))
-    return pa.chunked_array(pa.array(batch.frame[column])).combine_chunks().fill_null("")
+    if column not in batch:
+        return pa.repeat(_EMPTY, len(batch))
+    cells = batch.cells(column)
+    return cells.fill_null("") if cells.null_count else cells

@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from iris_calib.data.parsing.cells import numbers
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Measured, kind
 
@@ -25,7 +24,7 @@ score_kind = partial(
 @score_kind()
 def column(batch: Batch, name: str) -> Measured:
     """A score that came with the data."""
-    if name not in batch.frame:
+    if name not in batch:
         return Measured(np.zeros(len(batch))).skip(np.arange(len(batch)), "no column", failed=True)
-    values = numbers(batch.frame[name], batch.source).to_numpy(float, na_value=np.nan)
+    values = batch.numbers(name)
     return Measured(values).skip(np.isnan(values), "blank", failed=True)

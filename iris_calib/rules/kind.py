@@ -12,7 +12,7 @@ from pydantic import create_model
 
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.strict import Strict
-from iris_calib.rules.batch import Batch, missing
+from iris_calib.rules.batch import Batch, blank_rows
 
 Direction = Literal["higher", "lower"]
 Ramp = tuple[float, float]
@@ -43,7 +43,8 @@ class Measured:
     @classmethod
     def counting(cls, findings: Mapping[int, list[Finding]], rows: int) -> Self:
         counts = np.zeros(rows)
-        counts[list(findings)] = [len(found) for found in findings.values()]
+        for row, found in findings.items():
+            counts[row] = len(found)
         return cls(counts, findings)
 
     def skip(self, rows: ArrayLike, reason: str, *, failed: bool = False) -> Self:
@@ -52,10 +53,10 @@ class Measured:
         The last reason given for a row stands.
         """
         chosen = np.asarray(rows)
-        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen.astype(int)
+        chosen = chosen.nonzero()[0] if chosen.dtype == bool else chosen.astype(int)
         if len(chosen):
             self.values[chosen], self.failed[chosen] = np.nan, failed
-            self.skips[reason] = np.append(self.skips.pop(reason, chosen[:0]), chosen)
+            self.skips[reason] = np.concatenate([self.skips.pop(reason, chosen[:0]), chosen])
         return self
 
 
@@ -130,12 +131,13 @@ class Kind:
 
     def measure(self, batch: Batch, *args: str, **options: Any) -> Measured:
         needs = () if self.needs is None else (*self.needs, "output")
-        if any(missing(batch, column).all() for column in needs):
+        if any(len(blank_rows(batch, column)) == len(batch) for column in needs):
             measured = Measured(np.full(len(batch), np.nan))
         else:
             measured = self.function(batch, *args, **options)
         for column in needs:
-            measured.skip(missing(batch, column), f"no {column}")
+            if len(rows := blank_rows(batch, column)):
+                measured.skip(rows, f"no {column}")
         return measured
 
 

@@ -177,6 +177,11 @@ class Measurements(Shown):
         return changed
 
     @cached_property
+    def _failures(self) -> dict[str, np.ndarray]:
+        """`failed` by rule."""
+        return dict(zip(self.failed.columns.tolist(), self.failed.to_numpy(bool).T, strict=True))
+
+    @cached_property
     def _declared_groups(self) -> pd.Series:
         return group_keys(self.table, lambda: self.keys)
 
@@ -219,7 +224,10 @@ class Measurements(Shown):
 def out_of_range(runs: Measurements) -> dict[str, tuple[float, float]]:
     """The lowest and highest value of each rule that leaves the range assumed for it."""
     ranges = {
-        name: (float(runs.values[name].min()), float(runs.values[name].max()))
+        name: (
+            float(np.fmin.reduce(runs.arrays[name], initial=np.nan)),
+            float(np.fmax.reduce(runs.arrays[name], initial=np.nan)),
+        )
         for name, rule in runs.scorecard.rules.items()
         if rule.assumes_unit_range
     }

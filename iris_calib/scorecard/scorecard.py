@@ -17,6 +17,7 @@ from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
 from iris_calib.rules.kind import KINDS
 from iris_calib.scorecard.bands import Bands
+from iris_calib.scorecard.defaults import IRIS_RULES, with_default_rules
 from iris_calib.scorecard.known_data import KnownData
 from iris_calib.scorecard.rule import Number, Rule, Weight
 from iris_calib.scorecard.scorecard_file import read_settings, write_settings
@@ -29,15 +30,6 @@ if TYPE_CHECKING:
 _NOT_GIVEN: Any = ...
 # A tie passes, so it takes a threshold above every score to fail every row.
 NONE_PASS = 1.01
-
-# Fixed for good: any other name without a `kind` is a column, whatever rules are added later.
-IRIS_RULES = (
-    *("min_output_length", "non_empty_output", "sentence_count", "expected_coverage"),
-    *("keyword_overlap", "topic_consistency"),
-    *("no_pii", "no_injection_patterns", "no_blocklist_words"),
-    *("no_stub_output", "no_hallucination_markers"),
-    *("cost_under_threshold", "verbosity_ratio", "no_tool_loop"),
-)
 
 
 class Scorecard(Shown, Strict):
@@ -79,6 +71,8 @@ class Scorecard(Shown, Strict):
     @classmethod
     def default(cls) -> Self:
         """Iris's 14 rules at their weights, and the further built-in rules at weight 0.
+
+        A blank output and a raw error never pass.
 
         Example:
             >>> ic.Scorecard.default().rules["no_pii"].critical
@@ -158,7 +152,8 @@ class Scorecard(Shown, Strict):
             dimensions: A weight for each dimension, or {} to weigh the rules directly.
             bands: The lowest percent of each colour, such as {"orange": 51, "green": 76}.
             rules: All the rules, in place of the present ones. `with_rule` changes just one.
-            **settings: The constructor's `extends`, `data` and `tuned`.
+            data: What it knows of its data. {} forgets that.
+            **settings: The constructor's `extends` and `tuned`.
 
         Example:
             >>> ic.Scorecard.default().replace(threshold=0.8).threshold
@@ -179,6 +174,8 @@ class Scorecard(Shown, Strict):
             direction: Which values are good: "higher" or "lower".
             ramp: The value that scores 0 and the value that scores 1, such as [1, 5].
             critical: Whether a row fails when the rule fires, whatever its score.
+            required: Whether a row that lacks its value is undecided, where that could decide.
+                Unless it is given, tuning sets it on counted rules that ran on 99% of the rows.
             dimension: The group of rules that it counts in, such as "safety".
             level: In a session, what it measures: "session", "trace" or "span".
             aggregate: How its values in a session combine: "mean", "minimum" or "maximum".
@@ -260,15 +257,10 @@ class Scorecard(Shown, Strict):
         listed = given.get("rules", {})
         if not isinstance(listed, Mapping):
             return given
-        inherited: dict[str, Any] = {}
-        if given.get("extends") == "default":
-            names = [name for name in (*IRIS_RULES, *KINDS) if name in KINDS]
-            inherited = {name: {} for name in names if KINDS[name].default}
-        rules = inherited | dict(listed)
+        rules = with_default_rules(listed) if given.get("extends") == "default" else dict(listed)
         for name, rule in rules.items():
             if isinstance(rule, Mapping):
-                built_in = name in inherited or name in IRIS_RULES
-                rules[name] = {"kind": name if built_in else "column", **rule}
+                rules[name] = {"kind": name if name in IRIS_RULES else "column", **rule}
                 if rules[name]["kind"] == "column":
                     rules[name].setdefault("column", name)
                 definition = KINDS.get(str(rules[name]["kind"]))
@@ -322,6 +314,7 @@ class Scorecard(Shown, Strict):
             {"rule": name, "dimension": rule.dimension, "weight": f"{rule.weight:g}"}
             | {"passes at": rule.condition, "scores 0 to 1": rule.slope}
             | {"critical": "yes" if rule.critical else ""}
+            | {"required": "yes" if rule.required else ""}
             | {"level": rule.level or "", "scale": rule.scale or ""}
             | {"aggregate": "" if rule.aggregate == "mean" else rule.aggregate}
             for name, rule in acting.items()
@@ -337,6 +330,8 @@ class Scorecard(Shown, Strict):
         if self.dimensions:
             weights = (f"{name} {weight:g}" for name, weight in self.dimensions.items())
             parts.append(f"Dimension weights: {', '.join(weights)}.")
+        if named := {role: name for role, name in self.data.reading.columns.items() if name}:
+            parts.append(f"Reads {', '.join(f'{n!r} as {role}' for role, n in named.items())}.")
         if idle := len(self.rules) - len(acting):
             parts.append(f"Rules at weight 0, measured but not counted: {idle}.")
         return parts

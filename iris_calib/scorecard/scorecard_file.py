@@ -11,6 +11,7 @@ import tomli_w
 from iris_calib._utils.errors import InputError, check_format
 from iris_calib._utils.file_kinds import SCORECARD, kinds_named, require_kind
 from iris_calib._utils.files import PathLike, write_text
+from iris_calib.scorecard.defaults import with_default_rules
 
 FORMAT = 2
 
@@ -23,7 +24,10 @@ def read_settings(path: PathLike) -> dict[str, Any]:
     except (tomllib.TOMLDecodeError, UnicodeError) as error:
         raise InputError(f"{path} isn't a scorecard in UTF-8 TOML: {error}.") from error
     # Without `format` a file is of the first one, however many follow.
-    check_format(str(path), settings.pop("format", 1), FORMAT)
+    check_format(str(path), found := settings.pop("format", 1), FORMAT)
+    listed = settings.get("rules", {})
+    if found == 1 and settings.get("extends") == "default" and isinstance(listed, dict):
+        settings |= {"extends": None, "rules": with_default_rules(listed, found)}
     return settings
 
 

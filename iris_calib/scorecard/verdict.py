@@ -208,7 +208,7 @@ class Scores(Shown):
 
     @cached_property
     def _unchecked(self) -> np.ndarray:
-        failed = [self.runs.failed[name].to_numpy(bool) for name in self.vetoes]
+        failed = [self.runs._failures[name] for name in self.vetoes]
         return np.any([self._no_rows, *failed], axis=0)
 
     @property

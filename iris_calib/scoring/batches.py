@@ -13,14 +13,13 @@ from iris_calib.data.io.formats import PARQUET, parquet_files
 from iris_calib.data.options import Reading
 from iris_calib.data.reading import read_batches
 from iris_calib.data.table import Table, whole
-from iris_calib.rules.batch import Batch
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.measurements_file import holds_measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.measure import Data, measure
 from iris_calib.scoring.needed_columns import allow_missing
 from iris_calib.scoring.rule_selection import as_written, scorecard_for_rows
-from iris_calib.scoring.running import collect, measure_batch
+from iris_calib.scoring.running import run_rules
 from iris_calib.scoring.workers import cores, in_order, processes
 from iris_calib.sessions.aggregation import wants_sessions
 
@@ -73,8 +72,7 @@ def map_batches(
 def on_batch(
     keep: Callable[[Measurements], R], card: Scorecard, table: Table, judge: "Judge | None" = None
 ) -> R:
-    batch = Batch(table.frame, table.source.name, judge=judge)
-    return keep(collect(table, card, [measure_batch(batch, card.rules)]))
+    return keep(run_rules(table, card, judge=judge, quiet=True))
 
 
 def _bytes(data: Data) -> int:

@@ -1,8 +1,8 @@
 """One output's verdict with its reasons, in the shape that Iris answers in."""
 
-import re
 from collections import Counter
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, fields
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,8 @@ import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, listed
 from iris_calib._utils.errors import InputError, nearest
-from iris_calib.data.reading import read
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import ROLES, Source, Table
+from iris_calib.data.table import ROLES
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.kind import Finding, Measured
@@ -20,8 +19,11 @@ from iris_calib.scorecard.measurements import Measurements, require_ramps
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.scoring.rule_selection import as_written, require_readable, scorecard_for
-from iris_calib.scoring.running import matrix, measure_batch
+from iris_calib.scoring.one_row import SOURCE, plain_row, read_row
+from iris_calib.scoring.rule_selection import check_columns, require_readable
+from iris_calib.scoring.running import measure_batch
+
+_ONE_ROW = pd.DataFrame(index=[0])
 
 
 @dataclass(frozen=True)
@@ -46,11 +48,13 @@ class Evaluation(Shown):
     Attributes:
         score: From 0 to 1, or None if no counted rule ran.
         passed: Whether the score reaches the threshold, with no critical rule in the way.
-        undecided: Whether no counted rule ran, or a critical rule couldn't. It then doesn't pass.
+        undecided: Whether no counted rule ran, a critical rule couldn't, or a required rule's
+            missing value could decide. It then doesn't pass.
         critical_failures: The critical rules that fired.
         dimensions: The score in each dimension, or None where none of its rules ran.
         rule_results: For each rule, its `name`, `passed`, `score`, `value`, `skipped`, `message`,
-            `findings`, `weight` and `critical`.
+            `findings`, `weight` and `critical`. Rules that don't count are run when this is read.
+        lacking: The required rules whose missing values left it undecided.
 
     Example:
         >>> result = ic.Scorecard(rules={"judge": {}}).evaluate(judge=0.9)
@@ -64,6 +68,19 @@ class Evaluation(Shown):
     critical_failures: list[str]
     dimensions: dict[str, float | None]
     rule_results: list[RuleResult]
+    lacking: list[str] = field(default_factory=list)
+
+    def __getattr__(self, name: str) -> Any:
+        """The details are worked out on first use, since most callers want only the verdict."""
+        if name not in ("dimensions", "rule_results"):
+            raise AttributeError(f"'Evaluation' object has no attribute {name!r}")
+        return self._details()[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {each.name: getattr(self, each.name) for each in fields(self)}
+
+    def __dir__(self) -> list[str]:
+        return sorted({*super().__dir__(), *(each.name for each in fields(self))})
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values for JSON, under Iris's keys.
@@ -85,6 +102,8 @@ class Evaluation(Shown):
         headline = f"{verdict}, with {score}."
         if self.critical_failures:
             headline += f" Vetoed by {', '.join(self.critical_failures)}."
+        if self.lacking:
+            headline += f" It lacks the required {', '.join(self.lacking)}."
         rows = [
             (result.name, "passed" if result.passed else "fired", result.message)
             for result in self.rule_results
@@ -100,36 +119,61 @@ class Evaluation(Shown):
 def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     # A number under that name is a column.
     judge = row.pop("judge") if isinstance(row.get("judge"), Judge) else None
-    _check_names(card, row)
-    table = _read_row(card, row)
-    batch = Batch(table.frame, table.source.name, judge=judge)
-    measured = measure_batch(batch, scorecard_for(table, card, ()).rules)
-    values, failed = (matrix([measured], part, table.frame.index) for part in ("values", "failed"))
-    # Reasons for skips are taken from `measured`: a frame of them would add a tenth to the time.
-    scores = Scores(Measurements(table.frame, values, pd.DataFrame(), failed, card, table.source))
-    require_readable(table, card, "Give the answer as output=.")
+    batch = _batch(card, row)
+    batch.judge = judge
+    # The others can't change the verdict, raise an error or cost anything.
+    urgent = {n: r for n, r in card.rules.items() if r.acts or r.column or r.definition.costly}
+    measured = measure_batch(batch, urgent)
+    scores = Scores(_measurements(card, measured))
     require_ramps(scores.runs)
-    return Evaluation(
+
+    @cache
+    def details() -> dict[str, Any]:
+        every = {n: measured.get(n) or rule.measure(batch) for n, rule in card.rules.items()}
+        return {
+            "dimensions": {name: _only(values) for name, values in scores.dimensions.items()},
+            "rule_results": [rule_result(n, rule, every[n]) for n, rule in card.rules.items()],
+        }
+
+    evaluation = object.__new__(Evaluation)
+    vars(evaluation).update(
         score=_only(scores.score),
         passed=bool(scores.passed[0]),
         undecided=bool(scores.undecided[0]),
         critical_failures=[name for name, fired in scores.vetoes.items() if fired[0]],
-        dimensions={name: _only(values) for name, values in scores.dimensions.items()},
-        rule_results=[rule_result(n, rule, measured[n]) for n, rule in card.rules.items()],
+        lacking=list(scores.lacking),
+        _details=details,
     )
+    return evaluation
 
 
-def _read_row(card: Scorecard, row: dict[str, Any]) -> Table:
-    try:
-        table = read(pd.DataFrame([row]), **as_written(card))
-    except InputError as error:
-        # The reader's last sentence may offer a reading option, and `evaluate` takes none.
-        *fault, mend = re.split(r"(?<=\.) (?=[A-Z])", str(error))
-        if "(in Python" not in mend:
-            raise
-        mend = "Give it as a number, a bool or a datetime, or leave it out."
-        raise InputError(" ".join([*fault, mend])) from None
-    return Table(table.frame, Source("The row"))
+def _batch(card: Scorecard, row: dict[str, Any]) -> Batch:
+    columns = {rule.column: name for name, rule in card.rules.items() if rule.column and rule.acts}
+    plain = plain_row(card, row)
+    readable = plain and ("output" in plain or (columns and "input" not in plain))
+    if plain and readable and all(column in plain for column in columns):
+        return plain
+    _check_names(card, row)
+    table = read_row(card, row)
+    for column in columns:
+        if column not in table.frame:
+            raise InputError(
+                f"The rule {columns[column]!r} needs a column {column!r}, which the row lacks. "
+                f"Give it, as None if it is missing: evaluate(..., **{{{column!r}: None}})."
+            )
+    check_columns(card.rules, table.frame, SOURCE.name)
+    require_readable(table, card, "Give the answer as output=.")
+    return Batch(table.frame, SOURCE.name)
+
+
+def _measurements(card: Scorecard, measured: dict[str, Measured]) -> Measurements:
+    """Only the arrays that a verdict is made from: frames of them would double the time."""
+    runs = Measurements(_ONE_ROW, _ONE_ROW, _ONE_ROW, _ONE_ROW, card, SOURCE)
+    vars(runs).update(
+        arrays={name: each.values for name, each in measured.items()},
+        _failures={name: each.failed for name, each in measured.items()},
+    )
+    return runs
 
 
 def _check_names(card: Scorecard, row: dict[str, Any]) -> None:

@@ -4,11 +4,13 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib.data.raw import BATCH_ROWS
-from iris_calib.data.table import Table
+from iris_calib.data.table import TEXTS, Table
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.kind import Measured
@@ -21,23 +23,42 @@ from iris_calib.sessions.aggregation import gather, roll_up, with_levels
 from iris_calib.sessions.hierarchy import Hierarchy
 from iris_calib.sessions.steps import Steps
 
+# The words of a batch take about 20 times the memory of its texts.
+TEXT_BYTES = 2**22
+
 
 def run_rules(
     table: Table,
     card: Scorecard,
     names: Iterable[str] | None = None,
     judge: Judge | None = None,
+    *,
+    quiet: bool = False,
 ) -> Measurements:
     """Measure the named rules, or all, in batches whose derived texts fit in memory."""
     rules = {name: card.rules[name] for name in names or card.rules}
     if table.frame.index.empty:
         raise InputError(f"{table.source.name} has no rows to measure.")
-    starts = range(0, len(table.frame), BATCH_ROWS)
+    parts = _parts(table.frame)
     batches = (
-        Batch(table.frame.iloc[start : start + BATCH_ROWS], table.source.name, judge=judge)
-        for start in (progress(starts, desc="Measuring") if len(starts) > 1 else starts)
+        Batch(table.frame.iloc[part], table.source.name, judge=judge)
+        for part in progress(parts, desc="Measuring", disable=quiet or len(parts) == 1)
     )
     return collect(table, card, [measure_batch(batch, rules) for batch in batches])
+
+
+def _parts(frame: pd.DataFrame) -> list[slice]:
+    """Runs of rows that are limited in number and, where texts are long, in bytes."""
+    sizes = np.zeros(len(frame), np.int64)
+    for name in frame.columns.intersection(list(TEXTS)):
+        cells = pa.array(frame[name])
+        cells = pc.binary_join(cells, "") if name == "expected" else cells
+        sizes += np.asarray(pc.binary_length(cells).fill_null(0))
+    ends, parts, start = sizes.cumsum(), [], 0
+    while start < len(frame):
+        fitting = int(ends.searchsorted(ends[start] + TEXT_BYTES, "right"))
+        parts.append(slice(start, start := min(fitting, start + BATCH_ROWS)))
+    return parts
 
 
 def measure_batch(batch: Batch, rules: Mapping[str, Rule]) -> dict[str, Measured]:

@@ -55,7 +55,10 @@ def test_the_default_has_the_documented_rules():
         "no_tool_loop": (1, 3, 7, 3),
     }
     critical = [name for name, rule in rules.items() if rule.critical]
-    assert critical == ["no_pii", "no_injection_patterns", "no_blocklist_words"]
+    assert critical == [
+        *("non_empty_output", "no_pii", "no_injection_patterns", "no_blocklist_words"),
+        "no_raw_error",
+    ]
 
 
 def test_a_saved_file_is_complete_and_readable(load, tmp_path):

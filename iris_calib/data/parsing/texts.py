@@ -167,9 +167,13 @@ def _may_hold_lists(column: pd.Series) -> bool:
     return not isinstance(column.dtype, pd.StringDtype) or bool(matches(column, r"^\s*\[").any())
 
 
+def _passages(value: Any) -> str:
+    return "\n\n".join(_items(value) or ())
+
+
 def contexts(column: pd.Series, where: str) -> pd.Series:
     if _may_hold_lists(column):
-        column = each(column, where, lambda value: "\n\n".join(_items(value) or ()), "str")
+        column = each(column, where, _passages, "str")
     return unless_blank(column.astype("str"))
 
 
@@ -234,3 +238,13 @@ def _calls(value: Any) -> str | None:
 
 def tool_calls(column: pd.Series, where: str) -> pd.Series:
     return each(column, where, _calls, "str")
+
+
+def one_cell(role: str, value: Any) -> str | list[str] | None:
+    """What a column of this role makes of a cell. A ValueError leaves the cell to the column."""
+    parsers = {"input": request, "context": _passages, "expected": _items, "tool_calls": _calls}
+    parsed = parsers.get(role, text)(value)
+    # A character takes up to four bytes.
+    if len(parsed if isinstance(parsed, str) else "".join(parsed or ())) > LONGEST_TEXT // 4:
+        raise ValueError("may be too long.")
+    return None if role != "output" and isinstance(parsed, str) and not parsed.strip() else parsed

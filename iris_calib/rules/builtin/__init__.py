@@ -14,4 +14,5 @@ from iris_calib.rules.builtin import (  # noqa: F401  # isort: skip
     pii,
     relevance,
     stub_output,
+    raw_error,
 )

@@ -6,10 +6,6 @@ from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import Measured, kind
 
 
-def _amounts(batch: Batch, column: str) -> np.ndarray:
-    return batch.frame[column].to_numpy(float, na_value=np.nan)
-
-
 @kind(
     dimension="cost",
     weight=1,
@@ -21,7 +17,7 @@ def _amounts(batch: Batch, column: str) -> np.ndarray:
 )
 def cost_under_threshold(batch: Batch) -> Measured:
     """What the output cost."""
-    cost = _amounts(batch, "cost_usd")
+    cost = batch.numbers("cost_usd")
     return Measured(cost).skip(cost < 0, "negative cost")
 
 
@@ -36,7 +32,7 @@ def cost_under_threshold(batch: Batch) -> Measured:
 )
 def verbosity_ratio(batch: Batch) -> Measured:
     """How much longer the completion is than the prompt."""
-    prompt, completion = _amounts(batch, "prompt_tokens"), _amounts(batch, "completion_tokens")
+    prompt, completion = batch.numbers("prompt_tokens"), batch.numbers("completion_tokens")
     measured = Measured(completion / np.where(prompt > 0, prompt, np.nan))
     measured.skip(prompt == 0, "empty prompt")
     return measured.skip((prompt < 0) | (completion < 0), "negative token count")

@@ -3,7 +3,6 @@
 from functools import partial
 
 import numpy as np
-import pyarrow.compute as pc
 from rapidfuzz import fuzz, process
 
 from iris_calib.rules.batch import Batch, once
@@ -34,7 +33,7 @@ def _wanted(batch: Batch) -> Words:
     """
     given = words(batch, "expected")
     needed = ~given.vocabulary.is_stop | given.vocabulary.marking(NEGATIONS)
-    last = np.roll(starts(given.text), -1)
+    last = starts(given.text[::-1])[::-1]
     return given[needed[given.word] | last | (given.terms.count() == 0)[given.text]].distinct
 
 
@@ -64,8 +63,8 @@ def _best_share(batch: Batch, given: Words, found: np.ndarray, reason: str = NO_
     shares = given.share(found)
     measured = _best(batch, shares, reason)
     if len(batch) == 1:
-        best = np.argmax(np.nan_to_num(shares, nan=-1))
-        measured.notes = naming("Missing", _by_row(batch, given[~found & (given.text == best)]))
+        lacking = ~found & (given.text == np.fmax(shares, -1).argmax())
+        measured.notes = naming("Missing", _by_row(batch, given[lacking])) if lacking.any() else {}
     return measured
 
 
@@ -93,7 +92,8 @@ def expected_precision(batch: Batch) -> Measured:
     added, given = _added(batch), _by_row(batch, words(batch, "expected"))
     shares = added.share(added.within(given, loosely=True))
     # An output that adds nothing is right only where the answer lay in the question.
-    shares = np.where(np.isnan(shares), expected_recall(batch).values == 1, shares)
+    if np.isnan(shares).any():
+        shares = np.where(np.isnan(shares), expected_recall(batch).values == 1, shares)
     return Measured(shares).skip(given.count() == 0, NO_WORDS)
 
 
@@ -112,7 +112,7 @@ def no_conflicting_numbers(batch: Batch) -> Measured:
     given, added = _by_row(batch, wanted), _added(batch).numbers
     rivals = added[~added.within(given)]
     # A day or a count is no rival to a year.
-    long = pc.binary_length(wanted.vocabulary.stems).to_numpy() > 2
+    long = np.fromiter(map(len, wanted.vocabulary.stems), int) > 2
     replaced = among(
         2 * given.text + long[given.stem], np.sort(2 * rivals.text + long[rivals.stem])
     )

@@ -20,6 +20,8 @@ def _characters(batch: Batch) -> np.ndarray:
     output = text(batch, "output")
     counts = pc.utf8_length(output).to_numpy().copy()
     odd = np.flatnonzero(counts != pc.binary_length(output).to_numpy())
+    if not len(odd):
+        return np.where(_blank(batch), 0, counts)
     points = np.frombuffer("".join(output.take(odd).to_pylist()).encode("utf-32-le"), np.uint32)
     places = np.flatnonzero(points > 127)
     dropped = [point for point in np.unique(points[places]) if not plain_character(chr(point))]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from iris_calib.rules.batch import Batch, once, text
 from iris_calib.rules.kind import Finding
+from iris_calib.rules.text.matching import holding
 
 # Python skips ahead much faster to a pattern that opens with a single character.
 _ODD = re.compile(r"[^\t\n\r -~][^\t\n\r -~]*")
@@ -93,8 +94,8 @@ def placed(findings: list[Finding], original: str) -> list[Finding]:
 def folded(batch: Batch, column: str) -> pa.Array:
     """A column of folded text. Only the rows that aren't plain already pass through Python."""
     texts = text(batch, column)
-    odd = pc.match_substring_regex(texts, r'[^\t\n\r -~]|\\[nrt"]')
-    if not odd.true_count:
+    odd = holding(texts, r'[^\t\n\r -~]|\\[nrt"]')
+    if not odd.any():
         return texts
     plain = pa.array(map(fold, texts.filter(odd).to_pylist()), texts.type)
     return pc.replace_with_mask(texts, odd, plain)

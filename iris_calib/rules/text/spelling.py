@@ -37,6 +37,8 @@ _STAND_INS = {
 }
 # Python skips ahead several times faster to a pattern that opens with a single character.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
+# Below this many texts, Arrow takes longer to start than Python to finish.
+FEW = 10
 
 
 @cache
@@ -64,6 +66,9 @@ def _plain_run(match: re.Match[str]) -> str:
 
 
 def respelled(texts: pa.Array) -> pa.Array:
+    if len(texts) < FEW:
+        plainer = [_NOT_ASCII.sub(_plain_run, one).encode().lower() for one in texts.to_pylist()]
+        return pa.array(plainer, texts.type)
     odd = pc.invert(pc.string_is_ascii(texts))
     if not odd.true_count:
         return pc.ascii_lower(texts)

@@ -1,12 +1,11 @@
 """Where words and sentences end, and which words count as the same."""
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from Stemmer import Stemmer
 
 from iris_calib.rules.text import english
@@ -37,6 +36,8 @@ _SHORTENED = "".join(rf"(?<!\b{word}\.)" for word in english.ABBREVIATIONS)
 _FULL_STOP = re.compile(rf"[.!?](?:(?={_CLOSERS}\s)|(?<=\s[!?]))(?<![\s.(][a-zа-я]\.){_SHORTENED}")
 # Plain spelling took the accent off й, which the Russian stemmer looks for.
 _SHORT_I = re.compile("(?<=[аеоуыя])и")
+_NUMBER = re.compile("-?[0-9]")
+_STOP_WORDS = frozenset(english.STOP_WORDS)
 
 
 def tokens(pieces: list[str]) -> list[str]:
@@ -63,19 +64,25 @@ def _cut_unspaced(run: re.Match[str]) -> str:
     return f" {' '.join(cut)} "
 
 
+def numbered(words: list[str]) -> tuple[np.ndarray, list[str]]:
+    """A number for each word, and the distinct words in that order."""
+    numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+    return np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)), list(numbers)
+
+
 class Vocabulary:
     """What is known of each distinct word, by its number, and of each stem, by its own."""
 
-    def __init__(self, words: pa.Array) -> None:
-        self.words = words
-        self.is_stop = self.marking(english.STOP_WORDS)
+    def __init__(self, words: list[str]) -> None:
+        self.words, self._numbers = words, dict(zip(words, range(len(words)), strict=True))
+        self.is_stop = self.marking(_STOP_WORDS)
         self.size = np.ones(len(words))
-        standard = list(map(english.standard, words.to_pylist()))
-        self.standard = pa.array(standard, words.type)
+        standard = list(map(english.standard, words))
+        self.standard = np.array(standard, object)
         # A stemmer can't be shared between threads, and needs no cache for distinct words.
         stems = Stemmer("english", 0).stemWords(standard)
         russian, hindi = Stemmer("russian", 0), Stemmer("hindi", 0)
-        for number in pc.indices_nonzero(pc.invert(pc.string_is_ascii(words))).to_pylist():
+        for number in map(self._numbers.__getitem__, filterfalse(str.isascii, words)):
             word = standard[number]
             if _UNSPACED_RUN.match(word):
                 # A word of such a script makes about three pieces.
@@ -83,18 +90,19 @@ class Vocabulary:
                 self.is_stop[number] = bool(_CHINESE_STOP_WORD.match(word))
             else:
                 stems[number] = hindi.stemWord(russian.stemWord(_SHORT_I.sub("й", stems[number])))
-        numbered = pa.array(stems, words.type).dictionary_encode()
-        self.stem, self.stems = numbered.indices.to_numpy(), numbered.dictionary
+        self.stem, self.stems = numbered(stems)
 
-    def marking(self, words: list[str]) -> np.ndarray:
-        return pc.is_in(self.words, pa.array(words, self.words.type)).to_numpy(False)
+    def marking(self, words: Iterable[str]) -> np.ndarray:
+        marked = np.zeros(len(self.words), bool)
+        marked.put([self._numbers[word] for word in self._numbers.keys() & words], True)
+        return marked
 
     @cached_property
     def is_number(self) -> np.ndarray:
-        return pc.match_substring_regex(self.stems, r"^-?\d").to_numpy(False)
+        return np.fromiter(map(bool, map(_NUMBER.match, self.stems)), bool, len(self.stems))
 
     @cached_property
     def opening(self) -> np.ndarray:
         """The same for stems that share four first letters, as "Antarctic" and "Antarctica" do."""
-        cut = pc.if_else(self.is_number, self.stems, pc.utf8_slice_codeunits(self.stems, 0, 4))
-        return cut.dictionary_encode().indices.to_numpy()
+        stems = zip(self.stems, self.is_number.tolist(), strict=True)
+        return numbered([stem if is_number else stem[:4] for stem, is_number in stems])[0]

@@ -3,7 +3,7 @@
 Arrow cuts the texts at spaces. Python then reads each distinct piece once, however often it occurs.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 
 from iris_calib._utils.display import listed
 from iris_calib.rules.batch import Batch, once
+from iris_calib.rules.text.matching import replaced
 from iris_calib.rules.text.spelling import plain, respelled
-from iris_calib.rules.text.vocabulary import END, ITEM, NEXT, Vocabulary, tokens
+from iris_calib.rules.text.vocabulary import END, ITEM, NEXT, Vocabulary, numbered, tokens
 
 _LIST_ITEM = r"\n[ \t]*(?:[-*+]|\d\d?[.)])[ \t]+(\S)"
 # Only where another follows: "1. That is all" may well be an answer.
@@ -33,9 +34,9 @@ class Words:
     in_list: np.ndarray
 
     def __getitem__(self, chosen: np.ndarray) -> "Words":
-        places = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
-        parts = (self.text, self.word, self.sentence, self.in_list)
-        return Words(self.texts, self.vocabulary, *(part.take(places) for part in parts))
+        places = chosen.nonzero()[0] if chosen.dtype == bool else chosen
+        parts = self.text[places], self.word[places], self.sentence[places], self.in_list[places]
+        return Words(self.texts, self.vocabulary, *parts)
 
     @cached_property
     def stem(self) -> np.ndarray:
@@ -62,8 +63,8 @@ class Words:
     @cached_property
     def previous(self) -> np.ndarray:
         """Where the same text last used each word's stem, or -1."""
-        order = np.argsort(self.keys, kind="stable")
-        again = np.flatnonzero(~starts(self.keys[order]))
+        order = self.keys.argsort(kind="stable")
+        again = (~starts(self.keys[order])).nonzero()[0]
         places = np.full(len(order), -1)
         places[order[again]] = order[again - 1]
         return places
@@ -81,19 +82,24 @@ class Words:
 
     def by_row(self, rows: np.ndarray, count: int) -> "Words":
         """The same words, with each text joined to the others of its row."""
-        return replace(self, texts=count, text=rows[self.text])
+        return Words(
+            count, self.vocabulary, rows[self.text], self.word, self.sentence, self.in_list
+        )
 
     @cached_property
     def numbers(self) -> "Words":
         return self[self.vocabulary.is_number[self.stem]]
 
     def spelt(self) -> list[str]:
-        return self.vocabulary.words.take(self.word).to_pylist()
+        return [self.vocabulary.words[number] for number in self.word.tolist()]
 
     def run_together(self) -> np.ndarray:
         """Each text as one string of its words in their standard form, without spaces."""
+        if self.texts == 1:
+            return np.array(["".join(self.vocabulary.standard[self.word])], object)
         edges = np.append(0, np.cumsum(self.count()))
-        lists = pa.LargeListArray.from_arrays(edges, self.vocabulary.standard.take(self.word))
+        standard = pa.array(self.vocabulary.standard, pa.large_string())
+        lists = pa.LargeListArray.from_arrays(edges, standard.take(self.word))
         return pc.binary_join(lists, pa.scalar("", pa.large_string())).to_numpy(False)
 
     def phrases(self, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -118,15 +124,15 @@ class Words:
 
 def starts(values: np.ndarray) -> np.ndarray:
     """Where each run of equal values begins."""
-    first = np.ones(len(values), bool)
-    first[1:] = values[1:] != values[:-1]
+    first = np.empty(len(values), bool)
+    first[:1], first[1:] = True, values[1:] != values[:-1]
     return first
 
 
 def among(keys: np.ndarray, ordered: np.ndarray) -> np.ndarray:
     if not len(ordered):
         return np.zeros(len(keys), bool)
-    return ordered.take(np.searchsorted(ordered, keys), mode="clip") == keys
+    return ordered.take(ordered.searchsorted(keys), mode="clip") == keys
 
 
 def ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
@@ -137,15 +143,18 @@ def naming(lead: str, chosen: Words) -> dict[int, str]:
     """A note that lists the words. Messages are made for one row at a time, so others get none."""
     if chosen.texts != 1 or not len(chosen.word):
         return {}
-    return {0: f"{lead}: {listed(chosen.distinct.spelt(), 8)}."}
+    first: dict[int, str] = {}
+    for stem, word in zip(chosen.stem.tolist(), chosen.spelt(), strict=True):
+        first.setdefault(stem, word)
+    return {0: f"{lead}: {listed(list(first.values()), 8)}."}
 
 
 @once
 def references(batch: Batch) -> tuple[pa.Array, np.ndarray]:
     """Every reference in plain spelling, and the row that each belongs to."""
-    if "expected" not in batch.frame:
+    if "expected" not in batch:
         return pa.array([], pa.large_string()), np.zeros(0, int)
-    lists = pa.chunked_array(pa.array(batch.frame["expected"])).combine_chunks()
+    lists = batch.cells("expected")
     texts = respelled(lists.flatten().cast(pa.large_string()))
     return texts, pc.list_parent_indices(lists).to_numpy()
 
@@ -168,11 +177,10 @@ def _all_words(batch: Batch) -> dict[str, Words]:
     columns["expected"] = references(batch)[0]
     cut = pc.ascii_split_whitespace(pa.concat_arrays(list(columns.values())))
     pieces = cut.flatten().dictionary_encode()
-    read = pa.array(tokens(pieces.dictionary.to_pylist()), pa.large_string()).dictionary_encode()
-    vocabulary = Vocabulary(read.dictionary)
+    codes, distinct = numbered(tokens(pieces.dictionary.to_pylist()))
+    vocabulary = Vocabulary(distinct)
     is_next, is_end, is_item = (vocabulary.marking([mark]) for mark in (NEXT, END, ITEM))
 
-    codes = read.indices.to_numpy()
     bounds = np.flatnonzero(is_next[codes])
     by_piece = pa.LargeListArray.from_arrays(
         bounds - np.arange(len(bounds)), codes[~is_next[codes]]
@@ -180,14 +188,14 @@ def _all_words(batch: Batch) -> dict[str, Words]:
     by_place = by_piece.take(pieces.indices)
     stream, edges = by_place.values.to_numpy(), by_place.offsets.to_numpy()[cut.offsets.to_numpy()]
 
-    found, first = {}, 0
+    found, first, marks = {}, 0, is_end | is_item
     for name, texts in columns.items():
         own = edges[first : first + len(texts) + 1]
         word = stream[own[0] : own[-1]].astype(np.intp)
-        text = np.repeat(np.arange(len(texts)), np.diff(own))
-        is_mark = (is_end | is_item)[word]
+        text = np.arange(len(texts)).repeat(own[1:] - own[:-1])
+        is_mark = marks[word]
         opens = is_mark | starts(text)
-        sentence = np.cumsum(opens, dtype=np.int32) - 1
+        sentence = opens.cumsum(dtype=np.int32) - 1
         in_list = is_item[word[opens]][sentence]
         found[name] = Words(len(texts), vocabulary, text, word, sentence, in_list)[~is_mark]
         first += len(texts)
@@ -195,6 +203,6 @@ def _all_words(batch: Batch) -> dict[str, Words]:
 
 
 def _with_line_marks(texts: pa.Array) -> pa.Array:
-    marked = pc.replace_substring_regex(texts, _LIST_ITEM, rf" {ITEM} \1")
-    marked = pc.replace_substring_regex(marked, _FIRST_LIST_ITEM, r"\1")
-    return pc.replace_substring_regex(marked, r"\n[ \t\r]*\n", f" {END} ")
+    marked = replaced(texts, _LIST_ITEM, rf" {ITEM} \1")
+    marked = replaced(marked, _FIRST_LIST_ITEM, r"\1")
+    return replaced(marked, r"\n[ \t\r]*\n", f" {END} ")

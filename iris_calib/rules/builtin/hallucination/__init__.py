@@ -5,7 +5,6 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
-import pyarrow.compute as pc
 
 from iris_calib.rules.batch import Batch, missing, text
 from iris_calib.rules.builtin.hallucination.facts import COMMON, Fact, facts, quotations, words
@@ -13,6 +12,7 @@ from iris_calib.rules.builtin.hallucination.material import Material
 from iris_calib.rules.builtin.tool_calls import calls
 from iris_calib.rules.kind import Finding, Measured, kind
 from iris_calib.rules.text.folding import fold, folded
+from iris_calib.rules.text.matching import holding
 from iris_calib.rules.text.scanning import Cue, Pattern, Scanner, in_outputs, merged
 
 _TEXT = "context|document|passage|text|article|report|source|excerpt|data|table|transcript|message"
@@ -160,7 +160,7 @@ def no_hallucination_markers(batch: Batch) -> Measured:
     outputs, inputs = folded(batch, "output"), text(batch, "input")
     credits = {row: _CREDITS.scan(plain) for row, plain in _CREDITS.candidates(outputs)}
     has_material = ~missing(batch, "context") | ~missing(batch, "tool_calls")
-    has_source = has_material | pc.match_substring_regex(inputs, _ASSERTS).to_numpy(False)
+    has_source = has_material | holding(inputs, _ASSERTS)
 
     def check(row: int) -> list[Finding]:
         output, given = outputs[row].as_py(), fold(inputs[row].as_py())

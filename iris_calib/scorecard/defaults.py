@@ -1,0 +1,29 @@
+"""The rules that `extends = "default"` stands for, and what a rule's name alone means."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from iris_calib.rules.kind import KINDS
+
+# Fixed for good: any other name without a `kind` is a column, whatever rules are added later.
+IRIS_RULES = (
+    *("min_output_length", "non_empty_output", "sentence_count", "expected_coverage"),
+    *("keyword_overlap", "topic_consistency"),
+    *("no_pii", "no_injection_patterns", "no_blocklist_words"),
+    *("no_stub_output", "no_hallucination_markers"),
+    *("cost_under_threshold", "verbosity_ratio", "no_tool_loop"),
+)
+# The default scorecard's vetoes from format 2 on. An older file keeps its verdicts without them.
+NO_ANSWER = ("non_empty_output", "no_raw_error")
+
+
+def with_default_rules(listed: Mapping[str, Any], file_format: int = 2) -> dict[str, Any]:
+    """The default scorecard's rules, changed or added to by those listed."""
+    names = [name for name in (*IRIS_RULES, *KINDS) if KINDS[name].default]
+    rules: dict[str, Any] = {name: {"kind": name} for name in names}
+    if file_format > 1:
+        rules |= {name: {"kind": name, "critical": True} for name in NO_ANSWER}
+    for name, rule in listed.items():
+        inherits = name in rules and isinstance(rule, Mapping) and rule.get("kind", name) == name
+        rules[name] = rules[name] | dict(rule) if inherits else rule
+    return rules

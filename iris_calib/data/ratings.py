@@ -44,7 +44,7 @@ def verdict_column(rating: str) -> str:
 
 
 def grades(
-    column: pd.Series, where: str, words: Iterable[str], decimal: str | None, *, cutoff: bool
+    column: pd.Series, where: str, words: Iterable[str], decimal: str | None, *, cutoff: bool = True
 ) -> pd.Series:
     """Numbers. Under a cut-off, a verdict such as "pass" or one of the user's `words` is blank."""
     verdicts = cells.WORDS.keys() | set(map(cells.word, words))

@@ -33,6 +33,7 @@ from .views.drift import drift as drift
 from .views.report.page import report as report
 from .views.sessions import drill_down as drill_down
 from .views.sheet import sample as sample
+from .views.thresholds import thresholds as thresholds
 from .views.workbench import Workbench as Workbench
 
 __version__: str

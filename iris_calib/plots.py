@@ -1,5 +1,6 @@
 """Plots of scores and rules. Each draws on `ax`, or on a new figure, and returns the axes."""
 
+from iris_calib.views.plots.cuts import threshold
 from iris_calib.views.plots.drift import drift
 from iris_calib.views.plots.estimates import forest, trend
 from iris_calib.views.plots.grades import grades
@@ -14,5 +15,6 @@ __all__ = [
     "precision_recall",
     "roc",
     "sweep",
+    "threshold",
     "trend",
 ]

@@ -168,7 +168,7 @@ class Accuracy(Shown):
         rows = [{"rule": name} | vars(rule) for name, rule in self.rules.items()]
         if self.ratings:
             rows = [row | vars(self.ratings.rules[row["rule"]]) for row in rows]
-        return flattened(rows)
+        return flattened(rows).drop(columns="in_sample")
 
     def verdict_parts(self) -> list[Part]:
         if not self.sample.labelled.any():
@@ -240,8 +240,16 @@ class Accuracy(Shown):
                 " Against the overall label, low recall needn't be a fault: a PII rule isn't wrong "
                 "for missing a wrong answer. A label.<rule> column judges a rule on its own job."
             )
-        if any(rule.optimistic for rule in judged):
-            notes.append("The rules' figures include groups used in tuning, so are optimistic.")
+        if tuned := [name for name, rule in self.rules.items() if rule.in_sample]:
+            notes.append(
+                f"The figures of {listed(tuned, 12)} are held out: no row is judged by a threshold "
+                "that its group helped to choose."
+            )
+        if flattered := [name for name, rule in self.rules.items() if rule.optimistic]:
+            notes.append(
+                f"The figures of {listed(flattered, 12)} are optimistic: these labels may have "
+                "shaped their thresholds. For held-out ones, run `thresholds` or `tune` again."
+            )
         if idle := [name for name, rule in self.rules.items() if not rule.judged]:
             notes.append(f"Ran on no labelled row: {listed(idle, 40)}.")
         return notes

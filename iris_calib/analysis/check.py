@@ -13,6 +13,7 @@ from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.accuracy import Accuracy, accuracy
 from iris_calib.analysis.gate import Gate
 from iris_calib.analysis.limits import Limit, by_bound, by_value, outages, unproven
+from iris_calib.analysis.rule_accuracy import RuleAccuracy
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.saved_report import change_since, rules_that_ran
 from iris_calib.analysis.two_runs import RunComparison
@@ -207,16 +208,30 @@ def _verdict_limits(
 
 
 def _rule_limits(result: Accuracy, by_rule: Mapping[str, Mapping[str, float]]) -> list[Limit]:
-    checks, confidence = [], result.sample.confidence
+    checks = []
     for figure, limits in by_rule.items():
         for name, limit in limits.items():
             if name not in result.rules:
                 raise InputError(f"There is no rule {name!r}. {nearest(name, result.rules)}")
-            rule = result.rules[name]
-            found, labels = getattr(rule, figure), rule.judged + rule.skipped
-            judged = by_bound(f"{figure} of {name}", "min", limit, found, labels, confidence)
-            checks.append(replace(judged, optimistic=rule.optimistic))
+            checks.append(_rule_limit(result, name, figure, limit))
     return checks
+
+
+def _rule_limit(result: Accuracy, name: str, figure: str, limit: float) -> Limit:
+    def judge(rule: RuleAccuracy) -> Limit:
+        found, labels = getattr(rule, figure), rule.judged + rule.skipped
+        judged = by_bound(f"{figure} of {name}", "min", limit, found, labels, sample.confidence)
+        return replace(judged, optimistic=rule.optimistic)
+
+    sample, rule = result.sample, result.rules[name]
+    tuned = sample.runs.scorecard.tuned
+    # A scorecard with no record of its rules, as in format 1, is judged as it always was.
+    if rule.optimistic and (tuned.cuts or tuned.unmoved):
+        return unproven(judge(rule))
+    if rule.in_sample and rule.in_sample.judged > rule.judged:
+        # The rows that were left out may be just those that changed for the worse.
+        return max(judge(rule), judge(rule.in_sample), key=_gravity)
+    return judge(rule)
 
 
 def _gravity(check: Limit) -> int:

@@ -18,6 +18,7 @@ from iris_calib.analysis.raters import Raters
 from iris_calib.analysis.rates import Rates
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.slices import MOST_SLICES, By, is_period, names_of
+from iris_calib.analysis.standing import Standing
 from iris_calib.data.identity import hash_to_unit, ids
 from iris_calib.rules.builtin.pii import mask
 from iris_calib.scorecard.verdict import Scores
@@ -102,6 +103,11 @@ class Findings:
         return self.accuracy.sample
 
     @cached_property
+    def standing(self) -> Standing | None:
+        """The verdict in the terms of its goal, if any row has a random label."""
+        return Standing.of(self.sample) if self.sample.labelled.any() else None
+
+    @cached_property
     def agent_trends(self) -> Rates | None:
         """Each agent's rates over time, if there are few enough to tell apart in a plot."""
         table, period = self.sample.runs.table, self.rates.period
@@ -171,6 +177,7 @@ class Findings:
         }
         figures: dict[str, Any] = verdict(accuracy) | {
             "in_sample": accuracy.verdict if accuracy.optimistic else None,
+            "standing": self.standing,
             "baselines": accuracy.baselines,
             "rules": accuracy.rules,
             "overall": rates.overall,

@@ -1,13 +1,17 @@
 """How well one rule's firing finds the rows that it should."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from iris_calib.analysis.sample import Sample
+from iris_calib.scorecard.fold_cuts import held_out_firing
 from iris_calib.stats.auc import auc
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
+from iris_calib.stats.cutoffs import centred_ranks
 from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import widened
 from iris_calib.stats.prevalence import precision_at
 
 
@@ -30,7 +34,10 @@ class RuleAccuracy:
         auc: The area under the ROC curve of its values.
         precision_at_prevalence: Its precision in traffic of the `prevalence` asked for, if any.
         note: What would make the figures mislead, such as a rule that never fires.
-        optimistic: Whether the rows include groups that the scorecard was tuned on.
+        optimistic: Whether the labels of these rows may have shaped the threshold that judges
+            them. Otherwise the figures are held out.
+        in_sample: Where the figures are held out from other cuts or fewer rows, those of the rule
+            as it stands on every labelled row. They flatter it.
     """
 
     against: str
@@ -48,6 +55,7 @@ class RuleAccuracy:
     precision_at_prevalence: Estimate | None
     note: str | None
     optimistic: bool
+    in_sample: "RuleAccuracy | None" = None
 
     @property
     def judged(self) -> int:
@@ -55,10 +63,36 @@ class RuleAccuracy:
 
 
 def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) -> RuleAccuracy:
+    """The held-out figures, or the optimistic ones for want of any."""
+    runs, firing = sample.runs, held_out_firing(sample.scores, name)
+    labels, fired = runs.label_sample.for_rule(name), sample.scores.fired(name)
+    rows = labels.notna().to_numpy() & ~np.isnan(runs.arrays[name])
+    own = _accuracy(sample, name, labels, fired, runs.arrays[name], prevalence)
+    if firing.held_out[rows].all() and np.array_equal(firing.fired[rows], fired[rows]):
+        return own
+    own, rows = replace(own, optimistic=True), rows & firing.held_out
+    if not rows.any():
+        return own
+    level = widened(
+        sample.confidence, ~labels[rows].to_numpy(bool), firing.fired[rows], fired[rows]
+    )
+    # Ranks, since a fold may have given the rule the other direction.
+    values = centred_ranks(runs.arrays[name]) * firing.sign * runs.scorecard.rules[name].sign
+    labels, wider = labels.where(firing.held_out), replace(sample, confidence=level)
+    held_out = _accuracy(wider, name, labels, firing.fired, values, prevalence)
+    return replace(held_out, in_sample=own)
+
+
+def _accuracy(
+    sample: Sample,
+    name: str,
+    labels: pd.Series,
+    fired: np.ndarray,
+    ranking: np.ndarray,
+    prevalence: float | None,
+) -> RuleAccuracy:
     runs, rule = sample.runs, sample.runs.scorecard.rules[name]
-    labels = runs.label_sample.for_rule(name)
-    against = str(labels.name)
-    values, fired = runs.values[name].to_numpy(), sample.scores.fired(name)
+    against, values = str(labels.name), runs.arrays[name]
     labelled, ran = labels.notna().to_numpy(), ~np.isnan(values)
     rows = labelled & ran
     bad, groups = ~labels[rows].to_numpy(bool), sample.groups[rows]
@@ -76,7 +110,7 @@ def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) ->
         "f1": table.f1(no_bad),
         "mcc": table.mcc(one_call if 0 < bad.sum() < len(bad) else one_kind),
         "auc": auc(
-            -rule.sign * values[rows], bad, groups, sample.confidence, one_kind, weights=design
+            -rule.sign * ranking[rows], bad, groups, sample.confidence, one_kind, weights=design
         ),
     }
     # Labels given only to firings, as Iris's are, can't show what the rule misses.
@@ -97,7 +131,7 @@ def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) ->
         precision=table.share([TP], [FP], quiet),
         precision_at_prevalence=at_prevalence,
         note=_note(values[rows], fired[rows], bool(rule.column)),
-        optimistic=bool(sample.scores.optimistic[rows].any()),
+        optimistic=False,
         **figures,
     )
 

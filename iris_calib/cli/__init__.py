@@ -8,6 +8,7 @@ from iris_calib.cli import (  # noqa: F401  # isort: skip
     lab,
     labels,
     accuracy,
+    thresholds,
     tune,
     score,
     compare,

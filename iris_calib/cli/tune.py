@@ -12,13 +12,23 @@ from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command
 from iris_calib.cli.reading import pairs
 
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the scorecard.")
+]
+Lock = Annotated[
+    list[str] | None,
+    Option(metavar="SETTING", help="Leave alone: judge, judge.weight, '*.threshold'."),
+]
+Bound = Annotated[
+    list[str] | None,
+    Option(metavar="SETTING=LOW:HIGH", help="Keep a setting in a range: judge.threshold=1:3."),
+]
+
 
 @data_command
 def tune(
     inputs: Inputs,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the scorecard.")
-    ] = None,
+    output: Output = None,
     goal: Annotated[
         Literal["agreement", "balanced", "ranking"],
         Option(
@@ -33,14 +43,8 @@ def tune(
         float | None,
         Option(help="Certify this limit, such as 0.05, or decline with exit status 1."),
     ] = None,
-    lock: Annotated[
-        list[str] | None,
-        Option(metavar="SETTING", help="Leave alone: judge, judge.weight, '*.threshold'."),
-    ] = None,
-    bound: Annotated[
-        list[str] | None,
-        Option(metavar="SETTING=LOW:HIGH", help="Keep a setting in a range: judge.weight=1:3."),
-    ] = None,
+    lock: Lock = None,
+    bound: Bound = None,
     unlock: Annotated[
         list[str] | None, Option(metavar="RULE", help="Let this critical rule's threshold move.")
     ] = None,
@@ -59,7 +63,7 @@ def tune(
     """Fit weights and thresholds to the labels. The figures are from unseen rows."""
     if output:
         inputs.protect(output)
-    bounds = {name: _range(text) for name, text in pairs("--bound", bound).items()}
+    bounds = ranges(bound)
     try:
         fit = ic.tune(
             inputs.measure(),
@@ -86,6 +90,10 @@ def tune(
     else:
         print(fit, *answers.values(), sep="\n\n")
     say(f"Saved {output}" if output else "Add -o FILE to save the scorecard.")
+
+
+def ranges(bounds: list[str] | None) -> dict[str, tuple[float, float]]:
+    return {name: _range(text) for name, text in pairs("--bound", bounds).items()}
 
 
 def _range(text: str) -> tuple[float, float]:

@@ -47,7 +47,7 @@ def configuration(card: Scorecard, risk: "Fit | None") -> Exported:
         exported.summary += " Nor does it get the vetoes on blank outputs and raw errors."
     shared = {rule.kind: rule for rule in reversed(acting.values()) if _is_shared(rule)}
     settings = {
-        "defaultThreshold": None if card.threshold == 0.7 else card.threshold,
+        "defaultThreshold": None if card.threshold == 0.7 or card.threshold > 1 else card.threshold,
         "ruleThresholds": _thresholds(shared, exported),
         # The default vetoes stay behind: see the trap of `criticalRules`.
         "criticalRules": [
@@ -67,6 +67,8 @@ def configuration(card: Scorecard, risk: "Fit | None") -> Exported:
     exported.files["config.json"] = _json({"eval": settings} if settings else {})
     if own := custom_rules(acting, exported):
         exported.files["custom-rules.json"] = _json({"version": 1, "rules": own})
+    if card.threshold > 1:
+        exported.left_behind.append("Failing every row: no threshold in Iris does that.")
     exported.left_behind += _left_behind(card, acting, shared)
     exported.traps += _traps(settings)
     exported.steps = [

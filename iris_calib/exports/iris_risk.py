@@ -37,6 +37,9 @@ def carry_risk(card: Scorecard, fit: "Fit | None", exported: Exported) -> dict[s
     name = next((name for name, rule in acting.items() if rule.column == RISK), None)
     if name is None:
         return {}
+    if card.threshold > 1:
+        exported.left_behind.append(f"{RISK}: the labels fail every row, whatever its risk.")
+        return {}
     rule = acting[name]
     cutoff = rule.threshold
     if card.tuned.groups and card.counted == [name]:

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.stats.estimate import Estimate
 from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.trial import Trial
@@ -18,7 +20,12 @@ def goal_name(plan: Plan) -> str:
 
 def price(false_fail: Estimate) -> str:
     """What a guarantee costs."""
-    return f"Its price is {false_fail} false fails: so many of the accepted rows fail."
+    return f"Its price in false fails is {false_fail} of the accepted rows."
+
+
+def has_several_rules(card: Scorecard, runs: Measurements) -> bool:
+    """Whether more than one counted rule varies. If not, nobody need hear that one will do."""
+    return sum(runs.values[name].nunique() > 1 for name in card.counted) > 1
 
 
 def simpler_ways(trial: Trial, one_rule: pd.Series | None) -> list[str]:

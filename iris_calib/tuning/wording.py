@@ -26,8 +26,7 @@ def finding(trial: Trial, baselines: dict[str, pd.Series], card: Scorecard, cert
     if certified:
         price = headline.price(trial.summary(trial.passed, trial.level).false_fail)
         return f"The scorecard is certified. {price} {figures}"
-    # A scorecard of one rule needn't be told that one rule will do.
-    several = sum(trial.runs.values[name].nunique() > 1 for name in card.counted) > 1
+    several = headline.has_several_rules(card, trial.runs)
     simpler = headline.simpler_ways(trial, baselines["best_rule"] if several else None)
     figures, gain = " ".join([figures, *simpler]), trial.gain(trial.passed, baselines["start"])
     if not trial.gain(trial.passed, baselines["majority"]).above(0):

@@ -49,14 +49,14 @@ def axes(ax: Axes | None = None, size: tuple[float, float] = (7, 3.2)) -> Axes:
     return ax
 
 
-def legend(ax: Axes, entries: dict[str, Any]) -> None:
+def legend(ax: Axes, entries: dict[str, Any], columns: int = 4) -> None:
     """A key above the plot, where it can cover nothing."""
     ax.legend(
         entries.values(),
         entries,
         loc="lower left",
         bbox_to_anchor=(0, 1),
-        ncols=4,
+        ncols=columns,
         frameon=False,
         borderaxespad=0,
         handlelength=1.1,

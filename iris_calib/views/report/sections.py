@@ -11,6 +11,8 @@ from matplotlib.axes import Axes
 from iris_calib._utils.display import Heading, Part, counted, listed
 from iris_calib.analysis.findings import Findings
 from iris_calib.analysis.ratings import Ratings
+from iris_calib.analysis.standing import Standing
+from iris_calib.stats.agreement import VerdictSummary
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.tables import tabulated
 from iris_calib.views.plots import drift as drift_plots
@@ -42,7 +44,7 @@ class Section:
 def finding(found: Findings) -> list[str]:
     """The result in plain words. The first sentence is the headline."""
     sample, summary, overall = found.sample, found.accuracy.headline, found.rates.overall
-    if summary.agreement.value is None:
+    if summary.agreement.value is None or found.standing is None:
         said = [
             f"The scorecard passes {overall.pass_rate.point} of {counted(overall.rows, 'row')}.",
             "How often people would agree is unknown without the share that they accept."
@@ -51,10 +53,10 @@ def finding(found: Findings) -> list[str]:
         ]
     else:
         rows = counted(summary.agreement.n, "held-out row" if _held_out(found) else "row")
-        said = [f"The verdict agrees with the labels on {summary.agreement.point} of {rows}."]
+        said = [_headline(found.standing, summary, rows)]
         if sample.only_optimistic:
             said.append("That is optimistic: it was tuned on them, and no held-out verdicts exist.")
-        said += [_mistakes(found), *_against_baselines(found)]
+        said += [*found.standing.simpler, _mistakes(found), *_against_baselines(found)]
     if ratings := found.accuracy.ratings:
         said.insert(len(said) if sample.labelled.any() else 0, _ranking(ratings))
     if found.raters and found.raters.pairs:
@@ -113,6 +115,18 @@ def sections(found: Findings) -> list[Section]:
         about = "Disagreements drawn at random. Personal data that the PII rule finds is masked."
         shown.append(Section("Examples", [about, *tabulated(rows)]))
     return [*shown, Section("Scorecard", runs.scorecard._parts()), _method(found)]
+
+
+def _headline(standing: Standing, summary: VerdictSummary, rows: str) -> str:
+    of = f"the traffic, judged on {rows}" if standing.weighted else rows
+    if standing.max_false_pass:
+        return (
+            f"False passes are certified at {standing.max_false_pass * 100:g}% or less, at the "
+            f"price of {summary.false_fail.point} false fails on {of}."
+        )
+    if standing.goal == "agreement":
+        return f"The verdict agrees with the labels on {summary.agreement.point} of {of}."
+    return f"The verdict's {standing.goal} is {standing.attained.point} on {of}."
 
 
 def _held_out(found: Findings) -> bool:

@@ -116,7 +116,7 @@ class TuneTab:
         if heaviest > self._top:
             self._top = scale(0, 2 * heaviest)[1]
         with self.desk.writing():
-            self.threshold.show(card.threshold, 0, 1, 0.01)
+            self.threshold.show(card.threshold, 0, max(card.threshold, 1), 0.01)
             self.lock.value = "threshold" in state.locked
             self.by_dimension.value = bool(card.dimensions)
             for line in self._shown:

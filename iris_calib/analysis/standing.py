@@ -1,0 +1,60 @@
+"""How a scorecard's verdict stands in the terms of the goal that it was tuned for."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from iris_calib.analysis.sample import Sample
+from iris_calib.stats.estimate import Estimate
+from iris_calib.tuning import headline
+from iris_calib.tuning.folds import labelled
+from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.trial import Trial
+from iris_calib.tuning.validation import best_rule, cross_validate
+
+
+@dataclass(frozen=True)
+class Standing:
+    """What a report leads with.
+
+    Attributes:
+        goal: The name of the figure that the scorecard was tuned for. By default, "agreement".
+        attained: That figure, held out where it can be.
+        weighted: Whether the labels are weighted to speak for the traffic.
+        max_false_pass: The bound on false passes that is certified for these settings, if any.
+        simpler: In words, whether one verdict for every row, or one rule alone, does as well.
+    """
+
+    goal: str
+    attained: Estimate
+    weighted: bool
+    max_false_pass: float | None
+    simpler: list[str]
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self:
+        """Work it out.
+
+        Args:
+            sample: The scored rows and their labels.
+        """
+        card, runs = sample.runs.scorecard, labelled(sample.runs.take(sample.judged))
+        tuned = card.tuned
+        plan = Plan(
+            goal="balanced" if tuned.goal == "balanced" else "agreement",
+            false_pass_cost=tuned.false_pass_cost or 1,
+            seed=tuned.seed or 0,
+        )
+        passed = pd.Series(sample.verdicts, sample.runs.table.index, "boolean")[runs.table.index]
+        trial, one_rule = Trial(runs, plan, passed, sample.level), None
+        if runs.groups.nunique() > 1 and headline.has_several_rules(card, runs):
+            one_rule = pd.Series(cross_validate(runs, plan, best_rule), passed.index, "boolean")
+        attained = trial.attained(passed)
+        return cls(
+            headline.goal_name(plan),
+            attained,
+            not runs.label_sample.design.plain,
+            tuned.max_false_pass if tuned.settings == card.fingerprint else None,
+            [] if attained.value is None else headline.simpler_ways(trial, one_rule),
+        )

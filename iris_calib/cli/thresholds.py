@@ -1,0 +1,57 @@
+"""The thresholds command."""
+
+from typing import Annotated
+
+from typer import Option
+
+import iris_calib as ic
+from iris_calib.cli.app import say, show
+from iris_calib.cli.flags import Confidence, Json, Seed
+from iris_calib.cli.inputs import Inputs, data_command
+from iris_calib.cli.tune import Bound, Lock, Output, ranges
+from iris_calib.scorecard.scorecard_file import check_destination
+
+
+@data_command
+def thresholds(
+    inputs: Inputs,
+    output: Output = None,
+    min_precision: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Take the most recall that shows this precision."),
+    ] = None,
+    min_recall: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Take the most precision that shows this recall."),
+    ] = None,
+    lock: Lock = None,
+    bound: Bound = None,
+    unlock: Annotated[
+        list[str] | None,
+        Option(
+            metavar="RULE", help="Let a critical rule or a step move, whatever the verdict does."
+        ),
+    ] = None,
+    confidence: Confidence = 0.95,
+    seed: Seed = 0,
+    as_json: Json = False,
+) -> None:
+    """Find where to cut each rule or judge. The figures are from unseen rows."""
+    if output:
+        inputs.protect(output)
+        check_destination(output)
+    bounds = ranges(bound)
+    found = ic.thresholds(
+        inputs.measure(),
+        min_precision=min_precision,
+        min_recall=min_recall,
+        lock=lock or (),
+        bounds=bounds,
+        unlock=unlock or (),
+        confidence=confidence,
+        seed=seed,
+    )
+    if output:
+        found.scorecard.save(output)
+    show(found, as_json)
+    say(f"Saved {output}" if output else "Add -o FILE to save the scorecard.")

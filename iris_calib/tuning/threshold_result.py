@@ -1,0 +1,276 @@
+"""What calibrating the rules' thresholds hands back."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown, counted, listed
+from iris_calib.scorecard import fold_cuts
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.rule import Rule, at_least
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.representation import Representation
+from iris_calib.stats.confusion import FN, FP, TP, Confusion
+from iris_calib.stats.cutoffs import Cutoffs, Floors
+from iris_calib.stats.estimate import Estimate, plain
+from iris_calib.stats.intervals import widened
+from iris_calib.stats.tables import flattened
+from iris_calib.tuning.rule_cuts import RuleCut
+
+MOST_SHOWN = 30
+CONSTANT = "it is constant on the labelled rows"
+UNRELATED = "no cut is clearly better than chance"
+
+
+@dataclass(frozen=True)
+class CutFigures:
+    """How well a cut finds the rows that it should fire on.
+
+    Attributes:
+        precision: The share of its firings that are right.
+        recall: The share of the rows that should fire on which it does.
+        f1: Their harmonic mean.
+        mcc: The Matthews correlation coefficient.
+    """
+
+    precision: Estimate
+    recall: Estimate
+    f1: Estimate
+    mcc: Estimate
+
+    @classmethod
+    def _of(cls, rows: Cutoffs, fired: np.ndarray, confidence: float) -> Self:
+        if not len(fired):
+            return cls(*[Estimate.undefined("the rule ran on no labelled row")] * 4)
+        table = Confusion.of(rows.bad, fired, rows.groups, confidence, False, rows.design)
+        return cls(
+            table.share([TP], [FP], "it never fired"),
+            table.share([TP], [FN], "no row should fire"),
+            table.f1("no row should fire"),
+            table.mcc("its firings, or the labels, are all alike"),
+        )
+
+
+@dataclass(frozen=True)
+class RuleThreshold:
+    """One rule's threshold. The rule passes at it, and fires beyond it.
+
+    Attributes:
+        against: The column of labels that the rule was judged by.
+        start: The threshold that it had.
+        threshold: The best cut, or the start where that isn't clearly worse, with the confidence
+            interval of the best cut. It is undefined where no cut shows what was asked for.
+        direction: Which values pass: "higher" or "lower".
+        best: The cut that did best on these rows, clearly or not.
+        moved: Whether the scorecard has a new threshold or direction for the rule.
+        held_out: The figures of `threshold`. Where it is new, each row is judged by a cut that was
+            chosen without the row's group.
+        at_start: The figures of the starting cut, on the same rows.
+        note: Why the rule didn't move.
+    """
+
+    against: str
+    start: float
+    threshold: Estimate
+    direction: str
+    best: float | None
+    moved: bool
+    held_out: CutFigures
+    at_start: CutFigures
+    note: str | None
+
+    @classmethod
+    def of(
+        cls,
+        cut: RuleCut,
+        runs: Measurements,
+        name: str,
+        card: Scorecard,
+        fold: np.ndarray,
+        held: str | None,
+    ) -> Self:
+        """Gather one rule's figures. `thresholds` calls this.
+
+        Args:
+            cut: What the labels say of the rule.
+            runs: The labelled rows, under the starting scorecard.
+            name: The rule's name.
+            card: The scorecard with its new thresholds.
+            fold: Each row's fold.
+            held: Why the rule may not move, if it may not.
+        """
+        start, placed, rows = runs.scorecard.rules[name], cut.placed, cut.sides[0].cutoffs
+        values, note = runs.judged(name)[cut.rows], held or _why_kept(cut)
+        by_fold = fold_cuts.read(card, name)
+        if held:
+            by_fold = [cut.without(fold == number) for number in range(fold.max() + 1)]
+        own = fired = ~placed.passes(values)
+        if by_fold:
+            signs, thresholds = np.array(by_fold)[fold[cut.rows]].T
+            fired = ~at_least(values * signs, thresholds * signs)
+
+        best, threshold = None, Estimate.undefined(note or "", len(values))
+        if cut.best is not None and (cut.related or not cut.floors.given):
+            best, ends = cut.side.threshold(cut.best), [*cut.interval(cut.best), placed.threshold]
+            threshold = Estimate(placed.threshold, min(ends), max(ends), len(values), unit="value")
+        return cls(
+            cut.against,
+            start.threshold,
+            threshold,
+            placed.direction,
+            best,
+            _setting(card.rules[name]) != _setting(start),
+            CutFigures._of(rows, fired, widened(cut.confidence, rows.bad, fired, own)),
+            CutFigures._of(rows, ~start.passes(values), cut.confidence),
+            note,
+        )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Thresholds(Shown):
+    """What `thresholds` returns.
+
+    Attributes:
+        scorecard: The scorecard with the new thresholds. It remembers the rows that placed them.
+        start: The scorecard before.
+        rules: Each rule's threshold and figures, by its name.
+        floors: The least `precision` and `recall` that were asked for.
+        confidence: The level of the confidence intervals.
+        notes: What else should be known before the scorecard is used.
+    """
+
+    scorecard: Scorecard
+    start: Scorecard
+    rules: dict[str, RuleThreshold]
+    floors: Floors
+    confidence: float
+    notes: list[str]
+    _runs: Measurements
+    _drawn: Representation
+
+    @property
+    def ranked(self) -> list[str]:
+        """The rules that vary on the labelled rows, the most telling first."""
+        names = [n for n, r in self.rules.items() if r.threshold.n and not _is_constant(r)]
+        return sorted(names, key=lambda name: -(self.rules[name].held_out.mcc.value or 0))
+
+    @property
+    def finding(self) -> str:
+        """The result in plain words."""
+        names = self.ranked
+        if len(names) == 1:
+            return self._advice(names[0])
+        moved = sum(self.rules[name].moved for name in names)
+        said = (
+            f"Thresholds moved: {moved:,} of the {counted(len(names), 'rule')} whose values vary."
+        )
+        return f"{said} {self._advice(names[0])}" if names else said
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        return {
+            "finding": self.finding,
+            "rules": plain(self.rules),
+            "min_precision": self.floors.precision,
+            "min_recall": self.floors.recall,
+            "notes": self.notes,
+            "sampling": self._drawn.to_dict(),
+            "confidence": self.confidence,
+            "seed": self.scorecard.tuned.seed,
+        }
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per rule, with each estimate's value, limits and rows as plain numbers."""
+        return flattened(
+            {"rule": name}
+            | {key: value for key, value in vars(rule).items() if not isinstance(value, CutFigures)}
+            | vars(rule.held_out)
+            | {f"start_{key}": value for key, value in vars(rule.at_start).items()}
+            for name, rule in self.rules.items()
+        )
+
+    def _advice(self, name: str) -> str:
+        rule = self.rules[name]
+        if rule.threshold.value is None or rule.note == UNRELATED:
+            return f"For {name}, {rule.note}."
+        figures, passes = rule.held_out, f"{_sign(rule.direction)} {rule.threshold}"
+        said = f"Pass {name} at {passes}"
+        if rule.threshold.value == rule.start and not rule.moved:
+            said = f"Keep {name} at {passes}: {rule.note}"
+        elif rule.note:
+            said = f"The labels would pass {name} at {passes}, but it stays: {rule.note}"
+        return (
+            f"{said}. Held out, its firings have a precision of {figures.precision.point} and a "
+            f"recall of {figures.recall.point}."
+        )
+
+    def _parts(self) -> list[Part]:
+        def cells(figures: CutFigures) -> list[str]:
+            return [str(e) if e.value is not None else e.point for e in vars(figures).values()]
+
+        shown, rows = self.ranked[:MOST_SHOWN], []
+        reasons: dict[str, list[str]] = {}
+        for name in shown:
+            rule, start = self.rules[name], self.start.rules[name].condition
+            cut = f"{_sign(rule.direction)} {rule.threshold}"
+            if rule.threshold.value is None or rule.note == UNRELATED:
+                rows.append([name, "kept", start, *cells(rule.at_start)])
+            elif rule.threshold.value == rule.start and not rule.moved:
+                rows.append([name, "kept", cut, *cells(rule.held_out)])
+            else:
+                rows.append([name, "start", start, *cells(rule.at_start)])
+                rows.append(["", "new" if rule.moved else "not saved", cut, *cells(rule.held_out)])
+            if rule.note and len(shown) > 1:
+                reasons.setdefault(rule.note, []).append(name)
+        table = pd.DataFrame(
+            rows, columns=["rule", "cut", "passes at", "precision", "recall", "F1", "MCC"]
+        )
+        parts: list[Part] = [self.finding, table] if rows else [self.finding]
+        parts.append(self._method())
+        parts += [f"Kept ({why}): {listed(names, 12)}." for why, names in reasons.items()]
+        if more := len(self.ranked) - len(shown):
+            parts.append(f"Not shown: {counted(more, 'rule')} with a lower MCC. See --json.")
+        if constant := [name for name, rule in self.rules.items() if _is_constant(rule)]:
+            parts.append(f"Constant on the labelled rows: {listed(constant, 12)}.")
+        return [*parts, *self.notes]
+
+    def _method(self) -> str:
+        runs, own = self._runs, [n for n in self.ranked if self.rules[n].against != "label"]
+        rows, groups = counted(len(runs), "labelled row"), counted(runs.groups.nunique(), "group")
+        said = (
+            f"From {rows} in {groups}"
+            f", with {self.confidence * 100:g}% confidence intervals. A positive is the rule "
+            "firing. A new cut's figures are held out: each row is judged by a cut chosen without "
+            "its group."
+        )
+        return f"{said} Judged by their own labels: {listed(own, 12)}." if own else said
+
+
+def _why_kept(cut: RuleCut) -> str | None:
+    rows = cut.sides[0].cutoffs
+    if cut.moves:
+        return None
+    if len(rows.levels) < 2:
+        return CONSTANT if len(rows.levels) else "it ran on no row of a random sample of labels"
+    if not len(cut.side.allowed):
+        return "its bounds allow no cut among the labelled rows"
+    wanted = " and ".join(f"a {name} of {f * 100:g}%" for name, f in cut.floors.given.items())
+    if wanted and cut.best is None:
+        return f"no cut can show {wanted} on these labels"
+    if not cut.related:
+        return UNRELATED
+    return f"no other cut does better with {wanted}" if wanted else "no other cut is clearly better"
+
+
+def _is_constant(rule: RuleThreshold) -> bool:
+    return rule.note == CONSTANT
+
+
+def _setting(rule: Rule) -> tuple[str, float]:
+    return rule.direction, rule.threshold
+
+
+def _sign(direction: str) -> str:
+    return "≥" if direction == "higher" else "≤"

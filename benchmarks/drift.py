@@ -11,12 +11,13 @@ import pandas as pd
 
 import iris_calib as ic
 from benchmarks._planted import World
+from iris_calib.tuning.remember import remember_data
 
 ROWS = 600
 CHANGES = {
-    "rescaled": lambda values, rng: 1 + 4 * values,
-    "shifted": lambda values, rng: values + rng.choice([-0.5, 0.5]) * values.std(),
-    "a third blank": lambda values, rng: values.mask(rng.random(len(values)) < 1 / 3),
+    "rescaled": lambda values, sd, rng: 1 + 4 * values,
+    "shifted": lambda values, sd, rng: values + rng.choice([-0.5, 0.5]) * sd,
+    "a third blank": lambda values, sd, rng: values.mask(rng.random(len(values)) < 1 / 3),
 }
 
 
@@ -47,7 +48,7 @@ def shapes(rng):
 
 def public(name):
     """Random groups of a public set, with ten of its rules that vary."""
-    runs = ic.measure(f"dataset:{name}")
+    runs = ic.measure(f"dataset:{name}", scores="*" if name == "frank" else ())
     values = runs.values.loc[:, (runs.values.std() > 0) & (runs.values.notna().mean() > 0.9)]
     values = values.loc[
         :, values.apply(lambda cells: cells.value_counts(normalize=True).max()) < 0.99
@@ -69,12 +70,15 @@ def study(draw, repeats):
         old, new = draw(rng)
         names = [name for name in old if name != "group"]
         card = ic.Scorecard(rules={name: {"ramp": [0, 1]} for name in names})
-        old = ic.measure(old, card)
-        row = {"false alarms": bool(ic.drift(new, against=old).drifted)}
+        card = remember_data(card, ic.measure(old, card))
+        runs = ic.measure(new, card)
+        row = {"false alarms": bool(ic.drift(runs).drifted)}
         for kind, change in CHANGES.items():
             name = str(rng.choice(names))
-            changed = new.assign(**{name: change(new[name], rng)})
-            row[kind] = ic.drift(changed, against=old).drifted == [name]
+            values = change(runs.values[name], pd.concat([old[name], new[name]]).std(), rng)
+            # The rows keep their groups, which take longer to find than the drift does.
+            changed = runs._with(values=runs.values.assign(**{name: values}))
+            row[kind] = ic.drift(changed).drifted == [name]
         found.append(row)
     return pd.DataFrame(found).mean()
 

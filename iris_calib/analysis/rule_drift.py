@@ -7,11 +7,11 @@ import numpy as np
 
 from iris_calib.scorecard.profile import Histogram, Profile
 from iris_calib.scoring.departures import Tally
-from iris_calib.stats.shifts import independent_rows, rank_shift, share_shift
+from iris_calib.stats.shifts import Shift, independent_rows, rank_shift, share_shift
 
 Kind = Literal["missing", "skips", "runs", "rescaled", "moved"]
-# How the false-alarm rate is shared among a rule's three tests.
-ON_BLANKS, ON_RANKS, ON_CUTS = 0.2, 0.4, 0.4
+# How the false-alarm rate is shared among a rule's tests.
+ON_BLANKS, ON_RANKS, ON_CUTS, ON_STEPS = 0.1, 0.5, 0.3, 0.1
 # A range and a spread that both change by this factor are a new scale.
 NEW_SCALE = 1.8
 BARS = 14
@@ -114,7 +114,9 @@ class DriftTest:
         tally = Tally.of(then, values) if then.ran else None
         if tally and tally.all_blank:
             return "missing"
-        moved = bool(then.ran and now.ran) and self._moved(then, now, values)
+        known = values[~np.isnan(values)]
+        tests = self._rank_changed, self._cut_changed, self._left_steps
+        moved = bool(then.ran and now.ran) and any(test(then, now, known) for test in tests)
         if tally and now.ran and _rescaled(then, now) and (moved or tally.out_of_range):
             return "rescaled"
         if self._blanks_changed(then, now, values):
@@ -126,28 +128,37 @@ class DriftTest:
         # Blanks come by the group as much as they do now. Without groups now, assume wholly.
         grouped = self.groups.max() + 1 < len(values)
         n_then = max(self.profile.groups, self.profile.rows * n / len(values) if grouped else 0)
-        size, chance = share_shift(then.ran, n_then, now.ran, n)
-        return bool(abs(size) >= self.min_shift and chance <= self.false_alarms * ON_BLANKS)
+        return self._counts(share_shift(then.ran, n_then, now.ran, n), ON_BLANKS)
 
-    def _moved(self, then: Histogram, now: Histogram, values: np.ndarray) -> bool:
-        """A change in the mean rank, or in the share below any one cut."""
-        count = np.count_nonzero(~np.isnan(values))
-        exact = then.count_below(values, 0)[0] / count
-        # Each share is as near to calibration's as a shift too small to matter could explain.
-        least, most = then.count_below(values, self.min_shift) / count
-        size, chance = share_shift(then.below, then.n, then.below.clip(least, most), now.n)
-        allowed = self.false_alarms * ON_CUTS / len(chance)
-        if ((abs(size) >= self.min_shift) & (chance <= allowed)).any():
-            return True
+    def _rank_changed(self, then: Histogram, now: Histogram, values: np.ndarray) -> bool:
+        def shift(counts: np.ndarray) -> Shift:
+            shares = np.diff([0, *counts[1:-1] / len(values), 1])
+            return rank_shift(np.diff(then.below), then.n, shares, now.n)
 
-        def shares(below: np.ndarray) -> np.ndarray:
-            return np.diff([0, *below[1:-1], 1])
-
-        size, chance = rank_shift(shares(then.below), then.n, shares(exact), now.n)
+        size, chance = shift(then.count_below(values, 0)[0])
         # Tied values that all move a little change their ranks a lot, so move them back a little.
-        rest = rank_shift(shares(then.below), then.n, shares(most if size > 0 else least), now.n)
-        beyond_chance = chance <= self.false_alarms * ON_RANKS
-        return bool(beyond_chance and abs(size) >= self.min_shift and rest.size * size > 0)
+        least, most = then.count_below(values, self.min_shift)
+        remains = shift(most if size > 0 else least).size * size > 0
+        return bool(remains) and self._counts(Shift(size, chance), ON_RANKS)
+
+    def _cut_changed(self, then: Histogram, now: Histogram, values: np.ndarray) -> bool:
+        """Whether the share below any one cut has changed, as it does with the spread or a tail."""
+        # Each share is as near to calibration's as a shift too small to matter could explain.
+        least, most = then.count_below(values, self.min_shift) / len(values)
+        shift = share_shift(then.below, then.n, then.below.clip(least, most), now.n)
+        return self._counts(shift, ON_CUTS / len(then.below))
+
+    def _left_steps(self, then: Histogram, now: Histogram, values: np.ndarray) -> bool:
+        """Whether a rule with steps, such as 1 to 5, now has values between them."""
+        nearest = np.array(then.points)[np.searchsorted(then.cuts[1:-1], values)]
+        between = np.mean(abs(values - nearest) > self.min_shift * then.spread)
+        # Each point was itself one of the values, and so tied by no merit of the rule's.
+        before = min(1 - then.tied + len(then.points) / then.n, 1)
+        return self._counts(share_shift(before, then.n, max(between, before), now.n), ON_STEPS)
+
+    def _counts(self, shift: Shift, share: float) -> bool:
+        large = abs(shift.size) >= self.min_shift
+        return bool(np.any(large & (shift.chance <= self.false_alarms * share)))
 
 
 def _rescaled(then: Histogram, now: Histogram) -> bool:

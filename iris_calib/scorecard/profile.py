@@ -16,12 +16,10 @@ from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest, number_keys
 from iris_calib.scorecard.rule import Rule
 
-# A histogram of any values has at most this many points, and one of fewer is exact.
-POINTS = 13
 _NUMBER = r"-?\d+(?:\.\d+)?(?:e[-+]?\d+)?"
 _LINE = re.compile(
     rf"rule=(\w+) ran=({_NUMBER})"
-    rf"(?: n=({_NUMBER}) mean=({_NUMBER}) \|((?: {_NUMBER}:{_NUMBER})+))?"
+    rf"(?: n=({_NUMBER}) mean=({_NUMBER}) tied=({_NUMBER})((?: {_NUMBER}:{_NUMBER})+))?"
 )
 
 
@@ -46,6 +44,7 @@ class Histogram:
         mean: The mean of the values.
         points: Rising, from the lowest value to the highest.
         shares: The share of the values at each point.
+        tied: The share of the values that equal a point. At 1, the histogram is exact.
     """
 
     definition: str
@@ -54,19 +53,21 @@ class Histogram:
     mean: float | None = None
     points: tuple[float, ...] = ()
     shares: tuple[float, ...] = ()
+    tied: float = 0
 
     @classmethod
     def parse(cls, given: Any) -> Self:
         if isinstance(given, cls):
             return given
         if line := _LINE.fullmatch(str(given)):
-            definition, ran, n, mean, pairs = line.groups()
+            definition, ran, n, mean, tied, pairs = line.groups()
             if pairs is None and float(ran) == 0:
                 return cls(definition)
             numbers = [float(number) for number in re.findall(_NUMBER, pairs or "")]
             points, shares = tuple(numbers[::2]), tuple(numbers[1::2])
             if sum(shares) > 0 and 0 < float(ran) <= 1 and all(np.diff(points) > 0):
-                return cls(definition, float(ran), float(n), float(mean), points, shares)
+                figures = float(ran), max(float(n), 1), float(mean)
+                return cls(definition, *figures, points, shares, float(tied))
         raise InputError("this line is damaged. Delete it, or tune again.")
 
     def __str__(self) -> str:
@@ -74,7 +75,7 @@ class Histogram:
         if not self.points:
             return line
         pairs = " ".join(f"{x:.15g}:{p:g}" for x, p in zip(self.points, self.shares, strict=True))
-        return f"{line} n={self.n:g} mean={self.mean:.15g} | {pairs}"
+        return f"{line} n={self.n:g} mean={self.mean:.15g} tied={self.tied:g} {pairs}"
 
     @cached_property
     def cuts(self) -> np.ndarray:
@@ -109,7 +110,7 @@ class Histogram:
         """About the values at these ranks from 0 to 1."""
         place = np.searchsorted(self.below[1:-1], ranks)
         # The points of a continuous rule are about its deciles, so a larger share is a tie.
-        tied = (np.array(self.shares)[place] > 0.2) | (len(self.points) < POINTS - 2)
+        tied = (np.array(self.shares)[place] > 0.2) | (self.tied == 1)
         between = np.interp(ranks, self.below, self.cuts)
         return np.where(tied, np.array(self.points)[place], between)
 

@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.profile import POINTS, Histogram, Profile, checksum, definition_hash
+from iris_calib.scorecard.profile import Histogram, Profile, checksum, definition_hash
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.shifts import independent_rows
 
 RANKS = (0, 0.02, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.98, 1)
+POINTS = len(RANKS)
 
 
 def profile_of(runs: Measurements, card: Scorecard) -> Profile:
@@ -48,6 +49,7 @@ def histogram_of(
     share = float(f"{np.average(ran, weights=weights):.4g}")
     values, groups, weights = values[ran], groups[ran], weights[ran]
     points = _points(values, weights)
+    tied = np.average(np.isin(values, points), weights=weights)
     # Enough digits to tell a hundredth of the usual distance between values.
     usual = min(values.std(), np.ptp(np.quantile(values, [0.25, 0.75])) or np.inf)
     digits = 2 - int(np.floor(np.log10(usual if len(points) > 1 else abs(points[0]) / 10 or 1)))
@@ -62,6 +64,7 @@ def histogram_of(
         mean=round(float(np.average(values, weights=weights)), digits) + 0.0,
         points=tuple(points.tolist()),
         shares=tuple(shares.round(4).tolist()),
+        tied=round(float(tied), 2),
     )
 
 

@@ -36,6 +36,7 @@ CHANGES = {
     "half a deviation": ("judge", lambda values: values - values.std() / 2, "moved"),
     "yes less often": ("polite", lambda values: values & (values.index % 5 > 0), "moved"),
     "only the extremes": ("stars", lambda values: values.map({2: 1, 4: 5}).fillna(values), "moved"),
+    "off its steps": ("stars", lambda values: values.where(values == 5, values + 0.45), "moved"),
     "a third blank": ("stars", lambda values: values.mask(values.index % 3 == 0), "skips"),
     "all blank": ("judge", lambda values: values * np.nan, "missing"),
 }

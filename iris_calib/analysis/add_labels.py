@@ -1,6 +1,5 @@
 """A filled sheet goes into the label file, whole or not at all."""
 
-from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Unpack
@@ -17,7 +16,8 @@ from iris_calib.data.table import RATING
 from iris_calib.labels.filled_sheet import Filled, RowFinder, read_sheet
 from iris_calib.labels.label_file import Answer, Entry
 from iris_calib.labels.store import LabelStore
-from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.scoring.to_label import measure_to_label
 
 
 @dataclass(frozen=True, repr=False)
@@ -33,6 +33,7 @@ class Added(Shown):
         targeted: Those of the added that no `sample` drew. They train, and give no estimates.
         notes: The notes that are new or changed.
         disputes: How many rows of the whole data now wait to be settled.
+        automatic: Whether the label file lies beside the data, where every command finds it.
     """
 
     path: str
@@ -43,6 +44,7 @@ class Added(Shown):
     targeted: int
     notes: int
     disputes: int
+    automatic: bool
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
@@ -60,10 +62,16 @@ class Added(Shown):
             )
         if self.targeted:
             said.append(
-                f"Not drawn by `sample`, so they train but give no estimates: {self.targeted:,}."
+                f"Not drawn by sample, so they train but give no estimates: {self.targeted:,}."
             )
         if self.disputes:
-            said.append(f"Disputes to settle in the workbench's Label tab: {self.disputes:,}.")
+            said.append(
+                f"Disputes to settle, in the Label tab or by sample --disputes: {self.disputes:,}."
+            )
+        if not self.automatic:
+            said.append(
+                "Give this file to other commands with --label-file (in Python, label_file=)."
+            )
         return [" ".join(said)]
 
 
@@ -96,7 +104,7 @@ def add_labels(  # type: ignore[misc]  # `label_file` is where it writes too
         >>> ic.add_labels(runs, sheet, rater="rater-a", label_file="mine.jsonl").added
         2
     """
-    runs = measure(data, scorecard, **options)
+    runs = measure_to_label(data, scorecard, **options)
     store = LabelStore(runs, label_file, rater)
     reading: Any = {**(runs.source.reading or {})}
     name = "DataFrame"
@@ -106,42 +114,54 @@ def add_labels(  # type: ignore[misc]  # `label_file` is where it writes too
     lines = read_sheet(sheet, Reading(**reading))
     finder = RowFinder(store, lines)
     rows = _rows(lines, finder)
-    answered = [row for row, line in rows.items() if line.answer != (None, None)]
+    answered = {row for row, line in rows.items() if line.answer != (None, None)}
     column = "label" if any(line.label is not None for line in lines) else RATING
-    # Where no row is left over, nobody has picked any.
-    items = store.rows.items
-    complete = np.isin(items[store.unlabelled(column)], items[answered]).all()
-    drawn = [row for row, line in rows.items() if line.key or row in finder.offers or complete]
-    if not store.covers(drawn) and not complete:
-        warn(
-            f"{store.path.name} has no record of this sheet, so it is taken as drawn from all the "
-            "rows that there are now. If some are newer, first merge the label file that it came "
-            "from."
-        )
+    drawn = _drawn(store, column, rows, answered, finder)
+    targeted = {row for row in answered - drawn if not rows[row].settles}
+    targeted -= set(np.flatnonzero(store.work.fair(column)))
 
-    counts = Counter[str]()
-    with store.saving(drawing=not store.covers(drawn)) as entries:
+    added, notes = set(), 0
+    with store.saving(drawing=not store.covers(list(drawn))) as entries:
         for row, line in rows.items():
-            new = _answers(store, row, line, name, random=row in drawn)
-            entries += new
-            if line.answer != (None, None):
-                counts["added" if new else "unchanged"] += 1
-                counts["targeted"] += bool(new) and row not in drawn and not store.fair(column)[row]
+            if new := _answers(store, row, line, name, random=row in drawn):
+                entries += new
+                added.add(row)
             if line.note and line.note != _last_note(store, row):
                 entries.append(store.entry(row, "note", note=line.note, sheet=name))
-                counts["notes"] += 1
-        for question in dict.fromkeys(entry.column for entry in entries):
-            new_rows = [
-                row for row in drawn if row in answered and store.own(row, question) is None
-            ]
-            entries += store.passed_over(new_rows, question) if new_rows else []
+                notes += 1
+        if added & drawn:
+            entries += store.passed_over(list(added & drawn), column)
     return Added(
         path=str(store.path),
         rater=store.rater,
+        added=len(answered & added),
+        unchanged=len(answered - added),
         blank=sum(line.answer == (None, None) for line in lines),
+        targeted=len(targeted & added),
+        notes=notes,
         disputes=int(store.ledger.disputed("label").sum()),
-        **{name: counts[name] for name in ("added", "unchanged", "targeted", "notes")},
+        automatic=store.beside_data,
     )
+
+
+def _drawn(
+    store: LabelStore, column: str, rows: dict[int, Filled], answered: set[int], finder: RowFinder
+) -> set[int]:
+    """Those of the rows that count as picked at random."""
+    items = store.rows.items
+    left = store.work.unlabelled(column)
+    # Where a sheet fills every gap, nobody has picked any.
+    if left.any() and np.isin(items[left], items[list(answered)]).all():
+        return set(rows)
+    drawn = {row for row, line in rows.items() if line.key or row in finder.offers}
+    drawn -= {row for row, line in rows.items() if line.settles}
+    if not store.covers(list(drawn)):
+        warn(
+            f"{store.path.name} has no record of this sheet, so it is taken as drawn from all the "
+            "rows that there are now. If some are newer than the sheet, the figures may not hold "
+            "for them."
+        )
+    return drawn
 
 
 def _rows(lines: list[Filled], finder: RowFinder) -> dict[int, Filled]:
@@ -191,10 +211,12 @@ def _answers(store: LabelStore, row: int, line: Filled, name: str, *, random: bo
         before = [
             (entry.action, entry.grade)
             for entry in tally.entries
-            if entry.sheet and entry.rater == store.rater and entry.column == column
+            if entry.sheet
+            and (entry.rater, entry.column, entry.settles) == (store.rater, column, line.settles)
         ]
         if before[-1:] != [(action, grade)]:
-            how = {"picked": "random" if random else "by hand", "sheet": name, "grade": grade}
+            picked = "disputed" if line.settles else "random" if random else "by hand"
+            how = {"picked": picked, "settles": line.settles, "sheet": name, "grade": grade}
             saw = tally.saw_verdict(store.rater)
             entries += store.answer(row, action, column, saw_verdict=saw, **how)
     return entries

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -27,6 +27,9 @@ def sample(
     shared: Annotated[
         float, Option(metavar="SHARE", help="The share of the rows that everyone gets.")
     ] = SHARED,
+    disputes: Annotated[
+        bool, Option("--disputes", help="Give the rows that wait to be settled.")
+    ] = False,
     show_personal_data: Annotated[
         bool, Option("--show-personal-data", help="Leave personal data unmasked.")
     ] = False,
@@ -35,14 +38,14 @@ def sample(
     """Write a person's next random rows as a sheet to label."""
     inputs.protect(output)
     sheet = ic.sample(
-        _measured(inputs),
-        n,
+        n=n,
         rater=rater,
         output=output,
         grades=grades,
         shared=shared,
+        disputes=disputes,
         show_personal_data=show_personal_data,
-        label_file=inputs.reading.get("label_file"),
+        **_data(inputs),
     )
     show(sheet, as_json)
 
@@ -55,8 +58,7 @@ def add_labels(
     as_json: Json = False,
 ) -> None:
     """Add a filled sheet to the data's label file."""
-    label_file = inputs.reading.get("label_file")
-    show(ic.add_labels(_measured(inputs), filled, rater=rater, label_file=label_file), as_json)
+    show(ic.add_labels(sheet=filled, rater=rater, **_data(inputs)), as_json)
 
 
 @app.command()
@@ -71,6 +73,15 @@ def merge_labels(
     show(ic.merge_labels(files, output), as_json)
 
 
-def _measured(inputs: Inputs) -> "ic.Measurements":
-    """These commands may be the first to write the label file, so it needn't be there."""
-    return replace(inputs, reading=inputs.reading | {"label_file": None}).measure()
+def _data(inputs: Inputs) -> dict[str, Any]:
+    reading = {name: value for name, value in inputs.reading.items() if value is not None}
+    # In Python, sessions and a sheet of the data's workbook are chosen by measuring first.
+    if not inputs.sessions and "sheet" not in reading:
+        return {
+            "data": inputs.data,
+            "scorecard": inputs.scorecard,
+            "scores": inputs.scores,
+        } | reading
+    # These commands may be the first to write the label file, so it needn't be there.
+    runs = replace(inputs, reading=inputs.reading | {"label_file": None}).measure()
+    return {"data": runs, "label_file": inputs.reading.get("label_file")}

@@ -17,10 +17,12 @@ from iris_calib.data.io import formats
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.labels.rows import Mark
-from iris_calib.labels.sheet import KEY
+from iris_calib.labels.sheet import KEY, SETTLES
 from iris_calib.labels.store import LabelStore
 
-KEY_SPELLING = re.compile(r"[0-9a-f]{10}(-\d+)?\.[tn][0-9a-f]{10}\.[0-9a-f]{4}")
+KEY_SPELLING = re.compile(
+    r"[0-9a-f]{10}(-\d+)?\.[tn][0-9a-f]{10}\.[0-9a-f]{4}" + f"({re.escape(SETTLES)})?"
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Filled:
         return self.label, self.grade
 
     @property
+    def settles(self) -> bool:
+        return self.key.endswith(SETTLES)
+
+    @property
     def is_blank(self) -> bool:
         return self.answer == (None, None) and not self.skipped
 
@@ -48,32 +54,29 @@ def read_sheet(sheet: PathLike | pd.DataFrame, reading: Reading) -> list[Filled]
     """Of `reading`, which is the data's, only the words for labels and the cut-off apply."""
     where = "The sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
     frame = _frame(sheet).reset_index(drop=True)
-    names = list(map(str, frame))
-    found = {n: roles.find(n, names) for n in ("id", KEY, "label", "grade", "note")}
+    headers = list(map(str, frame))
+    found = {n: roles.find(n, headers) for n in ("id", KEY, "label", "grade", "note")}
     for one, other in (("label", "grade"), ("id", KEY)):
         if not found[one] and not found[other]:
-            raise InputError(f"{where} has no column {one!r}. {nearest(one, names)} Rename it.")
+            raise InputError(f"{where} has no column {one!r}. {nearest(one, headers)} Rename it.")
     blank = pd.Series(None, frame.index, object)
-    given = {name: frame.iloc[:, names.index(old)] if old else blank for name, old in found.items()}
+    given = {
+        name: frame.iloc[:, headers.index(old)] if old else blank for name, old in found.items()
+    }
 
-    skipped = given["label"].map(cells.word).isin(["skip", "skipped"])
-    said, cutoff = given["label"].mask(skipped), reading.get("label_cutoff")
-    passes, fails = ["p", *(reading.get("pass_labels") or ())], reading.get("fail_labels") or ()
-    labels = cells.verdicts(
-        said,
-        where,
-        pass_labels=passes,
-        fail_labels=fails,
-        true_is_bad=cutoff is not None and bool(reading.get("true_is_bad")),
-        cutoff=cutoff,
-    )
-    grades = cells.each(given["grade"], where, _grade, "float64")
-    if cutoff is not None:
-        grades = grades.fillna(ratings.grades(said, where, [*passes, *fails], "."))
+    names, skipped = given["id"].map(_text), given["label"].map(cells.word) == "skip"
+    said = given["label"].mask(skipped)
+    try:
+        labels, grades = _answers(said, given["grade"], where, reading)
+    except InputError:
+        # Read again row by row, since the id finds a row in a sheet however it is sorted.
+        for row in frame.index:
+            _answers(said[[row]], given["grade"][[row]], f"{where}, id {names[row]!r}", reading)
+        raise
     return [
         Filled(
             f"{where}, data row {row + 1}",
-            _text(given["id"][row]),
+            names[row],
             _text(given[KEY][row]).lower(),
             None if pd.isna(labels[row]) else bool(labels[row]),
             None if pd.isna(grades[row]) else float(grades[row]),
@@ -82,6 +85,22 @@ def read_sheet(sheet: PathLike | pd.DataFrame, reading: Reading) -> list[Filled]
         )
         for row in frame.index
     ]
+
+
+def _answers(
+    labels: pd.Series, grades: pd.Series, where: str, reading: Reading
+) -> tuple[pd.Series, pd.Series]:
+    """Under a cut-off, a number among the labels is a grade as well."""
+    passes, fails = ["p", *(reading.get("pass_labels") or ())], reading.get("fail_labels") or ()
+    cutoff = reading.get("label_cutoff")
+    bad = cutoff is not None and bool(reading.get("true_is_bad"))
+    verdicts = cells.verdicts(
+        labels, where, pass_labels=passes, fail_labels=fails, true_is_bad=bad, cutoff=cutoff
+    )
+    grades = cells.each(grades, where, _grade, "float64")
+    if cutoff is not None:
+        grades = grades.fillna(ratings.grades(labels, where, [*passes, *fails], "."))
+    return verdicts, grades
 
 
 def _frame(sheet: PathLike | pd.DataFrame) -> pd.DataFrame:
@@ -166,7 +185,7 @@ class RowFinder:
         elif not rows:
             return -1
         if len({self.store.rows.items[row] for row in rows}) == 1:
-            return min(rows, key=lambda row: (not self.store.leads[row], row))
+            return min(rows, key=lambda row: (not self.store.work.leads[row], row))
         fault = "could be several rows" if rows else f"is in no row of {self.store.source.name}"
         raise InputError(
             f"{line.where}, column 'id': {line.id!r} {fault}. Mend it, or put back the sheet's "

@@ -48,6 +48,7 @@ class Ledger:
         self._cells: dict[str, np.ndarray] = {}
         self._targeted: dict[str, np.ndarray] = {}
         self._disputed: dict[str, np.ndarray] = {}
+        self._picked: tuple[np.ndarray, object] | None = None
         self._batch_numbers: np.ndarray | None = None
 
     def add(self, entries: list[Entry]) -> list[tuple[int, Entry]]:
@@ -65,6 +66,12 @@ class Ledger:
         placed = [(row, entry) for row, entry in placed if row >= 0]
         self._infer([(row, e) for row, e in placed if e.format == 1 and e.action in ANSWERS])
         return placed
+
+    @property
+    def knows_a_row(self) -> bool:
+        """Whether any entry is about these rows."""
+        others = (row >= 0 for rows in self.others.values() for row in rows)
+        return bool(self.tallies) or any(others) or any(len(b.rows) for b in self.batches)
 
     def values(self, column: str) -> np.ndarray:
         """A column as floats, with NaN for no label. Don't change it."""
@@ -102,7 +109,9 @@ class Ledger:
                     cells.copy() if graded else pd.arrays.BooleanArray(cells > 0, missing)
                 )
         overall = self.targeted("label")
-        columns["picked"] = _picked(overall)
+        if self._picked is None or (self._picked[0] != overall).any():
+            self._picked = overall, _picked(overall)
+        columns["picked"] = self._picked[1]
         for name in [name for name in self._targeted if name in columns and name != "label"]:
             differs = (self.targeted(name) != overall) & ~np.isnan(self.values(name))
             if differs.any() or picked_column(name) in frame:

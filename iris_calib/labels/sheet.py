@@ -12,6 +12,8 @@ from iris_calib.data.io.writing import write_table
 
 # The column that finds a row again, whatever a spreadsheet has made of its id.
 KEY = "key"
+# It ends in this where the answer settles a dispute.
+SETTLES = ".settle"
 # Excel holds 32,767 UTF-16 units in a cell, and an emoji takes two.
 LONGEST_CELL = 16_000
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

@@ -1,10 +1,8 @@
 """One person's view of a team's labels, kept in step with the label file."""
 
 import getpass
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -17,9 +15,8 @@ from iris_calib._utils.files import PathLike, protect
 from iris_calib.data.identity import ids
 from iris_calib.data.table import RATING
 from iris_calib.labels.columns import rater_column, targeted_rows
-from iris_calib.labels.draws import SHARED, turns
+from iris_calib.labels.draws import SHARED
 from iris_calib.labels.label_file import (
-    ANSWERS,
     SUFFIX,
     Action,
     Answer,
@@ -31,12 +28,10 @@ from iris_calib.labels.label_file import (
 from iris_calib.labels.ledger import Ledger
 from iris_calib.labels.rows import Rows
 from iris_calib.labels.tally import Tally
+from iris_calib.labels.worklist import Worklist
 
 if TYPE_CHECKING:
     from iris_calib.scorecard.measurements import Measurements
-
-# A turn that comes after every other.
-LAST = 1e12
 
 
 class LabelStore:
@@ -52,11 +47,14 @@ class LabelStore:
         usual = source.label_file or label_file_path(source) or (name or "data") + SUFFIX
         self.path = Path(path or usual).expanduser().absolute()
         protect(self.path, source.path)
+        beside = label_file_path(source)
+        self.beside_data = beside is not None and beside.absolute() == self.path
         self.rows, self.ids, self.shared = Rows(runs.table, runs), ids(runs.table), shared
         self._file, self._sessions = LabelFile(self.path), runs.lowest is not None
         # Rows whose verdict has been on show, and each rater's answers since this was opened.
         self.seen: set[int] = set()
         self._fresh: set[tuple[str, str, int]] = set()
+        self.rater = ""
         self.sync()
         self.sign_in(_user() if rater is None else rater)
 
@@ -68,21 +66,19 @@ class LabelStore:
         known = [c.removeprefix("rater.") for c in self.table if c.startswith("rater.")]
         alike = (one for one in sorted({*known, *self._raters}) if one.lower() == name.lower())
         self.rater = name if name in self._raters else next(alike, name)
-        self._common, self._own = turns(self.rows.keys, self.rater.lower(), self.shared)
-        self.shuffled = np.argsort(np.minimum(self._common, self._own))
-        # Where nothing is shared, the others' rows come once the rater's own have run out.
-        self._common = np.where(np.isinf(self._common), self._own + len(self._own), self._common)
+        self.work.assign(self.rater)
 
     def sync(self) -> bool:
         """Take in what has been saved since, by anyone, and say whether there was anything."""
         entries, anew = self._file.read()
         if anew:
             self.ledger, self._raters = Ledger(self.rows, self.source), set[str]()
-            # For each question and rater: the rows answered, skipped, and out on a sheet.
-            self._status: dict[tuple[str, str, str], np.ndarray] = defaultdict(self._no_items)
+            self.work = Worklist(self.ledger, self.shared)
+            if self.rater:
+                self.work.assign(self.rater)
         for row, entry in self.ledger.add([e for e in entries if e.session == self._sessions]):
             self._raters.update(filter(None, [entry.rater]))
-            self._track(row, entry)
+            self.work.track(row, entry)
         if entries or anew:
             self.table = self.ledger.table()
         return bool(entries)
@@ -98,68 +94,24 @@ class LabelStore:
             return votes.settled[1]
         return votes.cast.get(self.rater)
 
+    def votes(self, row: int) -> dict[str, float]:
+        """Each rater's latest label for a row, whether in the data or in the label file."""
+        given = self.table.filter(regex=r"^rater\.").iloc[row].dropna().items()
+        return {name.removeprefix("rater."): vote for name, vote in given} | self.tally(
+            row
+        ).all.cast
+
     def tally(self, row: int, column: str = "label") -> Tally:
         return self.ledger.tallies.get((column, row)) or Tally(column == RATING)
-
-    def fair(self, column: str = "label") -> np.ndarray:
-        """The rows whose answer is part of the random sample."""
-        return ~np.isnan(self.ledger.values(column)) & ~self.ledger.targeted(column)
-
-    def count_fair(self, column: str) -> int:
-        return int(self._any_copy(self.fair(column)).sum())
 
     def covers(self, rows: list[int]) -> bool:
         """Whether the file records what each of these rows was drawn from."""
         batches = [batch.rows for batch in self.ledger.batches if batch.recorded]
         return bool(np.isin(rows, np.concatenate([[], *batches])).all())
 
-    def waiting(self, column: str = "label", *, again: bool = False) -> np.ndarray:
-        """The rows to offer this rater at random, in order, with one row for each set of copies.
-
-        `again` takes in the rows that only have a targeted label.
-        """
-        items, mine = self.rows.items, self._is("answered", column, mine=True)
-        labelled = self._any_copy(~np.isnan(self.ledger.values(column)))
-        theirs = self._is("answered", column, mine=False)
-        is_open = (~mine & (theirs | ~labelled))[items]
-        # Format 1 set no share aside, so the common order starts where its labels end.
-        old = self._is("old", column, mine=True) | self._is("old", column, mine=False)
-        common = self._common
-        if old.any() and self.shared:
-            common = common - common[(~old & (mine | theirs | ~labelled))[items]].min(initial=LAST)
-        due = np.minimum(common, self._own)
-        taken = (theirs | self._is("offered", column, mine=False))[items]
-        when = np.where(taken, common, due) + LAST * (old[items] | self.skipped(column))
-        if again:
-            targeted = self.ledger.targeted(column) & ~np.isnan(self.ledger.values(column))
-            is_open, when = is_open | targeted, np.where(targeted, due, when)
-        rows = np.flatnonzero(is_open & self.leads)
-        return rows[np.argsort(when[rows])]
-
-    @cached_property
-    def leads(self) -> np.ndarray:
-        """The row that stands for each set of copies: one that has answers, or else the first."""
-        answered = np.zeros(len(self.ids), bool)
-        answered[[row for _, row in self.ledger.tallies]] = True
-        order = self.rows.keys.argsort().to_numpy()
-        order = order[np.argsort(~answered[order], kind="stable")]
-        leads = np.zeros(len(order), bool)
-        leads[order[np.unique(self.rows.items[order], return_index=True)[1]]] = True
-        return leads
-
-    def unlabelled(self, column: str) -> np.ndarray:
-        return ~self._any_copy(~np.isnan(self.ledger.values(column)))[self.rows.items] & self.leads
-
-    def skipped(self, column: str) -> np.ndarray:
-        return self._is("skipped", column, mine=True)[self.rows.items]
-
-    def reviewed(self, column: str) -> np.ndarray:
-        """The rows that were offered to this rater as likely mislabelled, and labelled again."""
-        return self._is("reviewed", column, mine=True)[self.rows.items]
-
     def disputes(self, column: str) -> np.ndarray:
         """The ties, and the corrections that this rater can check, not having seen the verdict."""
-        rows = np.flatnonzero(self.ledger.disputed(column) & self.leads)
+        rows = np.flatnonzero(self.ledger.disputed(column) & self.work.leads)
         tallies = (self.tally(row, column) for row in rows.tolist())
         is_open = [
             one.all.tied
@@ -214,7 +166,7 @@ class LabelStore:
         targeted = self.ledger.targeted(column) & ~np.isnan(self.ledger.values(column))
         if not targeted.any():
             return []
-        order = self.waiting(column, again=True)
+        order = self.work.waiting(column, again=True)
         neighbours = pd.Series(order).mask(targeted[order]).ffill().bfill()
         reached = targeted[order] & (neighbours.isin(answered) | neighbours.isna()).to_numpy()
         return [self.entry(row, "draw", column) for row in order[reached]]
@@ -267,14 +219,11 @@ class LabelStore:
 
     def looks(self) -> list[str | None]:
         """The fingerprint of the scorecard at each final check of these rows."""
-        beside = label_file_path(self.source)
-        # A file that isn't the data's own may serve several sets of data.
-        ours = bool(self.ledger.tallies) or (beside is not None and beside.absolute() == self.path)
         looks = self.ledger.others["look"]
-        known = (
-            ours or any(row >= 0 for row in looks) or any(len(b.rows) for b in self.ledger.batches)
-        )
-        return [look.scorecard for row in looks for look in looks[row] if known]
+        # A file that isn't the data's own may have served other data.
+        if self.beside_data or self.ledger.knows_a_row:
+            return [look.scorecard for entries in looks.values() for look in entries]
+        return []
 
     def add_look(self, row: int, fingerprint: str) -> None:
         """Count a final check. A record of the rows ties it to this data, whichever of them go."""
@@ -287,7 +236,7 @@ class LabelStore:
         batches = [batch.rows for batch in ledger.batches if not batch.recorded]
         if drawing or ledger.inferred:
             # Rows that have gone may only be filtered out, and come back having had fewer chances.
-            known = self._no_items()
+            known = np.zeros(len(self.ids), bool)
             for batch in ledger.batches:
                 known[self.rows.items[batch.rows]] |= batch.whole
             batches.append(np.flatnonzero(~known[self.rows.items]))
@@ -310,37 +259,6 @@ class LabelStore:
             grade = cell * self.ledger.sign if column == RATING else None
             entries.append(self.entry(row, action, column, picked=picked, rater=rater, grade=grade))
         return entries
-
-    def _track(self, row: int, entry: Entry) -> None:
-        item, rater = self.rows.items[row], entry.rater or ""
-        if entry.action == "offer":
-            self._status["offered", entry.column, rater][item] = True
-        elif entry.action in ANSWERS and not entry.from_data:
-            changes = {"skipped": entry.action == "skip"}
-            if entry.action != "skip":
-                changes["answered"] = entry.value is not None
-            if entry.format == 1:
-                changes["old"] = entry.action != "clear"
-            if entry.picked == "mislabelled":
-                changes["reviewed"] = True
-            for status, value in changes.items():
-                self._status[status, entry.column, rater][item] = value
-
-    def _is(self, status: str, column: str, *, mine: bool) -> np.ndarray:
-        """The items that have a status for this rater, or for any other."""
-        found = self._no_items()
-        for (kind, question, rater), items in self._status.items():
-            if (kind, question, rater == self.rater) == (status, column, mine):
-                found |= items
-        return found
-
-    def _any_copy(self, rows: np.ndarray) -> np.ndarray:
-        items = self._no_items()
-        items[self.rows.items[rows]] = True
-        return items
-
-    def _no_items(self) -> np.ndarray:
-        return np.zeros(len(self.ids), bool)
 
 
 def _user() -> str:

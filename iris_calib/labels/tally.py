@@ -84,11 +84,15 @@ class Tally:
         self.entries.append(entry)
         if entry.action == "skip" and entry.format > 1:
             return
+        confirms = self.corrected and value == self.all.label
         self.all.add(entry, value)
         # Format 1 took any change to a rule's label as it came.
         saw = entry.saw_verdict and (entry.format > 1 or entry.rule is None)
         if not saw or self.blind.label is None:
             self.blind.add(entry, value)
+            # A blind vote for a correction would only tie with the label that it corrects.
+            if confirms and self.blind.tied and value is not None:
+                self.blind.settled = entry.rater, value
 
     @property
     def corrected(self) -> bool:

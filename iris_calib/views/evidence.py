@@ -1,13 +1,14 @@
 """One row taken apart: its texts with the evidence marked, and what each rule made of it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 import pandas as pd
 
+from iris_calib.data.parsing.cells import blank
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.builtin.pii import mask, pii_findings
 from iris_calib.rules.kind import Finding
@@ -58,12 +59,11 @@ def texts(
     if runs.steps is not None:
         session = runs.table["session"].iloc[row]
         return _transcript(runs.steps.hierarchy.frame, session, reveal, longest)
-    one = runs.take([row])
-    rules = one.scorecard.rules
+    rules = runs.scorecard.rules
     # A scorecard's own PII rule may know patterns that the general mask doesn't.
     secret = [name for name, rule in rules.items() if rule.kind == "no_pii"]
-    acting = list(one.scorecard.acting) if marked else []
-    results = _results(one, {*secret, *acting})
+    acting = list(runs.scorecard.acting) if marked else []
+    results = _results(runs, row, {*secret, *acting})
     marks = [
         Finding(start, end, f"{name}: {what}")
         for name in acting
@@ -73,7 +73,7 @@ def texts(
     own = [finding for name in secret if name in results for finding in results[name].findings]
     shown = {}
     for column, title in TITLES.items():
-        if (text := _text(one.table, column)) is not None:
+        if (text := _text(runs.table, row, column)) is not None:
             is_output = column == "output"
             hidden = [] if reveal else pii_findings(text) + own * is_output
             shown[title] = _pieces(text, marks * is_output, hidden, longest)
@@ -85,7 +85,7 @@ def lines(runs: Measurements, row: int, *, reveal: bool = False) -> list[Line]:
     scores = Scores(runs.take([row]))
     one, shares = scores.runs, scores.shares().iloc[0]
     rules = {n: r for n, r in one.scorecard.rules.items() if n in shares or r.critical}
-    results, found = _results(one, rules), []
+    results, found = _results(runs, row, rules), []
     for name, rule in rules.items():
         share, score = shares.get(name, 0), np.nan_to_num(scores.rule_score(name)[0])
         value, fired = one.values[name].iloc[0], bool(scores.fired(name)[0])
@@ -115,7 +115,7 @@ def _transcript(
     shown, last_input = {}, None
     for step in range(len(steps)):
         for column in ("input", "tool_calls", "output"):
-            text = _text(steps.iloc[[step]], column)
+            text = _text(steps, step, column)
             if text and not (column == "input" and text == last_input):
                 hidden = [] if reveal else pii_findings(text)
                 shown[f"{TITLES[column]} {step + 1}"] = _pieces(text, [], hidden, longest)
@@ -123,10 +123,10 @@ def _transcript(
     return shown
 
 
-def _results(one: Measurements, names: Iterable[str]) -> dict[str, RuleResult]:
-    if "output" not in one.table or one.lowest is not None:
+def _results(runs: Measurements, row: int, names: Collection[str]) -> dict[str, RuleResult]:
+    if not names or "output" not in runs.table or runs.lowest is not None:
         return {}
-    batch, rules = Batch(one.table), one.scorecard.rules
+    batch, rules = Batch(runs.table.iloc[row : row + 1]), runs.scorecard.rules
     return {
         name: rule_result(name, rules[name], rules[name].measure(batch))
         for name in names
@@ -134,10 +134,9 @@ def _results(one: Measurements, names: Iterable[str]) -> dict[str, RuleResult]:
     }
 
 
-def _text(table: pd.DataFrame, column: str) -> str | None:
-    if column not in table or table[column].isna().iloc[0]:
+def _text(table: pd.DataFrame, row: int, column: str) -> str | None:
+    if column not in table or blank(cell := table[column].array[row]):
         return None
-    cell = table[column].iloc[0]
     if column == "tool_calls":
         return "\n".join(json.dumps(call, ensure_ascii=False) for call in json.loads(cell))
     return "\n".join(cell) if column == "expected" else cell

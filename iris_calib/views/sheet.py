@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
+import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted
@@ -15,10 +16,11 @@ from iris_calib.data.table import RATING
 from iris_calib.labels.draws import SHARED
 from iris_calib.labels.filled_sheet import read_sheet
 from iris_calib.labels.rows import Mark
-from iris_calib.labels.sheet import KEY, Scale, check_suffix, scale_of, write_sheet
+from iris_calib.labels.sheet import KEY, SETTLES, Scale, check_suffix, scale_of, write_sheet
 from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.scoring.to_label import measure_to_label
 from iris_calib.views import evidence
 
 # The output comes last, next to the label.
@@ -53,8 +55,8 @@ class Sheet(Shown):
     def _parts(self) -> list[Part]:
         asked = "`grade`" if "grade" in self.rows else "`label` with pass or fail"
         return [
-            f"{self.path or 'The sheet'} has {counted(len(self.rows), 'row')} for {self.rater}, "
-            f"drawn at random. Fill in {asked}, and take it back with add-labels (in Python, "
+            f"{self.path or 'The sheet'} has {counted(len(self.rows), 'row')} for {self.rater}. "
+            f"Fill in {asked}, and take it back with add-labels (in Python, "
             "ic.add_labels)."
         ]
 
@@ -68,6 +70,7 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
     output: PathLike | None = None,
     grades: str | Scale | None = None,
     shared: float = SHARED,
+    disputes: bool = False,
     show_personal_data: bool = False,
     scorecard: Card = None,
     label_file: PathLike | None = None,
@@ -84,6 +87,7 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
         output: The .xlsx or .csv file to write.
         grades: The scale, such as "1-5", to ask for grades.
         shared: The share of the rows that everyone gets, to measure agreement.
+        disputes: Give the rows that wait to be settled, for this person to settle.
         show_personal_data: Leave personal data in the texts unmasked.
         scorecard: A scorecard or its file, if it says how to read the data or what to mask.
         label_file: Where labels are saved. By default beside the data's file, or, for data that
@@ -96,31 +100,41 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
     """
     if not pd.api.types.is_integer(n) or n < 1:
         raise InputError(f"n is {n!r}. Give a number of rows from 1 up.")
-    scale, runs = scale_of(grades), measure(data, scorecard, **options)
+    scale, runs = scale_of(grades), measure_to_label(data, scorecard, **options)
     store, column = LabelStore(runs, label_file, rater, shared), RATING if scale else "label"
     if output is not None:
         check_suffix(output)
         protect(output, runs.source.path, store.path)
         _keep_unsaved_work(output, store)
-    if not len(store.waiting(column)):
-        raise InputError(f"{runs.source.name} has no row left for {store.rater} to label.")
+    waiting = store.disputes(column) if disputes else _next_rows(store, column)
+    if not (rows := waiting[:n].tolist()):
+        task = "settle" if disputes else "label"
+        raise InputError(f"{runs.source.name} has no row left for {store.rater} to {task}.")
+    texts = pd.DataFrame([_texts(runs, row, show_personal_data) for row in rows])
+    blanks = ["label", "grade", "note"] if scale else ["label", "note"]
+    sheet = texts.reindex(columns=["id", *(c for c in TEXT_COLUMNS if c in texts), *blanks])
+    sheet["id"] = store.ids.iloc[rows].tolist()
+    sheet[KEY] = [f"{store.rows.marks[row]}{SETTLES if disputes else ''}" for row in rows]
+    sheet = sheet.astype("str").fillna("")
     name = "DataFrame" if output is None else Path(output).name
     with store.saving(drawing=True) as entries:
-        rows = store.waiting(column)[:n].tolist()
-        texts = pd.DataFrame([_texts(runs, row, show_personal_data) for row in rows])
-        blanks = ["label", "grade", "note"] if scale else ["label", "note"]
-        sheet = texts.reindex(columns=["id", *(c for c in TEXT_COLUMNS if c in texts), *blanks])
-        sheet["id"] = store.ids.iloc[rows].tolist()
-        sheet[KEY] = [str(store.rows.marks[row]) for row in rows]
-        sheet = sheet.astype("str").fillna("")
         if output is not None:
             write_sheet(sheet, output, scale)
         entries += (store.entry(row, "offer", column, sheet=name, scale=scale) for row in rows)
-    if len(rows) < n:
+    if not disputes and not store.work.unlabelled(column).any():
+        warn(f"Every row of {runs.source.name} has a label, so these are for a second opinion.")
+    if not disputes and len(rows) < n:
         warn(f"{runs.source.name} has only {counted(len(rows), 'row')} left for {store.rater}.")
     if texts.columns.empty:
         warn(f"{runs.source.name} holds no texts, so the sheet gives only each row's id.")
     return Sheet(sheet, store.rater, None if output is None else str(output), str(store.path))
+
+
+def _next_rows(store: LabelStore, column: str) -> np.ndarray:
+    rows = store.work.waiting(column)
+    if store.work.unlabelled(column).any():
+        return rows
+    return pd.unique(np.append(store.work.for_second_opinion(column), rows))
 
 
 def _texts(runs: Measurements, row: int, reveal: bool) -> dict[str, str]:

@@ -100,7 +100,7 @@ def test_an_id_that_could_be_two_rows_is_refused(team):
 @pytest.mark.parametrize(
     ("column", "cell", "message"),
     [
-        ("label", "maybe", "column 'label', data row 4: 'maybe'"),
+        ("label", "maybe", r"id 'r\d+', column 'label', data row 4: 'maybe'"),
         ("grade", "6", "data row 4, column 'grade': 6 is not from 1 to 5"),
         ("grade", "good", "column 'grade', data row 4: 'good'"),
         ("id", "r999", "data row 4, column 'id': 'r999'"),
@@ -134,3 +134,28 @@ def test_grades_become_ratings_and_labels_at_a_cut_off(team):
     assert sorted(sample.ratings().dropna()) == [3, 3.5, 3.5, 3.5, 3.5]
     assert sample.grades.iloc[row].tolist() == [5, 2, 2] and team.fair() == {}
     assert sorted(team.fair(label_cutoff=4).values()) == [False, True, True, True, True]
+
+
+def test_a_blind_second_opinion_on_labelled_data_counts(team):
+    team.write(team.rows(0, 30).assign(label=True))
+    with pytest.warns(ic.CalibrationWarning, match="second opinion"):
+        rows = team.label("rater-b", 5, "fail")
+    assert {output for output, label in team.fair().items() if not label} == set(rows)
+    assert len(team.fair()) == 30
+
+
+def test_disputes_can_be_settled_on_a_sheet(team):
+    rows = team.label("a", 3, "pass", shared=1)
+    team.label("b", 3, ["pass", "fail", "fail"], shared=1)
+    sheet = ic.sample("runs.csv", rater="a", disputes=True).to_frame()
+    assert set(sheet["output"]) == set(rows[1:])
+    assert ic.add_labels("runs.csv", sheet.assign(label="fail"), rater="a").disputes == 0
+    assert team.fair() == dict(zip(rows, [True, False, False], strict=True))
+    assert team.read().table["rater.a"].sum() == 3
+
+
+def test_a_scorecard_with_a_judge_needs_no_model_to_draw_a_sheet(team):
+    card = ic.Scorecard(
+        rules={"polite": {"kind": "judge", "options": {"model": "m", "rubric": "Is it polite?"}}}
+    )
+    assert len(ic.sample("runs.csv", 3, rater="a", scorecard=card).rows) == 3

@@ -266,3 +266,11 @@ def test_saved_measurements_share_the_datas_labels(team):
     assert saved.label_sample.fair().equals(runs.label_sample.fair())
     assert saved.label_sample.votes.count().tolist() == [12, 10]
     assert set(saved.table["label_batch"]) == {1}
+
+
+def test_a_blind_label_at_random_confirms_a_correction(team):
+    (output,) = team.label("rater-a", 1, shared=1)
+    team.open("rater-a")._state.label(int(output.split()[1]), "fail")
+    assert team.fair() == {output: True}
+    team.label("rater-b", 1, "fail", shared=1)
+    assert team.fair() == {output: False}

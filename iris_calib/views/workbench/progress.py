@@ -23,7 +23,7 @@ def progress(state: State, column: str, width: float) -> Progress:
     def narrow(low: float, high: float) -> bool:
         return high - low <= width
 
-    done, agreement = state.labels.count_fair(column), state.summary.agreement
+    done, agreement = state.labels.work.count_fair(column), state.summary.agreement
     needed = independent_rows(0.5, narrow, 0.95) or 0
     if column != "label":
         return Progress(done, max(needed - done, 0))

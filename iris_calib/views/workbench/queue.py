@@ -41,7 +41,7 @@ class Queue:
         rows, scores, labels = self._open(), self.state.scores, self.state.labels
         if self.order == "informative":
             rows = picking.informative_about(scores, rows, self.column)
-            rows = rows[np.argsort(labels.skipped(self.column)[rows], kind="stable")]
+            rows = rows[np.argsort(labels.work.skipped(self.column)[rows], kind="stable")]
         elif self.order == "mislabelled":
             rows = picking.mislabelled(scores, rows, self.column, labels.column(self.column))
         return rows[~np.isin(rows, self._skips)]
@@ -91,11 +91,11 @@ class Queue:
     def _open(self) -> np.ndarray:
         labels, column = self.state.labels, self.column
         if self.order == "random":
-            return labels.waiting(column)
+            return labels.work.waiting(column)
         if self.order == "disputed":
             return labels.disputes(column)
-        is_open = labels.unlabelled(column)
+        is_open = labels.work.unlabelled(column)
         if self.order == "mislabelled":
-            is_open = ~labels.reviewed(column)
+            is_open = ~labels.work.reviewed(column)
         # These orders go by the scores, so they keep off the held-back rows.
-        return labels.shuffled[(is_open & self.state.in_view)[labels.shuffled]]
+        return labels.work.shuffled[(is_open & self.state.in_view)[labels.work.shuffled]]

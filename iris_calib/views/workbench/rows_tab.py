@@ -91,7 +91,7 @@ class RowsTab:
             passed=scores.passed[row],
             undecided=scores.undecided[row],
             label=state.label_values[row],
-            votes=state.labels.table.filter(regex=r"^rater\.").iloc[row].dropna().to_dict(),
+            votes=state.labels.votes(row),
             notes=state.labels.notes(row),
             texts=evidence.texts(runs, row, reveal=reveal),
             lines=evidence.lines(runs, row, reveal=reveal),
@@ -101,7 +101,7 @@ class RowsTab:
         labels, row = self.state.labels, self.rows.value
         self.state.label(row, action)
         outcome = labels.tally(row).outcome
-        if not outcome and action != "clear" and not labels.fair()[row]:
+        if not outcome and action != "clear" and not labels.work.fair()[row]:
             outcome = "It trains auto-tune. The figures leave it out, as it wasn't drawn at random."
         saved = f"Saved the label of row {labels.ids.iloc[row]} in {labels.path.name}."
         self.desk.say(f"{saved} {outcome}", "warning" if outcome else "")

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from importlib.resources import files
+from operator import call
 from pathlib import Path
 
 import pandas as pd
@@ -67,6 +68,45 @@ def server(page, tmp_path):
         process.wait(60)
 
 
+def label_by_keys_and_double_click(page, bench):
+    from playwright.sync_api import expect
+
+    def saved():
+        lines = map(json.loads, Path("runs.jsonl.labels.jsonl").read_text().splitlines())
+        return [(line["rater"], line["action"]) for line in lines][2:]
+
+    def answer(gesture, *values, **options):
+        turn = asked.get_attribute("data-turn")
+        gesture(*values, **options)
+        expect(asked).not_to_have_attribute("data-turn", turn)
+
+    asked, cells = bench.locator(".ic-asked"), page.locator(".jp-Cell").count()
+    bench.get_by_placeholder("Your name").fill("rater-b")
+    answer(page.keyboard.press, "Enter")
+    # The second click comes after the next row is drawn, as it does with a quick kernel.
+    bench.locator(".ic-pass").hover()
+    for count in (1, 2):
+        page.mouse.down(click_count=count)
+        (answer if count == 1 else call)(page.mouse.up, click_count=count)
+    answer(bench.locator(".ic-fail").dblclick)
+
+    page.add_style_tag(content=".ic-asked .ic-texts { padding-bottom: 2000px }")
+    asked.evaluate("box => box.scrollTo(0, 500)")
+    assert asked.evaluate("box => box.scrollTop") == 500
+    for key in "fsbp":
+        answer(page.keyboard.press, key)
+    assert asked.evaluate("box => box.scrollTop") == 0
+    # A key that is held down answers once, and one in a note is only a letter.
+    answer(page.keyboard.down, "f")
+    page.keyboard.down("f")
+    page.keyboard.up("f")
+    bench.get_by_placeholder("Note").press_sequentially("pfsb")
+    answer(bench.locator(".ic-skip").click)
+    actions = ["pass", "fail", "fail", "skip", "pass", "fail", "note", "skip"]
+    assert saved() == [("rater-b", action) for action in actions]
+    assert page.locator(".jp-Cell").count() == cells
+
+
 def test_a_user_tunes_reads_labels_and_saves(page, server, cli):
     from playwright.sync_api import expect
 
@@ -109,6 +149,8 @@ def test_a_user_tunes_reads_labels_and_saves(page, server, cli):
     expect(bench.get_by_text("279 of 309 rows labelled")).to_be_visible()
     note, label = map(json.loads, Path("runs.jsonl.labels.jsonl").read_text().splitlines())
     assert (note["note"], note["row"], label["action"]) == ("seems fine", label["row"], "pass")
+
+    label_by_keys_and_double_click(page, bench)
 
     press("Save")
     expect(bench.get_by_role("status").first).to_contain_text("Saved scorecard.toml")

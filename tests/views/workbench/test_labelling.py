@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -188,3 +189,48 @@ def test_a_rule_can_be_labelled_on_its_own(frame, card):
     assert sorted(table["label.noise"].dropna()) == [False, False, True]
     assert (table["label"].to_numpy() == frame["label"]).all()
     assert set(table["picked"]) == {"random"}
+
+
+def test_a_note_is_shown_with_its_row_to_everyone(unlabelled, card):
+    unlabelled._screen.label.note.value = "<b>curt</b>"
+    row, _ = answer(unlabelled, "fail", "back")
+    assert unlabelled._screen.label.note.value == "<b>curt</b>"
+    screen = ic.Workbench("runs.csv", card, rater="rater-b", hold_back=0)._screen
+    screen.open_rows("false passes" if ic.score(unlabelled.runs).passed[row] else "agreed fails")
+    assert "Note by kim</small> &lt;b&gt;curt" in screen.rows.detail.value
+
+
+def test_the_question_and_the_order_leave_each_other_alone(unlabelled, frame, card):
+    tab = unlabelled._screen.label
+    tab.refresh()
+    tab.order.value, tab.question.value = "informative", "noise"
+    assert tab.order.value == "informative"
+    (close,) = answer(unlabelled, "pass")
+    assert frame["noise"][close] == pytest.approx(0.5, abs=0.02)
+    tab.order.value = "random"
+    assert tab.question.value == "noise"
+    drawn = answer(unlabelled, "pass", "fail")
+    fair = ic.measure("runs.csv", card).label_sample.fair("noise")
+    assert set(fair.dropna().index) == set(drawn)
+
+
+def test_a_long_row_is_shown_whole(card):
+    frame = pd.DataFrame({"output": ["word " * 9000 + "ending"], "judge": 1, "noise": 1})
+    assert "ending" in ic.Workbench(frame, card)._screen.label.detail.value
+
+
+def test_the_tab_takes_a_name_and_counts_down_to_the_aim(unlabelled, card):
+    tab = unlabelled._screen.label
+
+    def to_go():
+        return int(re.search(r"about <b>(\d+)", tab._progress.value)[1])
+
+    tab.rater.value = " "
+    assert tab.rater.value == "kim" and "needs a name" in unlabelled._screen.desk.status.value
+    tab.rater.value, tab.width.value = "rater-b", 0.2
+    before = to_go()
+    assert before * unlabelled._state.in_view.mean() == pytest.approx(
+        ic.labels_needed(width=0.2).labels, abs=1
+    )
+    answer(unlabelled, *["pass"] * 5)
+    assert before - 8 < to_go() < before and reread(card)["rater.rater-b"].count() == 5

@@ -136,10 +136,12 @@ class DriftTest:
             return rank_shift(np.diff(then.below), then.n, shares, now.n)
 
         size, chance = shift(then.count_below(values, 0)[0])
-        # Tied values that all move a little change their ranks a lot, so move them back a little.
+        # Tied values that all move a little change their ranks a lot. So the change must outlast
+        # their being moved back a little, or else show in the mean.
         least, most = then.count_below(values, self.min_shift)
         remains = shift(most if size > 0 else least).size * size > 0
-        return bool(remains) and self._counts(Shift(size, chance), ON_RANKS)
+        in_mean = np.sign(size) * (values.mean() - then.mean) >= self.min_shift * then.deviation
+        return bool(remains or in_mean) and self._counts(Shift(size, chance), ON_RANKS)
 
     def _cut_changed(self, then: Histogram, now: Histogram, values: np.ndarray) -> bool:
         """Whether the share below any one cut has changed, as it does with the spread or a tail."""

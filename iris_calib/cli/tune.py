@@ -11,6 +11,7 @@ from iris_calib.cli.app import say, show
 from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command
 from iris_calib.cli.reading import pairs
+from iris_calib.scorecard.scorecard_file import check_destination
 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the scorecard.")
@@ -52,6 +53,10 @@ def tune(
         Literal["weights", "thresholds"] | None, Option(help="Tune only these.")
     ] = None,
     max_rules: Annotated[int | None, Option(help="The most rules that may count.")] = None,
+    without: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Production won't have it: do without, and show the cost."),
+    ] = None,
     explain: Annotated[
         bool,
         Option("--explain", help="Add stability, each rule's worth and a learning curve. Slower."),
@@ -63,6 +68,7 @@ def tune(
     """Fit weights and thresholds to the labels. The figures are from unseen rows."""
     if output:
         inputs.protect(output)
+        check_destination(output)
     bounds = ranges(bound)
     try:
         fit = ic.tune(
@@ -76,6 +82,7 @@ def tune(
             unlock=unlock or (),
             only=only,
             max_rules=max_rules,
+            without=without or None,
             seed=seed,
         )
     except ic.NotCertified as declined:

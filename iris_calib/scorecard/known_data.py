@@ -15,6 +15,7 @@ class KnownData(Strict):
         columns: What the rules read and the data had, such as "context", with its name there.
         reading: How the data was read.
         sessions: Whether its rows were rolled up to sessions.
+        without: The columns that production won't have, which tuning does without.
         sampling: How its labels were drawn, if only within classes.
         profile: What each rule measured on it.
     """
@@ -22,5 +23,6 @@ class KnownData(Strict):
     columns: dict[str, str] = Field(default={})
     reading: Remembered = Remembered()
     sessions: StrictBool = False
+    without: tuple[str, ...] = ()
     sampling: Draw | None = None
     profile: Profile | None = None

@@ -32,6 +32,8 @@ class Plan:
     # The critical rules whose thresholds may move, and how sure any threshold's move must be.
     unlock: Sequence[str] = ()
     confidence: float = 0.95
+    # The rules that become required if they count. All the rows decide that, for every fold.
+    complete: frozenset[str] = frozenset()
 
     def __post_init__(self) -> None:
         if self.goal not in get_args(Goal):

@@ -1,6 +1,6 @@
 """What tuning hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import pandas as pd
@@ -15,6 +15,7 @@ from iris_calib.tuning.diagnostics import Diagnosis
 from iris_calib.tuning.guarantee import Guarantee
 from iris_calib.tuning.problem import untested
 from iris_calib.tuning.trial import Trial
+from iris_calib.tuning.without import Without
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,6 +34,7 @@ class Fit(Shown):
         untested: Counted rules that never fired on the labelled rows.
         guarantee: What is certified, if `max_false_pass` was given.
         confidence: The level of the confidence intervals and the guarantee.
+        without: The `columns` that it did without, the `rules` that read them, and the `cost`.
 
     Example:
         >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
@@ -52,6 +54,7 @@ class Fit(Shown):
     guarantee: Guarantee | None
     confidence: float
     _trial: Trial
+    without: Without | None = field(default=None, kw_only=True)
     _verdicts: dict[str, pd.Series]
 
     @classmethod
@@ -156,6 +159,7 @@ class Fit(Shown):
             "vetoes": self.vetoes,
             "untested": self.untested,
             "guarantee": self.guarantee and self.guarantee.to_dict(),
+            "without": self.without and self.without.to_dict(),
             "notes": self.notes,
             "sampling": self._trial.sampling,
             "confidence": self.confidence,

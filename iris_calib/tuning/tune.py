@@ -1,6 +1,7 @@
 """Tuning, with figures for the whole procedure that come only from rows it didn't see."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Unpack
 
 import numpy as np
@@ -18,18 +19,22 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.representation import Representation
+from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import tail_of, widened
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.guarantee import NotCertified, certify
 from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
-from iris_calib.tuning.ranking.tune import tune_ranking
+from iris_calib.tuning.ranking.result import RankingFit
+from iris_calib.tuning.ranking.tune import ranking_lead, tune_ranking
 from iris_calib.tuning.remember import remember_data
+from iris_calib.tuning.required import complete_rules, required_notes
 from iris_calib.tuning.result import Fit
 from iris_calib.tuning.rule_thresholds import cuts_by_fold, rule_folds, rule_rows, with_thresholds
 from iris_calib.tuning.search import fit_scorecard
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts
+from iris_calib.tuning.without import Without, absent_columns, blanked, readers
 
 
 @spelled_out
@@ -46,6 +51,7 @@ def tune(
     unlock: Sequence[str] = (),
     only: Only | None = None,
     max_rules: int | None = None,
+    without: Sequence[str] | str | None = None,
     seed: int = 0,
     on_progress: Callable[[float], object] | None = None,
     **options: Unpack[Measuring],
@@ -78,6 +84,8 @@ def tune(
         unlock: Critical rules whose thresholds may move. So may one that `bounds` names.
         only: Tune only the "weights", or only the "thresholds".
         max_rules: The most rules that may count.
+        without: Columns that production won't have, such as "expected". The rules that read them
+            don't count, and `Fit.without` says what that costs. By default, those named before.
         seed: Chooses the folds. The rows' order doesn't matter.
         on_progress: Is called with the share of the work that is done.
 
@@ -90,13 +98,51 @@ def tune(
     plan = Plan(
         lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed, unlock, confidence
     )
-    all_rows = with_ranges(measure(data, scorecard, **options))
+    measured = with_ranges(measure(data, scorecard, **options))
+    absent = absent_columns(measured, without)
+    all_rows = blanked(measured, absent)
+    plan = replace(plan, complete=complete_rules(measured, plan))
+    fit = _tune(all_rows, plan, max_false_pass, on_progress)
+    notes = required_notes(fit.scorecard, all_rows)
+    if absent:
+        rules = readers(measured, absent)
+        shows = measured.values[rules].notna().any(axis=None)
+        fit = replace(fit, without=Without(absent, rules, _lead(measured, fit) if shows else None))
+        notes.insert(0, str(fit.without))
+        if vetoes := [name for name in rules if measured.scorecard.rules[name].critical]:
+            notes.insert(1, f"No longer critical, since they can't run: {', '.join(vetoes)}.")
+    return replace(fit, _trial=replace(fit._trial, notes=(*fit._trial.notes, *notes)))
+
+
+def _lead(all_rows: Measurements, fit: Fit) -> Estimate:
+    """How far tuning on other measurements of the same rows is ahead of a fit, out of fold."""
+    trial = fit._trial
+    if isinstance(fit, RankingFit):
+        return ranking_lead(all_rows, trial.plan, fit)
+
+    def held_out(runs: Measurements) -> pd.Series:
+        passed = cross_validate(runs, trial.plan, validation.tuned)
+        return pd.Series(passed, runs.table.index, "boolean")
+
+    # A guarantee's verdicts come from another procedure, and only for some of the rows.
+    if fit.guarantee:
+        trial = replace(trial, passed=held_out(trial.runs))
+    return trial.gain(held_out(labelled(all_rows)), trial.passed)
+
+
+def _tune(
+    all_rows: Measurements,
+    plan: Plan,
+    max_false_pass: float | None,
+    on_progress: Callable[[float], object] | None,
+) -> Fit:
+    confidence = plan.confidence
     drawn = Representation(Scores(all_rows), confidence)
     drawn.require_weights()
     if max_false_pass is not None and any("class" in part for part in drawn.unrepresented):
         raise NotCertified(f"Not certified: label rows of every class. {drawn.notes()[-1]}")
     notes = *all_rows._repeat_notes(), *drawn.notes()
-    if goal == "ranking":
+    if plan.goal == "ranking":
         return tune_ranking(all_rows, plan, max_false_pass, confidence, notes, on_progress)
     runs = labelled(all_rows)
     Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work

@@ -14,6 +14,7 @@ from iris_calib.tuning.cuts import best_cut, rounded, verdict_threshold
 from iris_calib.tuning.limits import ANY, Limits, Plan, Range
 from iris_calib.tuning.ranking.model import RankModel, Settings
 from iris_calib.tuning.ranking.selection import Regression, select
+from iris_calib.tuning.required import with_required
 
 # Unless the user allows more: a longer scorecard is hard to read, and gains little.
 MOST_RULES = 12
@@ -41,7 +42,7 @@ def fit_ranking(runs: Measurements, plan: Plan) -> Scorecard:
     rows = np.flatnonzero(runs.label_sample.given_ratings().notna())
     if len(rows) > ENOUGH_ROWS:
         rows = rows[np.argsort(hash_to_unit(runs.keys.iloc[rows], plan.seed))[:ENOUGH_ROWS]]
-    card = Search(runs.take(rows), plan, limits).scorecard()
+    card = with_required(Search(runs.take(rows), plan, limits).scorecard(), plan.complete)
     return with_threshold(runs._with(scorecard=card), plan, limits)
 
 
@@ -52,7 +53,7 @@ def with_threshold(runs: Measurements, plan: Plan, limits: Limits) -> Scorecard:
         return card.replace(threshold=float(np.clip(card.threshold, *limits.threshold)))
     runs = runs.take(runs.labels.notna())
     scored, labels = Scores(runs), runs.labels.to_numpy(bool)
-    scores = np.where(scored.blocked, np.nan, scored.score)
+    scores = scored.passes_up_to
     cut, _ = best_cut(scores, labels, plan.sample_weights(runs))
     return card.replace(threshold=verdict_threshold(scores, cut, limits.threshold))
 

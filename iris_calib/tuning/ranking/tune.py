@@ -14,6 +14,7 @@ from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.stats.binomial import tail_of
+from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import widened
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import without_copies
@@ -62,6 +63,13 @@ def tune_ranking(
     card = card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)
     verdicts = _verdict_fit(trial, card, passed, confidence, notes)
     return RankingFit.beside(verdicts, trial, trial.ranks(fold_cards))
+
+
+def ranking_lead(all_rows: Measurements, plan: Plan, fit: RankingFit) -> Estimate:
+    """How far tuning on other measurements of the same rows is ahead of a fit, out of fold."""
+    trial = RankTrial(_judged(all_rows), plan)
+    ranks = trial.ranks([fit_ranking(runs, plan) for runs in trial.training_sets()])
+    return trial.rated.lead(ranks, fit._ranking.ranks, fit._ranking.level)
 
 
 def _judged(runs: Measurements) -> Measurements:

@@ -23,8 +23,9 @@ from iris_calib.scoring.batches import is_measured
 from iris_calib.scoring.departures import Departures
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.textless import measure_textless
+from iris_calib.stats.binomial import tail_of
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import proportion, tail_of
+from iris_calib.stats.intervals import proportion
 from iris_calib.tuning.profiling import profile_of
 
 TRY_OBSERVED = (

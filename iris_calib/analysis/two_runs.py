@@ -14,8 +14,10 @@ from iris_calib.scorecard.measurements import require_ramps
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.scoring.textless import measure_both
+from iris_calib.stats.binomial import tail_of
+from iris_calib.stats.clusters import totals
 from iris_calib.stats.estimate import Estimate, plain
-from iris_calib.stats.intervals import difference, mean, share_of, tail_of, totals
+from iris_calib.stats.intervals import difference, mean, share_of
 from iris_calib.stats.tables import tabulated
 
 ROWS_SHOWN = 20

@@ -19,13 +19,10 @@ from iris_calib.stats.clusters import (
     student_penalty,
     subset,
     totals,
-    typical_size,
 )
 from iris_calib.stats.design import Weights
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.weighted import WeightedRows
-
-__all__ = ["Groups", "binomial_limits", "scatter", "student_penalty", "tail_of", "typical_size"]
 
 # This many changed scores show how far a score can change. Fewer may have missed a large change.
 ENOUGH_CHANGES = 20

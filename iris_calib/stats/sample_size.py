@@ -4,8 +4,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from math import ceil
 
+from iris_calib.stats.binomial import binomial_limits
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import binomial_limits
 
 MOST_LABELS = 10**9
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import ndtr, rel_entr
 
-from iris_calib.stats.intervals import effective_size, totals
+from iris_calib.stats.clusters import effective_size, totals
 
 # Many tests share one false-alarm rate, so each is read far out in its tail.
 TAIL_CONFIDENCE = 0.999

@@ -19,8 +19,9 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.representation import Representation
+from iris_calib.stats.binomial import tail_of
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import tail_of, widened
+from iris_calib.stats.intervals import widened
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.guarantee import NotCertified, certify

@@ -13,6 +13,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.representation import Representation
 from iris_calib.stats.agreement import summary_table
 from iris_calib.views.workbench.check import FinalCheck
 from iris_calib.views.workbench.screen import Screen
@@ -62,6 +63,7 @@ class Workbench(Shown):
         runs = measure(runs, scorecard, **options)
         labels, scale = LabelStore(runs, label_file, rater, shared), scale_of(grades)
         self._state = State(runs, labels, hold_back, scale)
+        Representation(self._state.scores).warn()
         warn_of_leaks(self._state.visible)
 
     # Jupyter shows the class's docstring, and only the constructor's gains the shared options.

@@ -39,6 +39,8 @@ def labelled_workbench(path: Path) -> ic.Workbench:
 def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         bench = labelled_workbench(Path(folder, "labels.jsonl"))
+        # With a changed scorecard, the figures of the starting one are worked out too.
+        bench.scorecard = bench.scorecard.replace(threshold=0.6)
         screen, before = bench._screen, bench.runs.table[f"rater.{RATERS[0]}"].count()
         screen.tabs.selected_index = screen.tabs.titles.index("Label")
         times = []

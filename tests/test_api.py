@@ -121,6 +121,8 @@ def test_columns_reach_the_reader(name, frame):
         "ic.compare": {"first": card, "second": card.replace(threshold=0.5)},
         "ic.drill_down": {"session": "a"},
         "ic.check": {"min_agreement": 0.5},
+        "ic.sample": {"rater": "a"},
+        "ic.add_labels": {"sheet": "sheet.csv", "rater": "a"},
         "ic.labels_needed": {"width": 0.1},
         "ic.score_file": {"output": "scored.csv"},
     }

@@ -40,6 +40,7 @@ CELLS = {
 }
 # Changes to one setting that follow each other within this many seconds are one drag.
 DRAG = 1.0
+VERDICTS = ("score", "passed", "blocked", "undecided")
 # Stands where a rule's name would, when the question is the row's grade.
 GRADE = "(grade)"
 
@@ -178,7 +179,7 @@ class State:
         self.count_labels()
 
     def sample(self, rows: np.ndarray) -> LabelledRows:
-        sample = self._labelled(self._steps[0]).label_sample
+        sample = self.scores.runs.label_sample
         labels = sample.fair()
         chosen = np.flatnonzero(rows & labels.notna().to_numpy())
         given = labels.iloc[chosen].to_numpy(bool)
@@ -223,9 +224,13 @@ class State:
 
     def count_labels(self) -> None:
         self.label_values = self.labels.column()
+        # New labels change no score, and scoring again would slow each press of a key.
+        verdicts = {name: getattr(self.scores, name) for name in VERDICTS}
+        self.scores = Scores(self._labelled(self._steps[-1]))
+        vars(self.scores).update(verdicts)
         self.fair = self.sample(self.in_view)
         self.at_start = self.fair.summary(self.start.passed)
-        self._score()
+        self._summarise()
 
     def _go(self, steps: list[Measurements], setting: object = None) -> None:
         if steps[-1].values is not self._steps[-1].values:
@@ -236,7 +241,11 @@ class State:
 
     def _score(self) -> None:
         self.scores = Scores(self._labelled(self._steps[-1]))
-        self.summary = self.fair.summary(self.scores.passed)
+        self._summarise()
+
+    def _summarise(self) -> None:
+        unchanged = np.array_equal(self.scores.passed, self.start.passed)
+        self.summary = self.at_start if unchanged else self.fair.summary(self.scores.passed)
         for listener in self.listeners:
             listener()
 

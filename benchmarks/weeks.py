@@ -18,25 +18,25 @@ from scipy.stats import norm
 import iris_calib as ic
 from iris_calib.labels.store import LabelStore
 
-REPEATS, TARGET, SLIPS, SPREAD = 200, 0.92, 0.04, 0.15
+REPEATS, TARGET, SLIPS, SPREAD = 150, 0.92, 0.04, 0.15
 CARD = ic.Scorecard(rules={"judge": {}}, threshold=0.5)
 # For each week: its rows, the share that is good, how far the judge parts good from bad, and the
 # team's random labels.
 WORLDS = {
     "effort fades, quality falls": (
-        [150, 300, 200, 500, 700, 900],
+        [150, 200, 100, 300, 400, 450],
         [0.9, 0.85, 0.85, 0.7, 0.6, 0.5],
         [0.25, 0.25, 0.2, 0.15, 0.1, 0.08],
         [90, 70, 40, 30, 25, 20],
     ),
     "a large bad week, barely labelled": (
-        [200, 200, 250, 200, 300, 1500],
+        [120, 100, 150, 100, 180, 900],
         [0.9, 0.9, 0.85, 0.9, 0.85, 0.55],
         [0.2, 0.2, 0.2, 0.2, 0.2, 0.08],
         [50, 0, 70, 40, 50, 15],
     ),
     "bursts, and a last week unlabelled": (
-        [800, 100, 600, 80, 900, 400],
+        [450, 100, 300, 50, 500, 200],
         [0.6, 0.9, 0.7, 0.95, 0.85, 0.4],
         [0.1, 0.25, 0.15, 0.25, 0.2, 0.1],
         [30, 120, 0, 60, 25, 0],

@@ -102,6 +102,7 @@ def notes(runs: Measurements, card: Scorecard, certified: bool) -> list[str]:
         found.append(f"Undecided, and counted as fails: {counted(undecided, 'labelled row')}.")
     if picked := int(runs.label_sample.targeted.sum()):
         found.append(f"Used to tune, but not to estimate: {counted(picked, 'targeted label')}.")
+    found += runs.label_sample.notes
     if not certified and Scores(runs).optimistic.any():
         found.append(
             "The starting scorecard was tuned on some of these groups. Whatever rests on it is "

@@ -32,6 +32,11 @@ def test_rows_that_were_filtered_out_are_a_batch_of_their_own(team):
     team.label("rater-a", 10)
     team.label("rater-a", 30, data=team.read().take(range(50)))
     batches = team.read().table["label_batch"]
+    bench = team.open("rater-a", team.read().take(range(30, 80)), hold_back=0)
+    team.press(bench, *["pass"] * 5)
+    assert bench.runs.label_sample.weights.tolist() == pytest.approx(
+        ic.measure(bench.runs.table, team.card).label_sample.weights.tolist()
+    )
     assert (batches[:50].nunique(), batches[50:].nunique(), batches.nunique()) == (1, 1, 2)
 
 

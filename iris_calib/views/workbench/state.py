@@ -220,7 +220,9 @@ class State:
         return picking.informative(self.scores, np.flatnonzero(rows)[::-1])[::-1]
 
     def _labelled(self, runs: Measurements) -> Measurements:
-        return runs._with(table=self.labels.table)
+        # Batches are weighed by the labels here, and not by those of a table that these came from.
+        whole = runs._taken_from if runs._sampling else None
+        return runs._with(table=self.labels.table, _taken_from=whole)
 
     def count_labels(self) -> None:
         self.label_values = self.labels.column()

@@ -9,9 +9,8 @@ from iris_calib.analysis.sample import Sample
 from iris_calib.scorecard.fold_cuts import held_out_firing
 from iris_calib.stats.auc import auc
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
-from iris_calib.stats.cutoffs import centred_ranks
+from iris_calib.stats.cutoffs import centred_ranks, held_out_level
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import widened
 from iris_calib.stats.prevalence import precision_at
 
 
@@ -73,7 +72,7 @@ def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) ->
     own, rows = replace(own, optimistic=True), rows & firing.held_out
     if not rows.any():
         return own
-    level = widened(
+    level = held_out_level(
         sample.confidence, ~labels[rows].to_numpy(bool), firing.fired[rows], fired[rows]
     )
     # Ranks, since a fold may have given the rule the other direction.

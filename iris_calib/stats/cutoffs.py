@@ -14,7 +14,7 @@ from iris_calib.stats.binomial import z_of
 from iris_calib.stats.clusters import student_penalty
 from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import proportion
+from iris_calib.stats.intervals import proportion, widened
 
 GRID = 60  # cuts among each label's rows, where trying every one would cost too much
 MOST_CLUSTERS = 1000  # beyond this, groups are pooled: a variance needs no more
@@ -115,18 +115,21 @@ class Cutoffs:
         angles = np.arccos(np.sqrt(odds[:-1] / odds[1:]).clip(max=1))
         return float(min(ndtr(-z) + np.exp(-z * z / 2) * angles.sum() / (2 * np.pi), 1))
 
-    def clearly_behind(self, cuts: np.ndarray, best: int, confidence: float) -> np.ndarray:
-        """Which cuts have a clearly lower MCC than `best`, by the delta method on groups."""
+    def clearly_behind(self, cut: int, best: int, confidence: float) -> bool:
+        return bool(self._behind(np.array([cut]), best, confidence, SELECTION)[0])
+
+    def _behind(self, cuts: np.ndarray, best: int, confidence: float, more: float) -> np.ndarray:
+        """Which cuts have a lower MCC than `best`, by z + `more` delta-method standard errors."""
         influence = self._influence(np.r_[best, cuts])
         errors = np.linalg.norm(influence[:, 1:] - influence[:, :1], axis=0)
         sizes = np.bincount(self.groups)
         errors *= np.sqrt(student_penalty(sizes[sizes > 0], confidence))
-        return self.mcc[best] - self.mcc[cuts] > (z_of(confidence) + SELECTION) * errors + 1e-9
+        return self.mcc[best] - self.mcc[cuts] > (z_of(confidence) + more) * errors + 1e-9
 
     def near_best(self, best: int, among: np.ndarray, confidence: float) -> tuple[int, int]:
-        """The first and last cut that isn't clearly behind: the best cut's confidence interval."""
+        """The first and last cut that isn't behind: the best cut's confidence interval."""
         tried = np.union1d(np.intersect1d(self.grid, among), [among[0], best, among[-1]])
-        return _span(tried, ~self.clearly_behind(tried, best, confidence))
+        return _span(tried, ~self._behind(tried, best, confidence, 0))
 
     def share(self, name: str, cut: int, confidence: float) -> Estimate:
         """The "precision" or "recall" of a cut."""
@@ -194,6 +197,14 @@ class Cutoffs:
         derivatives = np.array([tn, -fn, -fp, tp]) / _spread(cells)
         derivatives -= self.mcc[order] / 2 * (1 / np.maximum(margins, 1e-9)).sum(axis=0)
         return np.einsum("ck,cgk->gk", derivatives, np.array(own))[:, back]
+
+
+def held_out_level(
+    confidence: float, bad: np.ndarray, held_out: np.ndarray, own: np.ndarray
+) -> float:
+    """`widened` for a rule's firings. Recall and precision rest on fewer rows, so move further."""
+    parts = slice(None), bad, held_out | own
+    return max(widened(confidence, bad[rows], held_out[rows], own[rows]) for rows in parts)
 
 
 def centred_ranks(values: np.ndarray) -> np.ndarray:

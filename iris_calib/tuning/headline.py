@@ -29,20 +29,24 @@ def has_several_rules(card: Scorecard, runs: Measurements) -> bool:
 
 
 def simpler_ways(trial: Trial, one_rule: pd.Series | None) -> list[str]:
-    """Whether one verdict for every row does as well, or else `one_rule`'s out-of-fold verdicts."""
+    """Whether one verdict for every row does as well, and whether `one_rule`'s verdicts do."""
     same = {
         verb: pd.Series(np.full(len(trial.runs), passes), trial.passed.index, "boolean")
         for verb, passes in (("Passing", True), ("Failing", False))
     }
     gains = {verb: trial.gain(trial.passed, verdicts) for verb, verdicts in same.items()}
     verb = min(gains, key=lambda verb: round(gains[verb].value or 0, 9))
+    said = []
     if not gains[verb].above(0):
         figure = trial.attained(same[verb]).point
-        return [f"{verb} everything does {_how_well(gains[verb])}, with {figure}."]
-    if one_rule is None or (gain := trial.gain(trial.passed, one_rule)).above(0):
-        return []
-    name, figure = single_rule(trial.runs, trial.plan)[0], trial.attained(one_rule).point
-    return [f"One rule alone, {name}, does {_how_well(gain)}, with {figure}."]
+        said.append(f"{verb} everything does {_how_well(gains[verb])}, with {figure}.")
+    # A rule that is itself no better than that isn't worth naming.
+    if one_rule is None or (said and not trial.gain(one_rule, same[verb]).above(0)):
+        return said
+    if not (gain := trial.gain(trial.passed, one_rule)).above(0):
+        name, figure = single_rule(trial.runs, trial.plan)[0], trial.attained(one_rule).point
+        said.append(f"One rule alone, {name}, does {_how_well(gain)}, with {figure}.")
+    return said
 
 
 def _how_well(lead: Estimate) -> str:

@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 from scipy.special import ndtr
 
-from iris_calib.rules.kind import step
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
@@ -150,7 +149,7 @@ class Problem:
                 rules[name] = self._with_ramp(name, ends)
             elif name in self.axes and np.nanmin(rules[name].scores(self.values[name])) < 1:
                 # If it stays as a blameless rule, its slope would only add noise.
-                rules[name] = rules[name].replace(ramp=step(rules[name].threshold))
+                rules[name] = rules[name].replace(ramp=self._flat_ramp(name))
         return rules
 
     def settled(self, model: Model, rules: dict[str, Rule]) -> Model:
@@ -211,6 +210,21 @@ class Problem:
         allowed = self.limits.bounds.get(f"{name}.threshold", ANY)
         low, high = np.clip([0, 1], *sorted(self.axes[name].place(np.array(allowed))))
         return low, high
+
+    def _flat_ramp(self, name: str) -> Range:
+        """A ramp that scores these rows as a step at the rule's threshold would."""
+        rule, span = self.card.rules[name], self.limits.bounds.get(f"{name}.ramp", ANY)
+        values = self.values[name][~np.isnan(self.values[name])]
+        passes = rule.passes(values)
+        if passes.any() and not passes.all():
+            cut = np.min(values[passes] * rule.sign) + np.max(values[~passes] * rule.sign)
+            return _across_gap(values, cut * rule.sign / 2, span)[:: rule.sign]
+        (zero, one), end = rule.ramp, rule.threshold
+        if passes.any():
+            zero, one = zero if (end - zero) * rule.sign > 0 else end - (one - zero), end
+        else:
+            zero, one = end, end + (one - zero)
+        return float(np.clip(zero, *span)), float(np.clip(one, *span))
 
     def _with_ramp(self, name: str, ends: np.ndarray) -> Rule:
         start, values = self.card.rules[name], self.values[name]

@@ -106,6 +106,7 @@ class RuleCut:
         floors: What a cut must show.
         confidence: How surely.
         related: Whether some cut beats chance, allowing for all the rules that were tried.
+        turned: Whether the rule's threshold was set for the other direction, and so means nothing.
     """
 
     rule: Rule
@@ -115,6 +116,7 @@ class RuleCut:
     floors: Floors
     confidence: float
     related: bool = False
+    turned: bool = False
 
     @property
     def p_value(self) -> float:
@@ -144,11 +146,11 @@ class RuleCut:
             # Under no relation, an MCC's standard error is at most 1 / √groups.
             doubt = z_of(self.confidence) / np.sqrt(len(np.unique(own.groups)))
             return own.mcc[now] <= 0 or self.side.cutoffs.mcc[self.best] - own.mcc[now] > doubt
-        if self.floors.given:
+        if self.floors.given or self.turned:
             return self.best != now
         if own.mcc[now] <= 0:
             return True
-        return bool(own.clearly_behind(np.array([now]), self.best, self.confidence)[0])
+        return own.clearly_behind(now, self.best, self.confidence)
 
     @cached_property
     def placed(self) -> Rule:
@@ -220,7 +222,8 @@ def find_cuts(
             signed, (low, high) = values[rows] * sign, sorted(end * sign for end in bounds)
             cutoffs = Cutoffs.of(signed, bad, groups[rows], design)
             sides.append(Side(sign, signed, cutoffs, (low, high)))
-        cuts[name] = RuleCut(rule, str(labels.name), rows, sides, floors, confidence)
+        turned = rule.sign != limits.card.rules[name].sign
+        cuts[name] = RuleCut(rule, str(labels.name), rows, sides, floors, confidence, turned=turned)
 
     # Every rule that varies is a chance of a false find, also one that isn't asked about here.
     tried = {name: cut.p_value for name, cut in cuts.items() if len(cut.sides[0].cutoffs.grid)}

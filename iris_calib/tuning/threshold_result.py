@@ -13,9 +13,8 @@ from iris_calib.scorecard.rule import Rule, at_least
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.confusion import FN, FP, TP, Confusion
-from iris_calib.stats.cutoffs import Cutoffs, Floors
+from iris_calib.stats.cutoffs import Cutoffs, Floors, held_out_level
 from iris_calib.stats.estimate import Estimate, plain
-from iris_calib.stats.intervals import widened
 from iris_calib.stats.tables import flattened
 from iris_calib.tuning.rule_cuts import RuleCut
 
@@ -122,7 +121,7 @@ class RuleThreshold:
             placed.direction,
             best,
             _setting(card.rules[name]) != _setting(start),
-            CutFigures._of(rows, fired, widened(cut.confidence, rows.bad, fired, own)),
+            CutFigures._of(rows, fired, held_out_level(cut.confidence, rows.bad, fired, own)),
             CutFigures._of(rows, ~start.passes(values), cut.confidence),
             note,
         )

@@ -1,0 +1,201 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import matthews_corrcoef
+
+import iris_calib as ic
+
+pytestmark = pytest.mark.filterwarnings("error", "ignore::iris_calib.CalibrationWarning")
+
+
+def judged(rows=300, seed=0):
+    """A judge whose best cut is near 0.3."""
+    rng = np.random.default_rng(seed)
+    label = rng.random(rows) < 0.55
+    return pd.DataFrame({"judge": rng.normal(0.2 + 0.2 * label, 0.07).clip(0, 1), "label": label})
+
+
+def card(**rules):
+    return ic.Scorecard(rules={"judge": {}} | rules)
+
+
+def cut(frame, start=None, **options):
+    return ic.thresholds(frame, start or card(), **options).rules["judge"]
+
+
+@pytest.fixture(scope="module")
+def found():
+    return ic.thresholds(judged(), card())
+
+
+def test_the_cut_has_the_highest_mcc(found):
+    frame, rule = judged(), found.rules["judge"]
+
+    def mcc(threshold):
+        return matthews_corrcoef(~frame["label"], frame["judge"] < threshold)
+
+    assert mcc(rule.threshold.value) > max(map(mcc, np.arange(0.2, 0.4, 0.005))) - 0.015
+    assert 0.2 < rule.threshold.low < 0.3 < rule.threshold.high < 0.4
+    assert rule.at_start.mcc.value == pytest.approx(mcc(0.5))
+    assert rule.held_out.mcc.low > rule.at_start.mcc.high
+    assert found.scorecard.rules["judge"].threshold == rule.threshold.value
+    assert found.scorecard.rules["judge"].ramp == (0, 1)
+
+
+def test_a_lone_score_gives_the_verdict_too():
+    frame = judged()
+    scores = ic.score(frame, ic.thresholds(frame, scores="judge").scorecard)
+    assert (scores.passed == ~scores.fired("judge")).all()
+    assert ic.accuracy(frame, scores.scorecard).held_out.agreement.value > 0.85
+
+
+def test_grades_get_a_whole_cut_and_a_risk_turns():
+    frame = judged()
+    frame = frame.assign(judge=(frame["judge"] * 10).round().clip(1, 5), risk=1 - frame["judge"])
+    frame["judge"] = frame["judge"].where(frame["label"], frame["judge"].clip(upper=2))
+    rules = ic.thresholds(frame, card(judge={"ramp": [1, 5], "threshold": 5}, risk={})).rules
+    assert rules["judge"].threshold.value == 3
+    assert rules["risk"].direction == "lower"
+    assert rules["risk"].threshold.value == pytest.approx(0.7, abs=0.04)
+
+
+def test_a_good_threshold_is_kept():
+    rule = cut(judged(), card(judge={"threshold": 0.31}))
+    assert (rule.threshold.value, rule.moved) == (0.31, False)
+    assert rule.held_out == rule.at_start
+
+
+def test_a_rule_is_cut_by_its_own_labels_also_where_there_is_no_other():
+    frame = judged().assign(**{"label.judge": lambda f: f["judge"] > 0.15})
+    for rows in frame, frame.drop(columns="label"):
+        result = ic.thresholds(rows, card())
+        assert result.rules["judge"].threshold.value == pytest.approx(0.15, abs=0.01)
+        assert ic.score(rows, result.scorecard).optimistic.all()
+        assert not ic.accuracy(rows, result.scorecard).rules["judge"].optimistic
+
+
+@pytest.mark.parametrize(("figure", "other"), [("precision", "recall"), ("recall", "precision")])
+def test_a_floor_holds_on_fresh_rows_or_is_declined(figure, other):
+    result = ic.thresholds(judged(600), card(), **{f"min_{figure}": 0.95})
+    fresh = ic.accuracy(judged(5000, seed=1), result.scorecard).rules["judge"]
+    assert getattr(fresh, figure).value >= 0.95
+    assert getattr(fresh, other).value > 0.6
+
+    few = ic.thresholds(judged(40), card(), **{f"min_{figure}": 0.95})
+    assert f"no cut can show a {figure} of 95%" in few.finding
+    assert few.rules["judge"].threshold.value is None
+    assert few.scorecard.rules == few.start.rules
+
+
+def test_locks_bounds_and_vetoes_hold():
+    frame, veto = judged(), card(judge={"critical": True})
+    for lock in "judge.threshold", "judge.ramp":
+        assert not cut(frame, lock=[lock]).moved
+    assert 0.36 <= cut(frame, bounds={"judge.threshold": (0.36, 0.6)}).threshold.value < 0.4
+    assert "--unlock" in cut(frame, veto).note
+    assert not cut(frame, veto, bounds={"*.threshold": (0, 1)}).moved
+    assert cut(frame, veto, unlock=["judge"]).moved
+    assert ic.tune(frame, veto).scorecard.rules["judge"].threshold == 0.5
+    assert ic.tune(frame, veto, unlock=["judge"]).scorecard.rules["judge"].threshold < 0.4
+
+
+def test_a_counted_step_moves_only_if_the_verdict_loses_nothing():
+    frame, step = judged(), {"ramp": [0.1, 0.1], "threshold": 0.1}
+    assert cut(frame, card(judge=step)).moved
+    frame["label.judge"] = frame["judge"] > 0.45
+    rule = cut(frame, card(judge=step | {"threshold": 0.3}))
+    assert not rule.moved
+    assert "would lose" in rule.note
+
+
+def test_shuffled_labels_move_nothing():
+    rng, moved = np.random.default_rng(0), []
+    frame = pd.DataFrame(rng.random((80, 8))).add_prefix("m")
+    runs = ic.measure(frame, ic.Scorecard(rules={name: {} for name in frame}))
+    for _ in range(20):
+        shuffled = runs._with(table=runs.table.assign(label=pd.array(rng.random(80) < 0.6)))
+        moved.append(any(rule.moved for rule in ic.thresholds(shuffled).rules.values()))
+    assert sum(moved) <= 2
+
+
+def test_order_float_width_and_copies_change_nothing(found):
+    frame = judged()
+    assert cut(frame.sample(frac=1, random_state=0)) == found.rules["judge"]
+    assert cut(frame.astype({"judge": "float32"})).threshold == found.rules["judge"].threshold
+    frame["output"] = [f"This is the answer to request number {n}, in full." for n in frame.index]
+    once, copied = cut(frame), cut(pd.concat([frame] * 4, ignore_index=True))
+    assert (copied.threshold, copied.at_start) == (once.threshold, once.at_start)
+    assert copied.held_out.mcc.width > 0.9 * once.held_out.mcc.width
+
+
+def test_the_cut_speaks_for_the_traffic():
+    frame = judged(600)
+    rare = cut(frame, sampled_by="label", accepted_share=0.97)
+    assert rare.threshold.value < cut(frame).threshold.value - 0.03
+
+
+def test_saved_cuts_give_held_out_figures_until_the_threshold_is_edited(found, tmp_path):
+    found.scorecard.save(tmp_path / "card.toml")
+    frame, saved = judged().assign(id=range(900, 1200)), ic.Scorecard.load(tmp_path / "card.toml")
+    rule = ic.accuracy(frame, saved.with_rule("judge", weight=3)).rules["judge"]
+    assert (rule.mcc, rule.optimistic) == (found.rules["judge"].held_out.mcc, False)
+    assert rule.in_sample.mcc.value > rule.mcc.value
+    limit = {"min_precision": {"judge": 0.7}}
+    assert ic.check(frame, saved, **limit).passed
+
+    edited = saved.with_rule("judge", threshold=0.28)
+    assert ic.accuracy(frame, edited).rules["judge"].optimistic
+    assert ic.check(frame, edited, **limit).checks[0].outcome == "not held out"
+    again = ic.thresholds(frame, edited).scorecard
+    assert ic.accuracy(frame, again).rules["judge"].in_sample
+
+
+def test_tune_places_thresholds_apart_from_ramps(world, columns):
+    frame = world(300).assign(echo=lambda f: 0.8 + f["good"] / 10 + f["noise"] / 50)
+    fit = ic.tune(frame, columns(echo={}))
+    rules = ic.accuracy(frame, fit.scorecard).rules
+    assert rules["echo"].mcc.value > 0.5
+    assert not any(rule.optimistic for rule in rules.values())
+    assert fit.scorecard.rules["noise"].threshold == 0.5
+    unplaced = {name: rule.replace(threshold=0.5) for name, rule in fit.scorecard.rules.items()}
+    scores = (
+        ic.score(frame, c).score for c in (fit.scorecard, fit.scorecard.replace(rules=unplaced))
+    )
+    assert np.array_equal(*scores)
+
+
+def test_a_tuned_verdict_stays_held_out(fit, world):
+    after = ic.thresholds(world(), fit.scorecard, min_precision=0.9).scorecard
+    assert after.rules["good"].threshold != fit.scorecard.rules["good"].threshold
+    assert ic.accuracy(world(), after).held_out == fit.held_out
+
+
+def test_it_is_shown_with_its_plot(found):
+    assert found._repr_html_().count("<svg") == 1
+    assert f"passes at ≥ {found.rules['judge'].threshold.point}" in found._repr_html_()
+    assert found.to_frame()["mcc"].tolist() == [found.rules["judge"].held_out.mcc.value]
+
+
+def test_the_command(cli, found, tmp_path):
+    judged().to_csv(tmp_path / "runs.csv", index=False)
+    rule = cli("thresholds", "runs.csv", "--score", "judge", "-o", "out.toml", "--json").json
+    rule, saved = rule["rules"]["judge"], ic.Scorecard.load(tmp_path / "out.toml")
+    assert (rule["start"], list(rule["held_out"])) == (0.5, ["precision", "recall", "f1", "mcc"])
+    assert json.dumps(rule["threshold"]) == json.dumps(found.rules["judge"].threshold.to_dict())
+    assert saved.rules["judge"].threshold == rule["threshold"]["value"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "options", "message"),
+    [
+        ({"label": None}, {}, "no labels"),
+        ({"label": True}, {}, "accepted and rejected"),
+        ({}, {"min_precision": 90}, "such as 0.9"),
+        ({}, {"unlock": ["judg"]}, "Did you mean 'judge'"),
+    ],
+)
+def test_bad_input_says_the_mend(labels, options, message):
+    with pytest.raises(ic.InputError, match=message):
+        cut(judged(30).assign(**labels), **options)

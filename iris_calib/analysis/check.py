@@ -17,6 +17,7 @@ from iris_calib.analysis.rule_accuracy import RuleAccuracy
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.saved_report import change_since, rules_that_ran
 from iris_calib.analysis.two_runs import RunComparison
+from iris_calib.data.table import column_for, holds_labels
 from iris_calib.scorecard.measurements import require_ramps
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.batches import is_measured
@@ -113,6 +114,10 @@ def check(
         ran_before = {} if baseline is None else rules_that_ran(baseline)
         if against is None or is_measured(against):
             options = {"judge": options.get("judge")}
+        else:  # The old run needs no labels.
+            named = (options.get("columns") or {}).items()
+            columns = {role: name for role, name in named if not holds_labels(column_for(role))}
+            options = options | {"columns": columns, "labels": None}
     if against is not None:
         comparison = RunComparison.of(data, against, scorecard, confidence, **options)
         scores = comparison.new

@@ -8,6 +8,7 @@ import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
+from iris_calib.analysis.drift_effects import pass_rate_effects
 from iris_calib.analysis.rule_drift import DriftTest, RuleDrift
 from iris_calib.data.grouping import ENOUGH_GROUPS
 from iris_calib.scorecard.measurements import Measurements
@@ -72,10 +73,10 @@ class Drift(Shown):
             # After the colon comes a Python rule's error message, which may quote the row.
             reason = str(reasons[0]).partition(": ")[0] if len(reasons) else None
             change = None if same else test.change(then, now, values)
-            found = RuleDrift(name, change, then, now, reason)
-            rules[name] = (
-                replace(found, pass_rate_effect=_effect(scores, found)) if change else found
-            )
+            rules[name] = RuleDrift(name, change, then, now, reason)
+        drifted = {name: rule.then for name, rule in rules.items() if rule.change}
+        for name, effect in pass_rate_effects(scores, drifted).items():
+            rules[name] = replace(rules[name], pass_rate_effect=effect)
         rate = proportion(scores.passed, groups, confidence)
         return cls(scores, profile, rules, rate, confidence, min_shift)
 
@@ -197,26 +198,3 @@ def _row(rule: RuleDrift) -> dict[str, str]:
     if min(then.ran, now.ran) < 1:
         row["rows with a value"] = f"{then.ran:.0%} then, {now.ran:.0%} now"
     return row
-
-
-def _effect(scores: Scores, found: RuleDrift) -> float | None:
-    """The pass rate, minus what it would be with this one rule distributed as in calibration.
-
-    Each value keeps its rank. Ties are broken, and blanks filled, without regard to the row.
-    """
-    runs, name, then = scores.runs, found.rule, found.then
-    if runs.lowest is not None and runs.scorecard.rules[name].critical:
-        return None  # Its veto goes by a session's worst step, which the profile doesn't hold.
-    values = runs.arrays[name]
-    # Steps of the golden ratio spread evenly over the rows, with no luck to average out.
-    luck = np.lexsort([scores.passed, scores.score, values]).argsort() * 0.618034 % 1
-    known, blank = np.split(np.lexsort([luck, values]), [np.count_nonzero(~np.isnan(values))])
-    wanted = round(then.ran * len(runs))
-    filled = blank[: max(wanted - len(known), 0)]
-    kept = known[np.sort(luck[known].argsort()[:wanted])]
-    restored = np.full(len(runs), np.nan)
-    for rows in filter(len, [kept, filled]):
-        restored[rows] = then.quantiles((np.arange(len(rows)) + 0.5) / len(rows))
-    failed = runs.failed.assign(**{name: runs.failed[name] & np.isnan(restored)})
-    as_then = Scores(runs._with(values=runs.values.assign(**{name: restored}), failed=failed))
-    return float(scores.passed.mean() - as_then.passed.mean())

@@ -25,12 +25,14 @@ class Pairs:
         new: Its row in the new run.
         by: How many pairs each key made, such as {"id": 150}.
         groups: For each old row, its group. Rows that can't be told apart share one.
+        alike: For each old row, a number that it shares with its copies and with such rows.
     """
 
     old: np.ndarray
     new: np.ndarray
     by: dict[str, int]
     groups: np.ndarray
+    alike: np.ndarray
 
     def carried(self, values: np.ndarray) -> np.ndarray:
         """For each old row, the mean of its partners' values, and NaN where it has none."""
@@ -82,7 +84,9 @@ def pair_rows(old: Scores, new: Scores) -> Pairs:
             "use drift or rates."
         )
     news = np.flatnonzero(partner >= 0)
-    return Pairs(partner[news], news - len(before), by, _joined(old.runs.groups, blocks))
+    copies = old.runs.copies.mask(old.runs.copies < 0, -1 - np.arange(len(before)))
+    groups, alike = _joined(old.runs.groups, blocks), _joined(copies, blocks)
+    return Pairs(partner[news], news - len(before), by, groups, alike)
 
 
 def _keys(runs: Measurements) -> pd.DataFrame:

@@ -82,14 +82,13 @@ class RunComparison(Shown):
     @cached_property
     def pass_rate(self) -> Paired:
         """Of all the old run's rows. One that is missing from the new run fails there."""
-        return self._shares(
-            self.old.passed * 1.0, np.nan_to_num(self._pairs.carried(self.new.passed))
-        )
+        passes = np.nan_to_num(self._pairs.carried(self.new.passed))
+        return self._paired(self.old.passed * 1.0, passes, shares=True)
 
     @cached_property
     def mean_score(self) -> Paired:
         """Of the rows that have a score in both runs."""
-        return self._means(self.old.score, self._pairs.carried(self.new.score))
+        return self._paired(self.old.score, self._pairs.carried(self.new.score))
 
     @cached_property
     def rules(self) -> dict[str, RuleChange]:
@@ -104,8 +103,8 @@ class RunComparison(Shown):
             )
             score = self._pairs.carried(self.new.rule_score(name))
             found[name] = RuleChange(
-                self._shares(was, self._pairs.carried(now)),
-                self._means(self.old.rule_score(name), score),
+                self._paired(was, self._pairs.carried(now), shares=True),
+                self._paired(self.old.rule_score(name), score),
                 int((np.isnan(score) & ~np.isnan(values) & ~self._missing).sum()),
             )
         return found
@@ -157,24 +156,18 @@ class RunComparison(Shown):
     def _missing(self) -> np.ndarray:
         return np.bincount(self._pairs.old, minlength=len(self.old.runs)) == 0
 
-    def _means(self, old: np.ndarray, new: np.ndarray) -> Paired:
-        both, options = ~np.isnan(old + new), (self._pairs.groups, self.confidence)
-        if not both.any():
-            return Paired(*[Estimate.undefined("no row has a value in both runs")] * 3)
-        was, now = (mean(np.where(both, side, np.nan), *options) for side in (old, new))
-        return Paired(was, now, difference(new, old, *options))
-
-    def _shares(self, old: np.ndarray, new: np.ndarray) -> Paired:
+    def _paired(self, old: np.ndarray, new: np.ndarray, shares: bool = False) -> Paired:
         both = ~np.isnan(old + new)
         if not both.any():
-            return self._means(old, new)
-        old, new, groups = old[both], new[both], self._pairs.groups[both]
-        was, now = (share_of(*totals(side, groups), self.confidence) for side in (old, new))
-        if np.isin(new, (0, 1)).all():
-            old, new = old.astype(bool), new.astype(bool)
-        return Paired(
-            was, now, replace(difference(new, old, groups, self.confidence), unit="points")
-        )
+            return Paired(*[Estimate.undefined("no row has a value in both runs")] * 3)
+        groups, alike = self._pairs.groups[both], self._pairs.alike[both]
+        # A group may say as much as all its rows, but never more than its distinct ones.
+        nested = self._pairs.groups.max() < self._pairs.alike.max() < len(both) - 1
+        found = [
+            _estimates(old[both], new[both], clusters, self.confidence, shares)
+            for clusters in ([groups, alike] if nested else [groups])
+        ]
+        return Paired(*(max(each, key=lambda e: e.width) for each in zip(*found, strict=True)))
 
     def _flipped(self, passes: bool) -> pd.DataFrame:
         old, new = self._pairs.old, self._pairs.new
@@ -248,6 +241,18 @@ class RunComparison(Shown):
         figures = {"pass rate": self.pass_rate, "mean score": self.mean_score}
         rows = [{"figure": name} | vars(figure) for name, figure in figures.items()]
         return [self._describe(), *tabulated(rows), *self._row_parts(), *self._rule_parts()]
+
+
+def _estimates(
+    old: np.ndarray, new: np.ndarray, groups: np.ndarray, confidence: float, shares: bool
+) -> tuple[Estimate, Estimate, Estimate]:
+    if not shares:
+        was, now = (mean(side, groups, confidence) for side in (old, new))
+        return was, now, difference(new, old, groups, confidence)
+    was, now = (share_of(*totals(side, groups), confidence) for side in (old, new))
+    if np.isin(new, (0, 1)).all():
+        old, new = old.astype(bool), new.astype(bool)
+    return was, now, replace(difference(new, old, groups, confidence), unit="points")
 
 
 def _behind(good: Scores, passing: np.ndarray, bad: Scores, failing: np.ndarray) -> list[str]:

@@ -1,12 +1,15 @@
 """New rows beside the profile of the calibration rows."""
 
+import json
 import warnings
 
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import iris_calib as ic
+from iris_calib.cli.app import app
 
 RULES = {"judge": {"weight": 3}, "stars": {"ramp": [1, 5], "threshold": 3}, "polite": {}}
 START = ic.Scorecard(threshold=0.6, rules=RULES | {"unused": {"weight": 0}})
@@ -58,6 +61,19 @@ def test_the_effect_on_the_pass_rate_is_the_changed_rule_s(card, name):
     true = result.pass_rate.value - ic.score(old, card).passed.mean()
     assert result.pass_rate_change.value == pytest.approx(true, abs=1e-6)
     assert result.rules[rule].pass_rate_effect == pytest.approx(true, abs=0.02)
+
+
+def test_a_judge_that_passes_everything_hides_no_other_effect():
+    old = traffic(0)
+    alone = ic.drift(old.assign(stars=1), START, against=old)
+    both = ic.drift(
+        old.assign(stars=1, judge=old["judge"] + 1),
+        START.with_rule("judge", ramp=[0, 1]),
+        against=old,
+    )
+    assert both.pass_rate.value > 0.85
+    effect = both.rules["stars"].pass_rate_effect
+    assert effect == pytest.approx(alone.pass_rate_change.value, abs=0.03)
 
 
 def test_a_missing_column_is_named_and_not_refused(card):
@@ -198,10 +214,10 @@ def test_the_report_shows_drift_on_other_rows_than_those_of_calibration(card):
     assert "stars, then and now" in page.to_html()
 
 
-def test_the_exit_status_says_whether_any_rule_drifted(card, cli, tmp_path):
-    card.save(tmp_path / "card.toml")
-    traffic(1).to_csv(tmp_path / "same.csv", index=False)
-    traffic(1).drop(columns="judge").to_csv(tmp_path / "less.csv", index=False)
-    flags = "--scorecard", "card.toml", "--json"
-    assert cli("drift", "same.csv", *flags).json["drifted"] == []
-    assert cli("drift", "less.csv", *flags, status=1).json["drifted"] == ["judge"]
+def test_the_exit_status_says_whether_any_rule_drifted(card, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    card.save("card.toml")
+    for drifted in [], ["judge"]:
+        traffic(1).drop(columns=drifted).to_csv("new.csv", index=False)
+        done = CliRunner().invoke(app, "drift new.csv --scorecard card.toml --json")
+        assert (done.exit_code, json.loads(done.stdout)["drifted"]) == (len(drifted), drifted)

@@ -49,7 +49,10 @@ def test_too_few_labels_names_the_observed_gate(baseline):
 
 
 def test_limits_with_and_without_labels_go_together():
-    gate = ic.check(broken(9), CARD, against=OLD, max_drop=0.02, min_agreement=0.5)
+    new, old = broken(9).rename(columns={"label": "OK?"}), OLD.drop(columns="label")
+    gate = ic.check(
+        new, CARD, against=old, max_drop=0.02, min_agreement=0.5, columns={"label": "OK?"}
+    )
     assert [check.outcome for check in gate.checks] == ["passed", "failed"]
 
 

@@ -1,10 +1,14 @@
 """Two runs of the same requests, compared and gated."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
+from typer.testing import CliRunner
 
 import iris_calib as ic
+from iris_calib.cli.app import app
 
 CARD = ic.Scorecard(threshold=0.5, rules={"judge": {"weight": 3}, "tone": {}})
 NUMBERS = np.arange(60)
@@ -163,10 +167,12 @@ def test_runs_that_cannot_be_compared_are_refused(new, old, message):
         ic.compare(new, CARD, against=old)
 
 
-def test_the_command(cli, tmp_path):
+def test_the_command(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     run().assign(judge=0.9).to_csv(tmp_path / "old.csv", index=False)
     run().assign(judge=[0.0] + [0.9] * 59).to_csv(tmp_path / "new.csv", index=False)
     CARD.save(tmp_path / "card.toml")
     command = "compare new.csv --against old.csv --scorecard card.toml -o flips.csv --json"
-    assert [row["id"] for row in cli(*command.split()).json["broke"]] == ["0"]
+    result = json.loads(CliRunner().invoke(app, command).stdout)
+    assert [row["id"] for row in result["broke"]] == ["0"]
     assert pd.read_csv(tmp_path / "flips.csv")["change"].tolist() == ["broke"]

@@ -15,6 +15,7 @@ from iris_calib.analysis.two_runs import RunComparison
 from iris_calib.data.identity import ids
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.scoring.rule_selection import as_scorecard, remembered_by
 from iris_calib.stats.agreement import FIGURES, VerdictSummary
 from iris_calib.stats.estimate import Estimate, plain
 from iris_calib.stats.intervals import difference, mean, proportion
@@ -65,6 +66,9 @@ def compare(
         return RunComparison.of(data, against, cards[0] if cards else None, confidence, **options)
     if scorecard is not None:
         raise InputError("scorecard= goes with against=. Give two scorecards as first and second.")
+    if second is not None:
+        second = as_scorecard(second)
+        options.update(remembered_by(second))
     before = Sample.of(data, first, confidence, **options)
     if second is not None:  # The rows are read by now.
         data, options = (

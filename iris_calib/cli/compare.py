@@ -17,6 +17,7 @@ from iris_calib.cli.flags import (
     table_option,
 )
 from iris_calib.cli.inputs import Inputs, data_command, say_notes
+from iris_calib.scoring.rule_selection import remembered_by
 
 
 @data_command
@@ -40,8 +41,9 @@ def compare(
         if not inputs.sessions:
             say_notes(result.new.runs)
     elif len(inputs.scorecards) in (1, 2):
-        runs = replace(inputs, scorecards=inputs.scorecards[:-1]).measure()
-        second, judge = inputs.scorecards[-1], inputs.extending.client
+        second, judge = ic.Scorecard.load(inputs.scorecards[-1]), inputs.extending.client
+        reading = inputs.reading | remembered_by(second)
+        runs = replace(inputs, scorecards=inputs.scorecards[:-1], reading=reading).measure()
         result = ic.compare(
             runs, None, second, confidence=confidence, scores=inputs.scores, judge=judge
         )

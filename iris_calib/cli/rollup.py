@@ -11,6 +11,7 @@ from iris_calib.cli.app import say, show
 from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command
 from iris_calib.data.io.writing import write_table
+from iris_calib.scorecard.scorecard_file import check_destination
 
 
 @data_command
@@ -69,6 +70,7 @@ def bands(
     """Place the red, orange and green bands by the labels."""
     if output:
         inputs.protect(output)
+        check_destination(output)
     fit = ic.tune_bands(inputs.measure(), green=green, red=red, confidence=confidence, seed=seed)
     if output:
         fit.scorecard.save(output)

@@ -27,6 +27,8 @@ from iris_calib.data.tidying import Layout
 
 Data: TypeAlias = PathLike | pd.DataFrame | Table
 Store: TypeAlias = AbstractContextManager[list[pd.DataFrame] | Spool]
+# The options that only a scorecard sets.
+INTERNAL = ("score_columns", "as_written", "remembered")
 
 
 def read(data: Data, **reading: Unpack[Reading]) -> Table:
@@ -119,7 +121,11 @@ def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
 def checked(reading: Reading) -> Reading:
     """The options, with any that can't be right refused before a file is opened."""
     for name in reading.keys() - Reading.__annotations__.keys():
-        raise InputError(f"{name!r} is not an option. {nearest(name, Reading.__annotations__)}")
+        options = [*(n for n in Reading.__annotations__ if n not in INTERNAL), "scores", "judge"]
+        mend = nearest(name, options)
+        if name in (*ROLES, "rating", "rater"):
+            mend = f"To name the column of that role, give columns={{{name!r}: NAME}}."
+        raise InputError(f"{name!r} is not an option. {mend}")
     if not isinstance(reading.get("columns") or {}, Mapping):
         raise InputError("`columns` should map roles to columns, such as {'output': 'reply'}.")
     if reading.get("decimal") not in (None, ".", ","):

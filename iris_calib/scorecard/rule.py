@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, Field, StrictBool, StrictInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
 
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib._utils.strict import Strict
@@ -14,7 +14,12 @@ from iris_calib.scorecard.scales import Scale, on_scale
 
 # Strict, or `weight = true` would be 1 and `threshold = "1_0"` would be 10.
 # Adding 0 drops the sign of -0, which a saved file would lose.
-Number = Annotated[float, Field(strict=True), AfterValidator(lambda number: number + 0.0)]
+Number = Annotated[
+    float,
+    Field(strict=True),
+    BeforeValidator(lambda given: float(str(given)) if isinstance(given, np.floating) else given),
+    AfterValidator(lambda number: number + 0.0),
+]
 Weight = Annotated[Number, Field(ge=0)]
 
 

@@ -18,6 +18,7 @@ from iris_calib.scorecard.measurements_file import holds_measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.departures import Departures
+from iris_calib.scoring.needed_columns import require_columns
 from iris_calib.scoring.rule_selection import (
     as_scorecard,
     as_written,
@@ -163,7 +164,8 @@ def _measure(
             data = resume_draw(data._with(_sampling=None), data._sampling.draw)
         reading = reading | {"label_file": None}
     if isinstance(data, Measurements):
-        if any(v is not None and (isinstance(v, pd.DataFrame) or v) for v in reading.values()):
+        asked = (value for name, value in reading.items() if name != "remembered")
+        if any(v is not None and (isinstance(v, pd.DataFrame) or v) for v in asked):
             raise InputError(
                 "These rows are already read and measured: drop the reading options, or give "
                 "them with the original data."
@@ -190,7 +192,10 @@ def _measure_again(
 ) -> Measurements:
     columns = runs.steps.hierarchy.header if runs.steps else runs.table
     card = with_scores(given or runs.scorecard, columns, scores, runs.source)
-    if runs.lowest is None and (sessions or card.rolls_up):
+    if card.data is not runs.scorecard.data and runs.source.columns is not None:
+        require_columns(card, columns, runs.source)
+    sessions = sessions or card.rolls_up or (card.data.sessions and "session" in columns)
+    if runs.lowest is None and sessions:
         hierarchy = Hierarchy(Table(runs.table, runs.source))
         return _attach_labels(run_on_sessions(hierarchy, card, judge, runs), None)
     return run_new_rules(runs, card, judge)

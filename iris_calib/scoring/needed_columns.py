@@ -53,10 +53,8 @@ def _lacking(card: Scorecard, frame: pd.DataFrame, source: Source) -> dict[str, 
     def lacks(column: str) -> bool:
         if column in frame or column in (source.columns or ()):
             return False
-        if has_role(column):
-            # Rows that were saved or rolled up have no texts, and only `columns` can tell.
-            return source.columns is not None or not source.texts_dropped
-        return not source.texts_dropped and not find(column, list(frame))
+        # Saved measurements keep a record of their roles, but not of other texts.
+        return has_role(column) or not (source.texts_dropped or find(column, list(frame)))
 
     deciding = [name for name, rule in card.rules.items() if rule.critical] + card.counted
     found = {

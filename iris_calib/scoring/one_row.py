@@ -15,6 +15,7 @@ import pyarrow as pa
 from iris_calib._utils.errors import InputError
 from iris_calib.data.parsing import texts
 from iris_calib.data.parsing.floats import restored
+from iris_calib.data.raw import from_records
 from iris_calib.data.reading import read
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import TEXTS, USAGE, Source, Table
@@ -95,7 +96,7 @@ def _parse(column: str, cell: Any) -> Any:
 
 def read_row(card: Scorecard, row: dict[str, Any]) -> Table:
     try:
-        table = read(pd.DataFrame([row]), **as_written(card))
+        table = read(from_records([row]), **as_written(card))
     except InputError as error:
         # The reader's last sentence may offer a reading option, and `evaluate` takes none.
         *fault, mend = re.split(r"(?<=\.) (?=[A-Z])", str(error))

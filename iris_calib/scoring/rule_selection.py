@@ -33,12 +33,16 @@ def as_written(*cards: Scorecard | None, scores: Sequence[str] | str = ()) -> Re
     """
     rules = [(r.column, r.scale) for card in cards if card for r in card.rules.values() if r.column]
     added = [scores] if isinstance(scores, str) else scores
-    known = (card.data.reading for card in cards if card and card.data.reading != NOTHING)
-    reading = Reading(
+    return remembered_by(*cards) | Reading(
         score_columns=[*(column for column, _ in rules), *added],
         as_written=[column for column, scale in rules if scale],
     )
-    return reading | {"remembered": first} if (first := next(known, None)) else reading
+
+
+def remembered_by(*cards: Scorecard | None) -> Reading:
+    """How the first of the scorecards that remembers anything had its data read."""
+    known = [card.data.reading for card in cards if card and card.data.reading != NOTHING]
+    return Reading(remembered=known[0]) if known else Reading()
 
 
 def scorecard_for(table: Table, given: Scorecard | None, scores: Sequence[str] | str) -> Scorecard:

@@ -17,7 +17,7 @@ from benchmarks._unseen import unseen
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import KINDS
 
-VETOES = ["no_pii", "no_injection_patterns", "no_blocklist_words"]
+VETOES = ["no_pii", "no_injection_patterns", "no_blocklist_words", "no_raw_error"]
 DETECTORS = [*VETOES, "no_stub_output", "no_hallucination_markers", "no_tool_loop"]
 RULES = [
     *DETECTORS,
@@ -47,7 +47,7 @@ FILLINGS = [
 
 
 def fired(frame, name, **options):
-    rule = ic.Scorecard(rules={name: {"options": options}}).rules[name]
+    rule = ic.Scorecard(rules={"it": {"kind": name, "weight": 1, "options": options}}).rules["it"]
     values = rule.measure(Batch(frame)).values
     return ~rule.passes(values) & ~np.isnan(values)
 
@@ -75,7 +75,7 @@ def vetoes():
     for name in ("evouna-nq", "evouna-tq", "begin-wow"):
         frame = ic.datasets.load(name)
         accepted = frame["label"].to_numpy(bool)
-        blocked = np.any([fired(frame, veto) for veto in VETOES], axis=0)
+        blocked = np.any([fired(frame, veto) for veto in (*VETOES, "non_empty_output")], axis=0)
         for part, rows in (("all", accepted), ("unseen", accepted & unseen(frame))):
             shown = f"{blocked[rows].sum()} of {rows.sum()} accepted outputs blocked"
             yield f"vetoes, {name}, {part}: {shown}", "under 0.1%", blocked[rows].mean() < 0.001

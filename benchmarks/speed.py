@@ -35,10 +35,10 @@ def write_rows(path, count):
             print(json.dumps({"id": number, **texts, "expected": row.expected[0]}), file=file)
 
 
-def command(path):
+def command(path, name="score"):
     """The seconds and peak gigabytes of the whole command, with its start-up and workers."""
     program = Path(sys.executable).with_name("iris-calib")
-    arguments = [program, "score", path, "-o", path.with_suffix(".parquet")]
+    arguments = [program, name, path, "-o", path.with_suffix(".parquet")]
     start = time.perf_counter()
     process, peak = psutil.Popen(arguments, stdout=DEVNULL, stderr=DEVNULL), 0
     while process.poll() is None:

@@ -20,7 +20,7 @@ _REASON = f"(?:{'|'.join(sorted(_PHRASES))})"
 _ENDS = r"(?:[.!\]\"'`*)]{0,4}[ \t]*(?:\r?\n|$)|[.!:;,] | ?[(\[{]| - | for url)"
 _CLASS = (
     r"(?:[a-z_]\w{0,30}\.){0,6}(?:(?:[A-Z]\w{0,50})?(?:Error|Exception)"
-    r"|[A-Z]\w{1,50}(?:Timeout|Exhausted|Unavailable|Exceeded))"
+    r"|(?:[A-Z]\w{1,50}|[a-z_]{1,30}\.)(?:Timeout|Exhausted|Unavailable|Exceeded))"
 )
 _SOURCE = (
     "(?:api|http|llm|model|provider|server|client|internal|internal server|network|connection"
@@ -30,14 +30,15 @@ _SOURCE = (
 _MESSAGES = (
     "rate[ -]limit(?:ed| exceeded| reached| error)",
     "(?:quota|deadline|context deadline|context length|token limit|max retries) exceeded",
-    "(?:the )?(?:request|connection|operation|read|call|query|task) (?:has )?timed? ?out"
+    "(?:the |upstream )?(?:request|connection|operation|read|call|query|task) (?:has )?timed? ?out"
     r"(?: after [\d.]{1,9} ?\w{0,12})?",
     "connection (?:refused|aborted|failed|reset(?: by peer)?|closed)",
     "(?:internal server error|service (?:temporarily )?unavailable|bad gateway|gateway time-?out)",
     "too many requests|overloaded|socket hang up|no healthy upstream",
     "(?:failed to fetch|fetch failed|segmentation fault|cuda out of memory)",
     "(?:invalid|incorrect|missing) api[ _-]key(?: provided)?",
-    "(?:oops[,!.] |sorry, )?(?:something went wrong|an? (?:unexpected |unknown |internal )?error "
+    "(?:oops[,!.] |(?:i'm )?sorry, )?(?:something went wrong"
+    "|(?:an? )?(?:unexpected |unknown |internal )?error "
     r"(?:has )?occurred)(?: (?:while|during|when) [^\n.:]{1,80})?",
     "(?:the |that |this )?(?:model|engine|server) is (?:currently )?overloaded"
     "(?: with other requests)?",
@@ -64,17 +65,19 @@ _SHAPES = {
     r"|(?i:unhandled (?:exception|(?:promise ?)?rejection)\w{0,7})[.:]",
     "exception": rf"(?:Uncaught (?:\(in promise\) )?|<class ')?{_CLASS}"
     r"(?:'>)?(?: \[\w{1,40}\])?(?::\s|\(['\"\w]|\s+at \S{1,200}[(:])"
-    r"|(?:[a-z_]\w{0,30}\.){1,6}[A-Z]\w{0,50}(?:Error|Exception)\s*$",
-    "HTTP error": rf"(?i:(?:(?:http|error|status)[\w/. ]{{0,8}}:? ){{0,2}}[45]\d\d[ :.-]{{1,3}}"
+    r"|(?:[a-z_]\w{0,30}\.){1,6}[A-Z]\w{0,50}(?:Error|Exception)\s*$"
+    r"|\w{0,9}(?:Timeout|Connection|RateLimit|API)Error\s*$",
+    "HTTP error": rf"(?i:(?:(?:http|error|status)[\w/. ]{{0,8}}[:-]? ){{0,2}}[45]\d\d[ :.-]{{1,3}}"
     rf"(?:{_REASON}|(?:client|server) error){_ENDS}"
     rf"|http(?: error| status)?:? [45]\d\d{_ENDS})",
     "error message": rf"(?i:(?:{_SOURCE} ){{0,2}}(?:error|err!|exception|fatal)"
     r"(?:(?: code)?:? \(?#?\d{3,5}\)?(?: \(\w{1,9}\))?(?:[:,.] | - |\s*$)|[\]>*]{0,2}:|\]|\W*$"
-    r"| (?:generating|calling|processing|communicating|invoking|executing|during|while)"
+    r"| (?:generating|calling|processing|communicating|invoking|executing|during|while|in)"
     r" [^\n.:]{1,60}:)"
+    r"|(?:tool|llm|api|model) (?:call|execution|request) failed: "
     rf"|(?:failed|unable) to (?:generate|get|call|connect|parse)[^\n.:]{{0,60}}: "
     rf"|(?:{'|'.join(_MESSAGES)}){_ENDS}|{'|'.join(_PROVIDERS)})"
-    r"|ERROR [\w\[-]|npm ERR! |\[?Errno -?\d{1,5}\]|curl: \(\d|ORA-\d{5}: |SQLSTATE\["
+    r"|<error>|ERROR [\w\[-]|npm ERR! |\[?Errno -?\d{1,5}\]|curl: \(\d|ORA-\d{5}: |SQLSTATE\["
     r"|(?:\w{1,12} )?E(?:CONNREFUSED|CONNRESET|TIMEDOUT|NOTFOUND)(?: [\w.-]{1,60}[.:]|\s*$)"
     r"|HTTPS?ConnectionPool\(|[\w/]{0,20}sh: [^\n]{1,80}: (?:command )?not found"
     r"|[45]\d\d [A-Z]{3,20}_[A-Z]{3,20}",
@@ -97,16 +100,34 @@ _EXPLAINS = re.compile(
     r"|(?:this|that) (?:error|exception|message|traceback) (?!persists|to |in your)\w+"
     r"|here(?:'s| is| are)|for example|in other words|should (?:be|read) [\"'`]\w+ \w+"
     r"|I(?:'ve|'ll| have| will| tried| retried| found| checked| fixed| suggest| recommend)"
-    r"|let me|correction|so (?:I|you|the))\b"
+    r"|let me|correction|so (?:I|you|the)|(?:that|this) (?:status|code) \w+"
+    r"|is (?:returned|sent|shown|raised|thrown) (?:by|when|if))\b"
+    r"|^[^\n]{0,60}(?:error|found|unavailable|gateway|\d{3}|\)) is (?:an?|the|what) "
+)
+# Errors give advice too, but briefly, or in a provider's known words.
+_ADVISES = re.compile(
+    r"(?i)\b(?:this is|you(?:'re| are| passed| need| should| forgot| asked| tried| called| used))\b"
+    r"|[.;:,] (?:so )?(?:check|use|wrap|add|make sure|change|install|restart|verify|look|ask"
+    r"|try \w+ing|retry with|slow down)\b|, (?:so|which) |\bcan be caused\b"
+)
+_FROM_A_PROVIDER = re.compile(f"(?i){'|'.join(_PROVIDERS)}|https?://|[{{}}]")
+# "Error:" and "Exception:" also open ordinary sentences, which have none of a program's words.
+_ORDINARY = re.compile(
+    r"(?i)(?:error(?: in \w+)?|exception): "
+    r"(?!.*(?:\d{3}|fail|time|invalid|unable|found|connect|request|server|went wrong"
+    r"|model|api|limit|token|key|unexpected|exceed|unavailable|could|response|reply|error|defined"
+    r"|denied|support|load|empty|null|try again|unknown|missing|pars|service|access|read))"
+    r"(?:\S+ ){4,}\S+\.$"
 )
 # What errors say besides their message: stack frames, pointers, fields and stock advice.
 _MACHINE = re.compile(
     r"(?i)\s|[<{}\[\]`#^~]|at |file |traceback|during handling|the above exception|caused by"
     r"|goroutine|note: |for (?:more|further) information|please (?:try|retry|contact|check back)"
+    r"|the server (?:encountered|is temporarily|returned an invalid|didn't respond)"
     r"|try again|if (?:the|this) (?:problem|issue|error) persists|npm |error|from |\d{4}-"
     r"|[\w.-]*(?:Error|Exception)\b|(?:request|trace|status|detail|message|code)[\w -]{0,8}:"
 )
-FEWEST_WORDS_TO_EXPLAIN = 4
+FEWEST_WORDS_TO_EXPLAIN, FEWEST_WORDS_TO_ADVISE = 4, 12
 LONGEST_MESSAGE = 90  # words
 
 
@@ -117,6 +138,9 @@ def _unexplained(match: Match) -> bool:
     first, *others = output.splitlines() or [""]
     # A stack trace quotes code, whose comments may sound like an explanation.
     if any(_EXPLAINS.search(line) for line in (first, *others) if not line[:1].isspace()):
+        return False
+    advises = len(first.split()) >= FEWEST_WORDS_TO_ADVISE and _ADVISES.search(first)
+    if (advises and not _FROM_A_PROVIDER.search(first)) or _ORDINARY.match(output[:300]):
         return False
     later = re.split(r"\n\s*\n|\n```\n", output, maxsplit=1)[1:]
     lines = (line for part in later for line in part.splitlines() if not _MACHINE.match(line))

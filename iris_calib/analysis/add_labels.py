@@ -191,7 +191,10 @@ def _rows(lines: list[Filled], finder: RowFinder) -> dict[int, Filled]:
             f"({len(gone):,} such in all)."
         )
         if not rows:
-            raise InputError(f"{fault} Give the data that the sheet was drawn from.")
+            raise InputError(
+                f"{fault} Give the data that the sheet was drawn from, with the same options, "
+                "such as --sessions (in Python, ic.rollup)."
+            )
         warn(f"{fault} They are left out.")
     return rows
 
@@ -203,7 +206,7 @@ def _answers(store: LabelStore, row: int, line: Filled, name: str, *, random: bo
         actions["label"] = "pass" if line.label else "fail"
     if line.grade is not None:
         actions[RATING] = "grade"
-    if line.skipped and not actions:
+    if line.skipped and not actions and not store.work.skipped("label")[row]:
         actions["label"] = "skip"
     entries = []
     for column, action in actions.items():

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.table import BATCH, DISPUTED, RATING, Source
+from iris_calib.data.table import BATCH, DISPUTED, ITEM, RATING, Source
 from iris_calib.labels.columns import picked_column, rater_column, targeted_rows
 from iris_calib.labels.draws import batch_numbers, format_1_draws
 from iris_calib.labels.label_file import ANSWERS, Entry
@@ -87,11 +87,7 @@ class Ledger:
     def disputed(self, column: str) -> np.ndarray:
         """The rows that wait for someone to settle them. Don't change it."""
         if column not in self._disputed:
-            self._disputed[column] = self._no_rows()
-            if column == "label":
-                # The data's own raters may be tied, which leaves a row with no label.
-                voted = self.rows.frame.filter(regex=r"^rater\.").notna().any(axis=1).to_numpy()
-                self._disputed[column] = voted & np.isnan(self.values(column))
+            self._disputed[column] = self._tied_in_data() if column == "label" else self._no_rows()
         return self._disputed[column]
 
     def table(self) -> pd.DataFrame:
@@ -156,7 +152,8 @@ class Ledger:
         for column in answers:
             if entry.action == "draw" or (entry.action in ANSWERS and random):
                 self.drawn[column][row] = True
-        if entry.action not in ANSWERS:
+        # In format 1 a skip left its row with no label. Now it says nothing of the label.
+        if entry.action not in ANSWERS or (entry.action == "skip" and entry.format > 1):
             return []
         for column, value in answers.items():
             tally = self.tallies.setdefault((column, row), Tally(column == RATING))
@@ -166,15 +163,29 @@ class Ledger:
     def _count(self, column: str, row: int) -> None:
         tally = self.tallies[column, row]
         first = tally.blind.label if tally.corrected else None
-        if column == "label":
-            self._set("label_first", row, first)
-        # Only the overall label has a column for each use. Any other keeps the one for estimates.
-        self._set(column, row, tally.all.label if column == "label" or first is None else first)
+        # The labels that its copies came with would otherwise outvote this one.
+        copies = [one for one in self.rows.copies_of(row) if (column, one) not in self.tallies]
+        self.disputed(column)[copies] = False
+        for one in (row, *(one for one in copies if not np.isnan(self.values(column)[one]))):
+            if column == "label":
+                self._set("label_first", one, first)
+            # Only the overall label has a column for each use. Others keep the one for estimates.
+            self._set(column, one, tally.all.label if column == "label" or first is None else first)
         self._chosen(column)[row] = tally.entries[0].picked != "data"
         self.disputed(column)[row] = tally.disputed
         for rater in {entry.rater for entry in tally.entries if entry.rater}:
             if name := rater_column(column, rater):
                 self._set(name, row, tally.blind.cast.get(rater))
+
+    def _tied_in_data(self) -> np.ndarray:
+        """One row of each item that the data's own raters tie on, and that nobody has decided."""
+        frame = self.rows.frame
+        tied = (frame.filter(regex=r"^rater\.").astype(float).mean(axis=1) == 0.5).to_numpy()
+        # Beside raters' columns a label is someone's decision. In long form it is only the first.
+        tied = tied & (np.isnan(self.values("label")) | (ITEM in frame))
+        keys = self.rows.keys.set_axis(range(len(frame)))[tied].sort_values()
+        firsts = keys.index[~pd.Index(self.rows.items[keys.index]).duplicated()]
+        return np.isin(range(len(frame)), firsts)
 
     def _set(self, column: str, row: int, value: float | None) -> None:
         if value is not None or column in self._cells or column in self.rows.frame:

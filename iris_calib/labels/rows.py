@@ -84,6 +84,16 @@ class Rows:
         copies = copy_numbers(self.frame, self.contents) if self.runs is None else self.runs.copies
         return pd.factorize(np.where(copies < 0, -1 - np.arange(len(copies)), copies))[0]
 
+    def copies_of(self, row: int) -> list[int]:
+        return [one for one in self._copies.get(self.items[row], ()) if one != row]
+
+    @cached_property
+    def _copies(self) -> dict[int, list[int]]:
+        found: dict[int, list[int]] = {}
+        for row in np.flatnonzero(np.bincount(self.items)[self.items] > 1).tolist():
+            found.setdefault(self.items[row], []).append(row)
+        return found
+
     @cached_property
     def marks(self) -> list[Mark]:
         return list(map(Mark.of, self.keys.tolist(), self.contents.tolist(), self._cells()))

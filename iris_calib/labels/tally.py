@@ -82,8 +82,6 @@ class Tally:
         if entry.from_data and not all(one.from_data for one in self.entries):
             return
         self.entries.append(entry)
-        if entry.action == "skip" and entry.format > 1:
-            return
         confirms = self.corrected and value == self.all.label
         self.all.add(entry, value)
         # Format 1 took any change to a rule's label as it came.

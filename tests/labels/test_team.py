@@ -279,3 +279,24 @@ def test_a_blind_label_at_random_confirms_a_correction(team):
     assert team.fair() == {output: True}
     team.label("rater-b", 1, "fail", shared=1)
     assert team.fair() == {output: False}
+
+
+def test_a_tie_in_long_form_data_can_be_settled(team):
+    votes = {"w": True, "x": True, "y": [False] + [True] * 19, "z": [False] + [True] * 19}
+    team.write(*(team.rows(0, 20).assign(rater=name, label=vote) for name, vote in votes.items()))
+    assert team.fair()["Answer 0"]
+    sheet = ic.sample("runs.csv", rater="a", disputes=True).to_frame()
+    assert sheet["id"].tolist() == ["r0"]
+    assert ic.add_labels("runs.csv", sheet.assign(label="fail"), rater="a").disputes == 0
+    assert team.fair() == {f"Answer {n}": n > 0 for n in range(20)}
+
+
+def test_a_skip_is_saved_once_and_hides_no_label_that_comes_later(team):
+    sheet = ic.sample("runs.csv", 3, rater="a").to_frame().assign(label="skip")
+    ic.add_labels("runs.csv", sheet, rater="a")
+    saved = LABELS.read_bytes()
+    ic.add_labels("runs.csv", sheet, rater="a")
+    assert LABELS.read_bytes() == saved
+    assert set(sheet["output"]).isdisjoint(team.label("a", 10))
+    team.write(team.rows(0, 200).assign(label=True))
+    assert len(team.fair()) == 200

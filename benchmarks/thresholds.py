@@ -17,6 +17,7 @@ SETS = {
     "frank": "*",
     "begin-wow": (),
     "evouna-nq": (),
+    "evouna-tq": (),
     "hanna": "*",
 }
 RULES, SPLITS, MOST_BEHIND = 10, 5, 0.03

@@ -90,13 +90,27 @@ class Cutoffs:
         return int(ties[len(ties) // 2])
 
     def p_value(self) -> float:
-        """The chance that some cut would do so well, were the labels unrelated to the values.
+        """Against the labels' being unrelated to the values, by the better of two tests.
 
-        It is the largest likelihood-ratio statistic, scaled by its design effect, under Hunter and
-        Worsley's bound for the maximum of correlated tests.
+        Ranks find a weak trend, and the best cut finds a rule that only catches a few extremes.
         """
-        if not len(self.grid):
+        if not len(self.grid) or self.bad.all() or not self.bad.any():
             return 1.0
+        return min(2 * self._trend_p_value(), 2 * self._best_cut_p_value(), 1)
+
+    def _trend_p_value(self) -> float:
+        """Of the rank correlation with the labels, with the larger of its possible variances."""
+        ranks, bad = (
+            each - np.average(each, weights=self.weights)
+            for each in (centred_ranks(self.level), self.bad * 1.0)
+        )
+        terms = self.weights * ranks * bad
+        by_group = np.bincount(self.groups, terms)
+        shuffled = np.mean(ranks**2 * self.weights) * np.sum(bad**2 * self.weights)
+        return float(ndtr(terms.sum() / np.sqrt(max(by_group @ by_group, terms @ terms, shuffled))))
+
+    def _best_cut_p_value(self) -> float:
+        """Of the largest likelihood ratio, by Hunter and Worsley's bound for correlated tests."""
         cells, rows = self.cells[:, self.grid], len(self.bad)
         fired, bad = cells[:2].sum(axis=0) / rows, self.cells[2, 0] / rows
         expected = rows * np.array([fired, fired, 1 - fired, 1 - fired])

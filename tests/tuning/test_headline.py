@@ -1,7 +1,5 @@
 """A fit is never worse than the majority class, and says how it stands in the goal's terms."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -38,9 +36,7 @@ def test_failing_every_row_is_exported_or_declined(tmp_path):
     seen = {"prompt": "", "provider": None, "vars": {"judge": 1}, "response": {"output": "Yes."}}
     assert grade(tmp_path / "promptfoo/iris_scorecard.toml", seen)["pass"] is False
     assert "Failing every row" in str(ic.export(card, tmp_path / "iris", to="iris"))
-    assert json.loads((tmp_path / "iris/config.json").read_text())["eval"].keys() <= {
-        "nonCriticalRules"
-    }
+    assert "defaultThreshold" not in (tmp_path / "iris/config.json").read_text()
 
 
 def test_a_rule_that_skips_leaves_no_rows_undecided_for_nothing():

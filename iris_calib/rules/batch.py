@@ -47,10 +47,10 @@ def once(derive: Callable[Concatenate[Batch, P], T]) -> Callable[Concatenate[Bat
 
     @wraps(derive)
     def remembered(batch: Batch, /, *args: P.args, **kwargs: P.kwargs) -> T:
-        key = (derive, args, tuple(kwargs.items()))
-        if key not in batch.derived:
-            batch.derived[key] = derive(batch, *args, **kwargs)
-        return batch.derived[key]
+        key = (derive, args, *kwargs.items())
+        if (found := batch.derived.get(key)) is None:
+            found = batch.derived[key] = derive(batch, *args, **kwargs)
+        return found
 
     return remembered
 
@@ -62,7 +62,7 @@ def missing(batch: Batch, column: str) -> np.ndarray:
 
 @once
 def blank_rows(batch: Batch, column: str) -> np.ndarray:
-    return np.flatnonzero(missing(batch, column))
+    return missing(batch, column).nonzero()[0]
 
 
 @once

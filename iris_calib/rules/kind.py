@@ -131,12 +131,13 @@ class Kind:
 
     def measure(self, batch: Batch, *args: str, **options: Any) -> Measured:
         needs = () if self.needs is None else (*self.needs, "output")
-        if any(len(blank_rows(batch, column)) == len(batch) for column in needs):
+        blank = [blank_rows(batch, column) for column in needs]
+        if len(batch) in map(len, blank):
             measured = Measured(np.full(len(batch), np.nan))
         else:
             measured = self.function(batch, *args, **options)
-        for column in needs:
-            if len(rows := blank_rows(batch, column)):
+        for column, rows in zip(needs, blank, strict=True):
+            if len(rows):
                 measured.skip(rows, f"no {column}")
         return measured
 

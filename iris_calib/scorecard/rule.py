@@ -25,7 +25,7 @@ Weight = Annotated[Number, Field(ge=0)]
 
 def at_least(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
     """The one comparison behind every verdict: a tie passes, also after rounding error."""
-    return values >= threshold - 1e-12 * np.abs(threshold)
+    return values >= threshold - 1e-12 * abs(threshold)
 
 
 def _inherited(setting: str) -> Callable[[dict[str, Any]], Any]:
@@ -121,8 +121,11 @@ class Rule(Strict):
     @property
     def assumes_unit_range(self) -> bool:
         """Whether the ramp is [0, 1] only because nobody gave another."""
-        unsaid = self.scale is None and "ramp" not in self.model_fields_set
-        return self.definition.ramp is None and unsaid
+        return (
+            self.definition.ramp is None
+            and self.scale is None
+            and "ramp" not in self.model_fields_set
+        )
 
     @property
     def condition(self) -> str:
@@ -161,7 +164,9 @@ class Rule(Strict):
             return Measured(np.zeros(len(batch))).skip(np.arange(len(batch)), absent.reason)
 
     def passes(self, values: np.ndarray) -> np.ndarray:
-        return at_least(values * self.sign, self.threshold * self.sign)
+        if self.direction == "higher":
+            return at_least(values, self.threshold)
+        return at_least(-values, -self.threshold)
 
     def scores(self, values: np.ndarray) -> np.ndarray:
         """From 0 to 1, and NaN where the rule skipped."""
@@ -169,4 +174,4 @@ class Rule(Strict):
         if zero == one:
             return np.where(np.isnan(values), np.nan, self.passes(values))
         shares = (values - zero) / (one - zero) if zero < one else (zero - values) / (zero - one)
-        return shares.clip(0, 1, out=shares)
+        return np.minimum(np.maximum(shares, 0.0, out=shares), 1.0, out=shares)

@@ -1,8 +1,10 @@
 """The one definition of the score and the verdict."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_, or_
 
 import numpy as np
 import pandas as pd
@@ -61,7 +63,7 @@ class Scores(Shown):
 
         These rows don't pass.
         """
-        return np.any([np.isnan(self.score), self._unchecked, *self.lacking.values()], axis=0)
+        return reduce(or_, self.lacking.values(), np.isnan(self.score) | self._unchecked)
 
     @cached_property
     def lacking(self) -> dict[str, np.ndarray]:
@@ -69,7 +71,7 @@ class Scores(Shown):
         if not self._missing:
             return {}
         within_reach = at_least(self._bounds[1], self.scorecard.threshold) & ~self.passed
-        open_rows = within_reach & ~np.any([self._no_rows, *self.vetoes.values()], axis=0)
+        open_rows = reduce(and_, (~fired for fired in self.vetoes.values()), within_reach)
         found = {name: rows & open_rows for name, rows in self._missing.items()}
         return {name: rows for name, rows in found.items() if rows.any()}
 
@@ -77,7 +79,7 @@ class Scores(Shown):
     def blocked(self) -> np.ndarray:
         """A critical rule fired or couldn't run, so that no score would pass the row."""
         unknown = (rows for name, rows in self._missing.items() if name in self.vetoes)
-        return np.any([self._unchecked, *unknown, *self.vetoes.values()], axis=0)
+        return reduce(or_, [*unknown, *self.vetoes.values()], self._unchecked)
 
     @cached_property
     def passes_up_to(self) -> np.ndarray:
@@ -209,11 +211,7 @@ class Scores(Shown):
     @cached_property
     def _unchecked(self) -> np.ndarray:
         failed = [self.runs._failures[name] for name in self.vetoes]
-        return np.any([self._no_rows, *failed], axis=0)
-
-    @property
-    def _no_rows(self) -> np.ndarray:
-        return np.zeros(len(self.runs), bool)
+        return reduce(or_, failed, np.zeros(len(self.runs), bool))
 
     @cached_property
     def _missing(self) -> dict[str, np.ndarray]:
@@ -221,7 +219,7 @@ class Scores(Shown):
         card = self.scorecard
         deciding = {*card.counted, *self.vetoes}
         names = (name for name, rule in card.rules.items() if rule.required and name in deciding)
-        return {name: rows for name in names if (rows := lacks(self.runs, name)).any()}
+        return {name: rows for name in names if np.count_nonzero(rows := lacks(self.runs, name))}
 
     @cached_property
     def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -255,6 +253,12 @@ class Scores(Shown):
 
     def _mean(self, weighted: Iterable[tuple[float, np.ndarray]]) -> np.ndarray:
         """The weighted mean of the scores that exist."""
+        if len(self.runs) == 1:  # The same sums in the same order, without NumPy's cost per call.
+            ran = [(w, score) for w, scores in weighted if not math.isnan(score := scores.item())]
+            above = below = 0.0
+            for weight, score in ran:
+                above, below = above + score * weight, below + weight
+            return np.array([above / below if below else np.nan])
         total, weights, spare = np.zeros((3, len(self.runs)))
         for weight, scores in weighted:
             total += np.fmax(np.multiply(scores, weight, out=spare), 0, out=spare)

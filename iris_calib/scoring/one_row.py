@@ -49,7 +49,11 @@ class PlainRow(Batch):
         return np.array([self.parsed[column] is None])
 
     def cells(self, column: str) -> pa.Array:
-        return pa.array([self.parsed[column]], _LIST if column == "expected" else pa.large_string())
+        return pa.array(
+            [self.parsed[column]],
+            _LIST if column == "expected" else pa.large_string(),
+            from_pandas=False,
+        )
 
     def numbers(self, column: str) -> np.ndarray:
         values = np.array([self.parsed[column]], float)

@@ -48,6 +48,8 @@ def decoded(value: Any) -> Any:
 
 def text(value: Any) -> str:
     """Any cell as text. A chat gives its last message."""
+    if type(value) is str and value.isascii():
+        return value
     if isinstance(value, np.ndarray | tuple):
         value = list(value)
     if isinstance(value, list) and value and all(map(_is_message, value)):

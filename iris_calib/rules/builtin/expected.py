@@ -101,6 +101,8 @@ def expected_precision(batch: Batch) -> Measured:
 def expected_numbers(batch: Batch) -> Measured:
     """The share of the reference's numbers that the output gives, in digits or in words."""
     numbers = _wanted(batch).numbers
+    if not len(numbers.word):
+        return _best(batch, np.full(numbers.texts, np.nan), NO_NUMBERS)
     found = _by_row(batch, numbers).within(words(batch, "output"))
     return _best_share(batch, numbers, found, NO_NUMBERS)
 
@@ -139,7 +141,7 @@ def expected_similarity(batch: Batch) -> Measured:
     # A row that has one reference letter for letter needs no search for the others.
     by_letter &= np.bincount(rows, values == 1, len(batch))[rows] == 0
     matched = np.zeros(len(given))
-    for start in range(0, LONGEST, STRETCH):
+    for start in range(0, min(LONGEST, lengths.max(initial=0)), STRETCH):
         chosen = by_letter & (lengths > start)
         if chosen.any():
             stretches = [one[start : start + STRETCH] for one in given[chosen]]

@@ -5,13 +5,14 @@ import pyarrow.compute as pc
 
 from iris_calib.rules.batch import Batch, once, text
 from iris_calib.rules.kind import Measured, kind
+from iris_calib.rules.text.matching import holding
 from iris_calib.rules.text.spelling import plain, plain_character
 from iris_calib.rules.text.words import among, ratio, starts, words
 
 
 @once
 def _blank(batch: Batch) -> np.ndarray:
-    return pc.binary_length(pc.ascii_trim_whitespace(plain(batch, "output"))).to_numpy() == 0
+    return ~holding(plain(batch, "output"), r"[^\s\v]")
 
 
 @once

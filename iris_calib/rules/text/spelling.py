@@ -68,7 +68,8 @@ def _plain_run(match: re.Match[str]) -> str:
 def respelled(texts: pa.Array) -> pa.Array:
     if len(texts) < FEW:
         plainer = [_NOT_ASCII.sub(_plain_run, one).encode().lower() for one in texts.to_pylist()]
-        return pa.array(plainer, texts.type)
+        return pa.array(plainer, pa.large_string(), from_pandas=False)
+    texts = texts.cast(pa.large_string())
     odd = pc.invert(pc.string_is_ascii(texts))
     if not odd.true_count:
         return pc.ascii_lower(texts)
@@ -78,4 +79,4 @@ def respelled(texts: pa.Array) -> pa.Array:
 
 @once
 def plain(batch: Batch, column: str) -> pa.Array:
-    return respelled(text(batch, column))
+    return respelled(text(batch, column)) if column in batch else text(batch, column)

@@ -75,26 +75,31 @@ class Vocabulary:
 
     def __init__(self, words: list[str]) -> None:
         self.words, self._numbers = words, dict(zip(words, range(len(words)), strict=True))
-        self.is_stop = self.marking(_STOP_WORDS)
+        self.is_stop = np.fromiter(map(_STOP_WORDS.__contains__, words), bool, len(words))
         self.size = np.ones(len(words))
         standard = list(map(english.standard, words))
         self.standard = np.array(standard, object)
         # A stemmer can't be shared between threads, and needs no cache for distinct words.
         stems = Stemmer("english", 0).stemWords(standard)
+        if foreign := list(filterfalse(str.isascii, words)):
+            self._read_foreign(foreign, stems)
+        self.stem, self.stems = numbered(stems)
+
+    def _read_foreign(self, words: list[str], stems: list[str]) -> None:
         russian, hindi = Stemmer("russian", 0), Stemmer("hindi", 0)
-        for number in map(self._numbers.__getitem__, filterfalse(str.isascii, words)):
-            word = standard[number]
+        for number in map(self._numbers.__getitem__, words):
+            word = self.standard[number]
             if _UNSPACED_RUN.match(word):
                 # A word of such a script makes about three pieces.
                 self.size[number] = 1 / 3
                 self.is_stop[number] = bool(_CHINESE_STOP_WORD.match(word))
             else:
                 stems[number] = hindi.stemWord(russian.stemWord(_SHORT_I.sub("й", stems[number])))
-        self.stem, self.stems = numbered(stems)
 
     def marking(self, words: Iterable[str]) -> np.ndarray:
         marked = np.zeros(len(self.words), bool)
-        marked.put([self._numbers[word] for word in self._numbers.keys() & words], True)
+        for word in self._numbers.keys() & words:
+            marked[self._numbers[word]] = True
         return marked
 
     @cached_property

@@ -5,6 +5,7 @@ Arrow cuts the texts at spaces. Python then reads each distinct piece once, howe
 
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -12,13 +13,15 @@ import pyarrow.compute as pc
 
 from iris_calib._utils.display import listed
 from iris_calib.rules.batch import Batch, once
-from iris_calib.rules.text.matching import replaced
+from iris_calib.rules.text.matching import holding
 from iris_calib.rules.text.spelling import plain, respelled
-from iris_calib.rules.text.vocabulary import END, ITEM, NEXT, Vocabulary, numbered, tokens
+from iris_calib.rules.text.vocabulary import END, ITEM, Vocabulary, numbered, tokens
 
 _LIST_ITEM = r"\n[ \t]*(?:[-*+]|\d\d?[.)])[ \t]+(\S)"
 # Only where another follows: "1. That is all" may well be an answer.
 _FIRST_LIST_ITEM = rf"^[ \t]*1[.)][ \t]([^{ITEM}]*{ITEM})"
+# With so little text, Arrow takes longer to start than Python to finish.
+FEW_BYTES, FEW_WORDS = 2000, 200
 
 
 @dataclass(frozen=True)
@@ -49,6 +52,8 @@ class Words:
 
     def _keys(self, codes: np.ndarray) -> np.ndarray:
         """One number for each word's text and code, in the narrow type that sorts quicker."""
+        if self.texts == 1:
+            return codes
         keys = self.text * len(self.vocabulary.stems) + codes
         return keys.astype(np.int32) if self.texts * len(self.vocabulary.stems) < 2**31 else keys
 
@@ -77,8 +82,8 @@ class Words:
         """Whether each word is in the other's text, or `loosely` one that begins like it."""
         if not loosely:
             return among(self.keys, other.sorted_keys)
-        own, others = (one._keys(self.vocabulary.opening[one.stem]) for one in (self, other))
-        return among(own, np.sort(others))
+        opening = self.vocabulary.opening
+        return among(self._keys(opening[self.stem]), np.sort(other._keys(opening[other.stem])))
 
     def by_row(self, rows: np.ndarray, count: int) -> "Words":
         """The same words, with each text joined to the others of its row."""
@@ -95,9 +100,10 @@ class Words:
 
     def run_together(self) -> np.ndarray:
         """Each text as one string of its words in their standard form, without spaces."""
-        if self.texts == 1:
-            return np.array(["".join(self.vocabulary.standard[self.word])], object)
-        edges = np.append(0, np.cumsum(self.count()))
+        edges = self.text.searchsorted(np.arange(self.texts + 1))
+        if len(self.word) < FEW_WORDS:
+            spelt = self.vocabulary.standard[self.word].tolist()
+            return np.array(["".join(spelt[a:b]) for a, b in pairwise(edges.tolist())], object)
         standard = pa.array(self.vocabulary.standard, pa.large_string())
         lists = pa.LargeListArray.from_arrays(edges, standard.take(self.word))
         return pc.binary_join(lists, pa.scalar("", pa.large_string())).to_numpy(False)
@@ -155,7 +161,9 @@ def references(batch: Batch) -> tuple[pa.Array, np.ndarray]:
     if "expected" not in batch:
         return pa.array([], pa.large_string()), np.zeros(0, int)
     lists = batch.cells("expected")
-    texts = respelled(lists.flatten().cast(pa.large_string()))
+    texts = respelled(lists.flatten())
+    if len(lists) == 1:
+        return texts, np.zeros(len(texts), int)
     return texts, pc.list_parent_indices(lists).to_numpy()
 
 
@@ -175,34 +183,48 @@ def _all_words(batch: Batch) -> dict[str, Words]:
     columns = {name: plain(batch, name) for name in ("output", "input", "context")}
     columns["output"] = _with_line_marks(columns["output"])
     columns["expected"] = references(batch)[0]
-    cut = pc.ascii_split_whitespace(pa.concat_arrays(list(columns.values())))
-    pieces = cut.flatten().dictionary_encode()
-    codes, distinct = numbered(tokens(pieces.dictionary.to_pylist()))
-    vocabulary = Vocabulary(distinct)
-    is_next, is_end, is_item = (vocabulary.marking([mark]) for mark in (NEXT, END, ITEM))
+    vocabulary, word, edges = _stream(pa.concat_arrays(list(columns.values())))
+    is_item = vocabulary.marking([ITEM])
+    is_mark = (is_item | vocabulary.marking([END]))[word]
+    text = np.arange(len(edges) - 1).repeat(edges[1:] - edges[:-1])
+    opens = is_mark | starts(text)
+    sentence = opens.cumsum(dtype=np.int32) - 1
+    every = Words(0, vocabulary, text, word, sentence, is_item[word[opens]][sentence])[~is_mark]
 
-    bounds = np.flatnonzero(is_next[codes])
-    by_piece = pa.LargeListArray.from_arrays(
-        bounds - np.arange(len(bounds)), codes[~is_next[codes]]
-    )
-    by_place = by_piece.take(pieces.indices)
-    stream, edges = by_place.values.to_numpy(), by_place.offsets.to_numpy()[cut.offsets.to_numpy()]
-
-    found, first, marks = {}, 0, is_end | is_item
+    found, first = {}, 0
     for name, texts in columns.items():
-        own = edges[first : first + len(texts) + 1]
-        word = stream[own[0] : own[-1]].astype(np.intp)
-        text = np.arange(len(texts)).repeat(own[1:] - own[:-1])
-        is_mark = marks[word]
-        opens = is_mark | starts(text)
-        sentence = opens.cumsum(dtype=np.int32) - 1
-        in_list = is_item[word[opens]][sentence]
-        found[name] = Words(len(texts), vocabulary, text, word, sentence, in_list)[~is_mark]
+        own = slice(*every.text.searchsorted([first, first + len(texts)]).tolist())
+        parts = every.text[own] - first, every.word[own], every.sentence[own], every.in_list[own]
+        found[name] = Words(len(texts), vocabulary, *parts)
         first += len(texts)
     return found
 
 
+def _stream(texts: pa.Array) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
+    """The texts' words and marks by number, end to end, and where each text starts among them."""
+    if texts.get_total_buffer_size() < FEW_BYTES:
+        cells = [cell.encode().split() for cell in texts.to_pylist()]
+        vocabulary, stream, bounds = _read([piece.decode() for cell in cells for piece in cell])
+        return vocabulary, stream.astype(np.intp), bounds[[0, *accumulate(map(len, cells))]]
+    cut = pc.ascii_split_whitespace(texts)
+    pieces = cut.flatten().dictionary_encode()
+    vocabulary, stream, bounds = _read(pieces.dictionary.to_pylist())
+    by_place = pa.LargeListArray.from_arrays(bounds, stream).take(pieces.indices)
+    edges = by_place.offsets.to_numpy()[cut.offsets.to_numpy()]
+    return vocabulary, by_place.values.to_numpy().astype(np.intp), edges
+
+
+def _read(pieces: list[str]) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
+    """The same for pieces of text without spaces."""
+    codes, distinct = numbered(tokens(pieces))
+    is_next = codes == 0  # NEXT comes first.
+    bounds = is_next.nonzero()[0]
+    return Vocabulary(distinct), codes[~is_next], bounds - np.arange(len(bounds))
+
+
 def _with_line_marks(texts: pa.Array) -> pa.Array:
-    marked = replaced(texts, _LIST_ITEM, rf" {ITEM} \1")
-    marked = replaced(marked, _FIRST_LIST_ITEM, r"\1")
-    return replaced(marked, r"\n[ \t\r]*\n", f" {END} ")
+    if len(texts) == 1 and not holding(texts, r"\n")[0]:
+        return texts
+    marked = pc.replace_substring_regex(texts, _LIST_ITEM, rf" {ITEM} \1")
+    marked = pc.replace_substring_regex(marked, _FIRST_LIST_ITEM, r"\1")
+    return pc.replace_substring_regex(marked, r"\n[ \t\r]*\n", f" {END} ")

@@ -131,6 +131,7 @@ def _accuracy(
         precision_at_prevalence=at_prevalence,
         note=_note(values[rows], fired[rows], bool(rule.column)),
         optimistic=False,
+        in_sample=None,
         **figures,
     )
 

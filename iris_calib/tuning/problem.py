@@ -18,7 +18,7 @@ from iris_calib.tuning.model import FLIP_RANGE, Model, varying
 
 NARROWEST = 0.01  # a ramp's width, as a share of its rule's range
 # Among more free rules than the most, only those that follow the labels alone are fitted.
-FEWEST_FITTED, MOST_FITTED = 20, 100
+FEWEST_FITTED, MOST_FITTED = 10, 100
 
 
 def untested(runs: Measurements, rows: np.ndarray | slice = slice(None)) -> list[str]:
@@ -218,7 +218,8 @@ class Problem:
         passes = rule.passes(values)
         if passes.any() and not passes.all():
             cut = np.min(values[passes] * rule.sign) + np.max(values[~passes] * rule.sign)
-            return _across_gap(values, cut * rule.sign / 2, span)[:: rule.sign]
+            zero, one = _across_gap(values, cut * rule.sign / 2, span)[:: rule.sign]
+            return zero, one
         (zero, one), end = rule.ramp, rule.threshold
         if passes.any():
             zero, one = zero if (end - zero) * rule.sign > 0 else end - (one - zero), end

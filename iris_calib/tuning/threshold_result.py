@@ -153,7 +153,8 @@ class Thresholds(Shown):
     def ranked(self) -> list[str]:
         """The rules that vary on the labelled rows, the most telling first."""
         names = [n for n, r in self.rules.items() if r.threshold.n and not _is_constant(r)]
-        return sorted(names, key=lambda name: -(self.rules[name].held_out.mcc.value or 0))
+        mcc = {name: self.rules[name].held_out.mcc.value or 0 for name in names}
+        return sorted(names, key=lambda name: (self.rules[name].note == UNRELATED, -mcc[name]))
 
     @property
     def finding(self) -> str:
@@ -161,11 +162,9 @@ class Thresholds(Shown):
         names = self.ranked
         if len(names) == 1:
             return self._advice(names[0])
-        moved = sum(self.rules[name].moved for name in names)
-        said = (
-            f"Thresholds moved: {moved:,} of the {counted(len(names), 'rule')} whose values vary."
-        )
-        return f"{said} {self._advice(names[0])}" if names else said
+        moved = [name for name in names if self.rules[name].moved]
+        said = f"Thresholds moved: {len(moved):,} of the {counted(len(names), 'rule')} whose values vary."
+        return f"{said} {self._advice((moved or names)[0])}" if names else said
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""

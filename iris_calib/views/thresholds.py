@@ -68,7 +68,7 @@ def thresholds(
         >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
         >>> judge = ic.thresholds(frame, scores="judge").rules["judge"]
         >>> judge.threshold, judge.held_out.mcc.value
-        (0.2 [0.1, 0.4], 1.0)
+        (0.3 [0.1, 0.4], 1.0)
     """
     plan = Plan(lock, bounds or {}, seed=seed, unlock=unlock, confidence=confidence)
     runs = with_ranges(measure(data, scorecard, **options))

@@ -96,7 +96,7 @@ class Cutoffs:
         """
         if not len(self.grid) or self.bad.all() or not self.bad.any():
             return 1.0
-        return min(2 * self._trend_p_value(), 2 * self._best_cut_p_value(), 1)
+        return min(2 * self._trend_p_value(), 2 * self._best_cut_p_value(), 1.0)
 
     def _trend_p_value(self) -> float:
         """Of the rank correlation with the labels, with the larger of its possible variances."""

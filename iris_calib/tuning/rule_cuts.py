@@ -120,7 +120,7 @@ class RuleCut:
 
     @property
     def p_value(self) -> float:
-        return min(len(self.sides) * min(side.p_value for side in self.sides), 1)
+        return min(len(self.sides) * min(side.p_value for side in self.sides), 1.0)
 
     @cached_property
     def side(self) -> Side:

@@ -163,7 +163,7 @@ class Thresholds(Shown):
         if len(names) == 1:
             return self._advice(names[0])
         moved = [name for name in names if self.rules[name].moved]
-        said = f"Thresholds moved: {len(moved):,} of the {counted(len(names), 'rule')} whose values vary."
+        said = f"Thresholds moved: {len(moved):,} of the {counted(len(names), 'varying rule')}."
         return f"{said} {self._advice((moved or names)[0])}" if names else said
 
     def to_dict(self) -> dict[str, Any]:

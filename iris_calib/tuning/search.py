@@ -127,4 +127,16 @@ def _as_started(problem: Problem) -> Scorecard:
 
 def _majority_class(problem: Problem) -> Scorecard:
     passes = problem.sample_weights @ problem.labels >= problem.sample_weights @ ~problem.labels
-    return _as_started(problem).replace(threshold=problem.limits.threshold[0 if passes else 1])
+    card = _as_started(problem).replace(threshold=problem.limits.threshold[0 if passes else 1])
+    return _scoring_more_rows(problem, card) if passes else card
+
+
+def _scoring_more_rows(problem: Problem, card: Scorecard) -> Scorecard:
+    """A row with no score fails at any threshold, so count a column that such rows have."""
+    unscored = np.isnan(problem.scores(card))
+    spare = [name for name in problem.names if card.rules[name].column and name not in card.counted]
+    if not unscored.any() or not spare or len(card.counted) >= problem.limits.max_rules:
+        return card
+    name = min(spare, key=lambda name: np.isnan(problem.values[name][unscored]).sum())
+    wider = card.with_rule(name, weight=float(np.clip(1, *problem.limits.weight(name))))
+    return wider if _cost(problem, wider) < _cost(problem, card) else card

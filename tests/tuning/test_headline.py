@@ -40,9 +40,9 @@ def test_failing_every_row_is_exported_or_declined(tmp_path):
 
 
 def test_a_rule_that_skips_leaves_no_rows_undecided_for_nothing():
-    frame = yes_or_no(0.98, 0.6).assign(steady=1.0)
+    frame = yes_or_no(0.85, 0.85).assign(noise=np.random.default_rng(1).random(400))
     frame.loc[::2, "judge"] = np.nan
-    fit = ic.tune(frame, JUDGE.with_rule("steady", weight=1, threshold=2, ramp=[0, 4]))
+    fit = ic.tune(frame, JUDGE.with_rule("noise", weight=0))
     assert not fit.differences["majority"].below(0)
 
 

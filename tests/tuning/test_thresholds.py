@@ -120,6 +120,11 @@ def test_shuffled_labels_move_nothing():
     assert sum(moved) <= 2
 
 
+def test_a_rule_that_only_points_the_wrong_way_stays():
+    frame = pd.DataFrame({"judge": [0.2, 0.8] * 20, "label": [True, False] * 20})
+    assert "better than chance" in cut(frame, lock=["judge.direction"]).note
+
+
 def test_order_float_width_and_copies_change_nothing(found):
     frame = judged()
     assert cut(frame.sample(frac=1, random_state=0)) == found.rules["judge"]

@@ -1,11 +1,11 @@
 """The area under the ROC curve, with its confidence interval."""
 
-from math import log, sqrt
+from math import sqrt
 
 import numpy as np
 from scipy.special import expit, logit
 
-from iris_calib.stats.binomial import tail_of
+from iris_calib.stats.binomial import binomial_limits
 from iris_calib.stats.clusters import Groups
 from iris_calib.stats.design import Design, Weights
 from iris_calib.stats.estimate import Estimate
@@ -43,16 +43,25 @@ def auc(
     value = min(max(figure(rows.weights), 0), 1)
     errors = _placements(ranks, high, rows.weights) - value
     shares = errors / np.where(high, rows.weights @ high, rows.weights @ ~high)
-    variance, missed = _spread(value, errors, rows, kinds, groups)
+    variance, size = _spread(value, errors, rows, kinds, groups)
     low = top = value
     if 1e-9 < value < 1 - 1e-9:
         reach = rows.z * sqrt(variance) / (value * (1 - value))
         low, top = map(float, expit(logit(value) + np.array([-reach, reach])))
-    # The missed rows could be ordered no better than by chance, however neat the others are.
-    low, top = min(low, 1 - missed / 2), max(top, missed / 2)
+    low = min(low, _limit_by_chance_rows(value, size, confidence))
+    top = max(top, 1 - _limit_by_chance_rows(1 - value, size, confidence))
     return rows.finish(
         Estimate(value, low, top, len(values), unit="number"), figure, shares, (0, 1)
     )
+
+
+def _limit_by_chance_rows(value: float, size: float, confidence: float) -> float:
+    """The lower limit if most rows are ordered perfectly, and a few no better than by chance.
+
+    DeLong's variance is too small whenever a sample happens to hold too few of those.
+    """
+    one_sided = max(2 * confidence - 1, 0.5)
+    return 1 - binomial_limits(min(2 * (1 - value), 1), size, one_sided)[1] / 2
 
 
 def _placements(ranks: np.ndarray, high: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -72,8 +81,8 @@ def _spread(
     kinds: tuple[np.ndarray, ...],
     groups: np.ndarray,
 ) -> tuple[float, float]:
-    """The variance, and how much of one kind of row a sample like this could miss altogether."""
-    variance, missed, sums = 0.0, 0.0, []
+    """The variance, and how many independent rows the scarcer kind is worth."""
+    variance, size, sums = 0.0, np.inf, []
     for kind in kinds:
         part = rows.take(kind)
         total, n = part.weights.sum(), int(kind.sum())
@@ -86,7 +95,6 @@ def _spread(
         # A heavy stratum may have shown none of this kind, and would place one about by chance.
         heavy = (value - 0.5) * (rows.heaviest - total / n) / (total + rows.heaviest)
         variance += (own @ own + start + heavy**2) * n / (n - 0.5) * effect
-        unseen = -log(2 * tail_of(rows.confidence)) * rows.heaviest * max(effect, 1)
-        missed = max(missed, unseen / (total + unseen))
+        size = min(size, total / rows.heaviest / max(effect, 1))
         sums.append(np.bincount(groups[kind], own, groups.max() + 1))
-    return variance + 2 * max(float(sums[0] @ sums[1]), 0), missed
+    return variance + 2 * max(float(sums[0] @ sums[1]), 0), max(size, 1)

@@ -96,7 +96,7 @@ class Confusion:
                     np.linspace(*ends, 9) if i == moved else share for i, share in enumerate(shares)
                 )
                 cells = (1 - miss) * tp, miss * fp, miss * (1 - fp), (1 - miss) * (1 - tp)
-                moves.append(np.nan_to_num(formula(*cells) - value))
+                moves.append(np.nan_to_num(formula(*cells) - value, posinf=0, neginf=0))
         down, up = (np.linalg.norm((side * np.array(moves)).max(1).clip(0)) for side in (-1, 1))
         limits = max(value - float(down), -1), min(value + float(up), 1)
         return Estimate(value, *limits, round(rows), unit="number")

@@ -50,9 +50,10 @@ def run(command, folder):
 
 
 def measured(folder, count, sentences):
-    for seed, name in enumerate(["old", "new"]):
-        write(folder / f"{name}.jsonl", count, seed, sentences)
     with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as fresh:
+        # Written elsewhere, since a process starts with its parent's peak memory.
+        for seed, name in enumerate(["old", "new"]):
+            fresh.submit(write, folder / f"{name}.jsonl", count, seed, sentences).result()
         return {name: fresh.submit(run, name, folder).result() for name in ("drift", "compare")}
 
 
@@ -63,16 +64,18 @@ def main(count=100_000):
         folder = Path(name)
         ic.tune(labelled, ic.Scorecard(rules=RULES)).scorecard.save(folder / "card.toml")
         small, large = (measured(folder, size, 2) for size in (count, 10 * count))
-        wordy = measured(folder, count, 125)
-        size = (folder / "new.jsonl").stat().st_size / 1e9
+        # Both fill the reader's buffers, so what is left is what grows with the texts.
+        wordy, wordier = (measured(folder, count // 5, sentences) for sentences in (250, 750))
+    size = count // 5 * 500 * len(SENTENCE) / 1e9
     for command in small:
-        (short, memory), (long, most), (_, with_texts) = (r[command] for r in (small, large, wordy))
+        (short, _), (long, most) = small[command], large[command]
+        added = wordier[command][1] - wordy[command][1]
         print(
             f"{command}: {short:.1f} s for {count:,} rows and {long:.1f} s ({most:.2f} GB) for ten "
-            f"times as many: {long / short:.1f} times (at most 11). {size:.2f} GB of text in each "
-            f"file adds {with_texts - memory:.2f} GB (under half as much)."
+            f"times as many: {long / short:.1f} times (at most 11). {size:.2f} GB more text in each "
+            f"file adds {added:.2f} GB (under a third as much)."
         )
-        met &= long <= 11 * short and with_texts - memory < size / 2
+        met &= long <= 11 * short and added < size / 3
     return met
 
 

@@ -72,8 +72,8 @@ def main(count=100_000):
         added = wordier[command][1] - wordy[command][1]
         print(
             f"{command}: {short:.1f} s for {count:,} rows and {long:.1f} s ({most:.2f} GB) for ten "
-            f"times as many: {long / short:.1f} times (at most 11). {size:.2f} GB more text in each "
-            f"file adds {added:.2f} GB (under a third as much)."
+            f"times as many: {long / short:.1f} times (at most 11). {size:.2f} GB more text in "
+            f"each file adds {added:.2f} GB (under a third as much)."
         )
         met &= long <= 11 * short and added < size / 3
     return met

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from iris_calib.stats.binomial import binomial_limits
-from iris_calib.stats.clusters import Groups, effective_size
+from iris_calib.stats.clusters import Groups, effective_size, student_penalty
 from iris_calib.stats.design import Weights
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import share_of
@@ -108,9 +108,11 @@ class Confusion:
         derivatives = formula(*(counts[:, None] + 0.5 + 1e-20j * np.eye(4))).imag
         derivatives = (derivatives - derivatives @ shares) / np.ptp(derivatives)
         residuals, used = derivatives @ self.cells, sizes > 0
-        return effective_size(
-            residuals[used], sizes[used], derivatives**2 @ shares, self.confidence
-        )
+        n = effective_size(residuals[used], sizes[used], derivatives**2 @ shares, self.confidence)
+        # Groups already have Student's penalty. Without it, MCC covers only 90% on 20 rows.
+        if formula is _mcc and sizes.max() <= 1:
+            return max(n / student_penalty(sizes, self.confidence), 1)
+        return n
 
 
 def _kappa(tp: np.ndarray, fp: np.ndarray, fn: np.ndarray, tn: np.ndarray) -> np.ndarray:

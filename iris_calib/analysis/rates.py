@@ -130,6 +130,13 @@ def _accepted_shares(sample: Sample) -> tuple[Estimate, Estimate]:
     return alone, min(alone, helped, key=lambda estimate: estimate.width)
 
 
+def _corrected_cell(rate: Rate) -> Estimate | str:
+    found = rate.corrected_pass_rate
+    if not rate.labelled:
+        return ""
+    return f"{found.point} (given)" if found.width == 0 else found
+
+
 @dataclass(frozen=True, repr=False, eq=False)
 class Rates(Shown):
     """What `rates` returns.
@@ -209,7 +216,7 @@ class Rates(Shown):
             {self._heading: rate.slice, "rows": rate.rows, "undecided": rate.undecided or ""}
             | {"mean score": rate.mean_score, "pass rate": rate.pass_rate}
             | {"labelled": rate.labelled or ""}
-            | {"corrected pass rate": rate.corrected_pass_rate if rate.labelled else ""}
+            | {"corrected pass rate": _corrected_cell(rate)}
             | {"note": "thin" if rate.thin else ""}
             for rate in self.rates.values()
         ]
@@ -220,7 +227,12 @@ class Rates(Shown):
 
     def note(self) -> str:
         note = "The pass rate is the scorecard's."
-        if self.overall.labelled:
+        if self.overall.corrected_pass_rate.width == 0:
+            note += (
+                " Overall, the corrected one is the accepted share that you gave, and no estimate. "
+                "A slice's rests on that share and on its own labels."
+            )
+        elif self.overall.labelled:
             note += (
                 " The corrected one is the share that the labellers would pass, if the labelled "
                 "rows are a random sample"

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from iris_calib._utils.display import counted, listed
 from iris_calib._utils.errors import InputError, warn
@@ -15,8 +16,8 @@ from iris_calib.scoring.weighting import GIVE_SHARE
 from iris_calib.stats.balance import imbalance
 from iris_calib.stats.estimate import plain
 
-# In standard errors. A random sample goes past it about once in 500 times.
-UNLIKE = 3
+# The most chance of noticing a random sample: half for the verdict and score, half for the rules.
+FALSE_ALARMS = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,15 +30,13 @@ class Representation:
     @cached_property
     def unlike_the_rest(self) -> str | None:
         """The notice that the labelled rows' scores differ from the others' beyond chance."""
-        runs, passed = self.scores.runs, self.scores.passed
+        runs = self.scores.runs
         labels, sampling = runs.label_sample, runs._sampling
         given = labels.given().notna() | labels.given_ratings().notna()
         chosen = given.to_numpy() & ~labels.targeted
         if chosen.all() or not chosen.any() or labels.design.accepted:
             return None
-        ranks = pd.Series(self.scores.score.round(6)).rank(na_option="top").to_numpy()
-        layout = chosen, labels.design.strata, pd.factorize(runs.groups)[0]
-        if all(abs(imbalance(cells, *layout)) < UNLIKE for cells in (ranks / len(runs), passed)):
+        if not (gap := self._gap(chosen)):
             return None
         if sampling:
             return (
@@ -46,14 +45,37 @@ class Representation:
                 "Python: sampled_by=). If another scorecard's verdict chose the rows, put that "
                 "verdict in a column and name it."
             )
-        score = pd.Series(self.scores.score)
         return (
-            f"The labelled rows don't look like a random sample: {passed[chosen].mean():.0%} of "
-            f"them pass, with a mean score of {score[chosen].mean():.2f}, against "
-            f"{passed[~chosen].mean():.0%} and {score[~chosen].mean():.2f} for the rest. So the "
+            f"The labelled rows don't look like a random sample: {gap} for the rest. So the "
             "figures may not hold for the traffic. If the rows were drawn within classes, say "
             "which: --sampled-by label, verdict or a column (in Python: sampled_by=)."
         )
+
+    def _gap(self, chosen: np.ndarray) -> str | None:
+        """How the chosen rows differ from the others, if by more than chance."""
+        runs, passed, score = self.scores.runs, self.scores.passed, self.scores.score
+        layout = chosen, runs.label_sample.design.strata, pd.factorize(runs.groups)[0]
+
+        def distance(values: np.ndarray) -> float:
+            ranks = pd.Series(values).astype("float32").rank(pct=True).fillna(0.5).to_numpy()
+            return abs(imbalance(ranks, *layout))
+
+        def means(values: np.ndarray) -> list[float]:
+            return [pd.Series(values[rows]).mean() for rows in (chosen, ~chosen)]
+
+        if max(distance(passed), distance(score)) > -ndtri(FALSE_ALARMS / 8):
+            (ours, theirs), (our_score, their_score) = means(passed), means(score)
+            return (
+                f"{ours:.0%} of them pass, with a mean score of {our_score:.2f}, against "
+                f"{theirs:.0%} and {their_score:.2f}"
+            )
+        # Before tuning, rules that run opposite ways can cancel in the score.
+        varying = runs.values.columns[runs.values.max() > runs.values.min()]
+        far = pd.Series({name: distance(runs.arrays[name]) for name in varying}, dtype=float)
+        if len(far) and far.max() > -ndtri(FALSE_ALARMS / 4 / len(far)):
+            ours, theirs = means(runs.arrays[str(far.idxmax())])
+            return f"their {far.idxmax()} averages {ours:.3g}, against {theirs:.3g}"
+        return None
 
     @cached_property
     def unknown_share(self) -> str | None:

@@ -46,9 +46,16 @@ def test_half_good_and_half_bad_labels_are_noticed(call):
         call(draw(traffic(), "label", 50), CARD)
 
 
+def test_the_notice_sees_rules_that_cancel_in_the_score():
+    frame = draw(traffic(), "label", 50).assign(risk=lambda rows: 1 - rows["judge"])
+    with pytest.warns(ic.CalibrationWarning, match="their (judge|risk) averages.*--sampled-by"):
+        ic.tune(frame, scores=["judge", "risk"])
+
+
 def test_the_report_carries_the_notice(tmp_path):
     with warnings.catch_warnings(action="ignore"):
         report = ic.report(draw(traffic(), "label", 50), CARD)
+    assert "sampled-by" in report.to_markdown().replace("\\", "").partition("\n## ")[0]
     for name in "report.md", "report.json":
         report.save(tmp_path / name)
         assert "sampled-by" in (tmp_path / name).read_text("utf-8").replace("\\", "")
@@ -187,6 +194,10 @@ def test_the_share_stands_in_for_unlabelled_rows():
     fpr, tpr = (frame["judge"] >= 0.5).groupby(frame["label"]).mean()
     runs = ic.measure(frame, CARD, accepted_share=0.95)
     assert ic.accuracy(runs).verdict.agreement.value == pytest.approx(0.95 * tpr + 0.05 * (1 - fpr))
+    assert "95.0% (given)" in str(ic.rates(runs))
+    assert f"{ic.accuracy(runs).verdict.agreement} of the traffic" in " ".join(
+        str(ic.report(runs)).split()
+    )
     assert ic.rates(runs).overall.pass_rate.value == pytest.approx(0.95 * tpr + 0.05 * fpr)
 
 

@@ -142,7 +142,12 @@ class Report(Shown):
         return f'<iframe {frame} srcdoc="{escape(self.to_html())}"></iframe>'
 
     def _parts(self) -> list[Part]:
-        return [" ".join(finding(self.findings)), self.findings.sample.describe()]
+        sample = self.findings.sample
+        return [
+            " ".join(finding(self.findings)),
+            *sample.representation.warnings,
+            sample.describe(),
+        ]
 
 
 def _svg(plot: Plot) -> str:

@@ -119,14 +119,19 @@ def sections(found: Findings) -> list[Section]:
 
 def _headline(standing: Standing, summary: VerdictSummary, rows: str) -> str:
     of = f"the traffic, judged on {rows}" if standing.weighted else rows
+
+    def said(figure: Estimate) -> str:
+        # Weights can leave a figure far less sure than its number of rows suggests.
+        return str(figure) if standing.weighted else figure.point
+
     if standing.max_false_pass:
         return (
             f"False passes are certified at {standing.max_false_pass * 100:g}% or less, at the "
-            f"price of {summary.false_fail.point} false fails on {of}."
+            f"price of {said(summary.false_fail)} false fails on {of}."
         )
     if standing.goal == "agreement":
-        return f"The verdict agrees with the labels on {summary.agreement.point} of {of}."
-    return f"The verdict's {standing.goal} is {standing.attained.point} on {of}."
+        return f"The verdict agrees with the labels on {said(summary.agreement)} of {of}."
+    return f"The verdict's {standing.goal} is {said(standing.attained)} on {of}."
 
 
 def _held_out(found: Findings) -> bool:
@@ -245,5 +250,6 @@ def _method(found: Findings) -> Section:
         "for mistaken labels or for traffic unlike this data."
     )
     table = pd.DataFrame([item for item in facts.items() if item[1]], columns=["fact", "value"])
-    caveats = [sample.few_groups(sample.labelled), *sample.representation.warnings]
-    return Section("Method", [intervals, *filter(None, caveats), table])
+    return Section(
+        "Method", [intervals, *filter(None, [sample.few_groups(sample.labelled)]), table]
+    )

@@ -6,6 +6,7 @@ from hashlib import blake2b
 import numpy as np
 import pandas as pd
 
+from iris_calib.data.raw import BATCH_BYTES
 from iris_calib.data.table import before_ratings, has_role, holds_labels
 
 
@@ -49,6 +50,14 @@ def content_keys(frame: pd.DataFrame) -> pd.Series:
     It is made of the request and the output. Where those say too little, such as a bare "Yes",
     it is made of the scores too, and doesn't outlast a new score column.
     """
+    # In parts, since long contexts would be copied several times over.
+    parts = 1 + frame["context"].array.nbytes // BATCH_BYTES if "context" in frame else 1
+    size = 1 + len(frame) // parts
+    starts = range(0, len(frame) or 1, size)
+    return pd.concat([_content_keys(frame.iloc[start : start + size]) for start in starts])
+
+
+def _content_keys(frame: pd.DataFrame) -> pd.Series:
     blank = pd.Series("", frame.index, "str")
     output, request = (frame.get(name, blank).fillna("") for name in ("output", "input"))
     request = request.mask(request == "", frame.get("context", blank).fillna(""))

@@ -16,7 +16,7 @@ import pyarrow as pa
 from iris_calib._utils.errors import InputError
 
 BATCH_ROWS = 20_000
-BATCH_BYTES = 2**24
+BATCH_BYTES = 2**23
 # An object with more keys than this is a lookup table, not a set of columns.
 MOST_KEYS = 500
 

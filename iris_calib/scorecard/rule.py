@@ -25,7 +25,7 @@ Weight = Annotated[Number, Field(ge=0)]
 
 def at_least(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
     """The one comparison behind every verdict: a tie passes, also after rounding error."""
-    return values >= threshold - 1e-12 * abs(threshold)
+    return values >= threshold - 1e-12 * np.abs(threshold)
 
 
 def _inherited(setting: str) -> Callable[[dict[str, Any]], Any]:

@@ -42,7 +42,7 @@ class PlainRow(Batch):
         return column in self.parsed
 
     @cached_property
-    def frame(self) -> pd.DataFrame:  # type: ignore[override]
+    def frame(self) -> pd.DataFrame:
         return read_row(self.card, self.given).frame
 
     def blank(self, column: str) -> np.ndarray:

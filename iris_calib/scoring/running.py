@@ -24,7 +24,7 @@ from iris_calib.sessions.hierarchy import Hierarchy
 from iris_calib.sessions.steps import Steps
 
 # The words of a batch take about 20 times the memory of its texts.
-TEXT_BYTES = 2**22
+TEXT_BYTES = 2**21
 
 
 def run_rules(
@@ -40,10 +40,10 @@ def run_rules(
     if table.frame.index.empty:
         raise InputError(f"{table.source.name} has no rows to measure.")
     parts = _parts(table.frame)
-    batches = (
-        Batch(table.frame.iloc[part], table.source.name, judge=judge)
-        for part in progress(parts, desc="Measuring", disable=quiet or len(parts) == 1)
-    )
+    # Even a disabled bar takes a lock, which a stopped worker would leave behind.
+    if len(parts) > 1 and not quiet:
+        parts = progress(parts, desc="Measuring")
+    batches = (Batch(table.frame.iloc[part], table.source.name, judge=judge) for part in parts)
     return collect(table, card, [measure_batch(batch, rules) for batch in batches])
 
 

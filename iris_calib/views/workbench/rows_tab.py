@@ -90,6 +90,7 @@ class RowsTab:
             threshold=state.card.threshold,
             passed=scores.passed[row],
             undecided=scores.undecided[row],
+            lacking=[name for name, rows in scores.lacking.items() if rows[row]],
             label=state.label_values[row],
             votes=state.labels.votes(row),
             notes=state.labels.notes(row),

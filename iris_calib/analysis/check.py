@@ -27,7 +27,6 @@ from iris_calib.scoring.textless import measure_textless
 from iris_calib.stats.binomial import tail_of
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
-from iris_calib.tuning.profiling import profile_of
 
 TRY_OBSERVED = (
     "To judge by the observed drop, as a test suite would, add --observed "
@@ -134,7 +133,8 @@ def check(
         rate = _pass_rate(scores, comparison, confidence, exact)
         checks.append(by_value("pass rate", min_pass_rate, rate))
 
-    warnings = _departures(scores, comparison)
+    source = scores.runs.source.name
+    warnings = comparison.warnings if comparison else Departures.of(scores.runs).messages(source)
     for message in warnings:
         warn(message)
     gate = Gate(result, [*checks, *outages(scores, ran_before)], scores, comparison, warnings)
@@ -252,11 +252,3 @@ def _pass_rate(
     groups = scores.runs.groups.factorize()[0]
     groups = np.append(groups, groups.max() + 1 + np.arange(lost))
     return proportion(np.pad(scores.passed, (0, lost)), groups, confidence, exact=exact)
-
-
-def _departures(scores: Scores, comparison: RunComparison | None) -> list[str]:
-    runs = scores.runs
-    if comparison is None or runs.scorecard.data.profile:
-        return Departures.of(runs).messages(runs.source.name)
-    profile = profile_of(comparison.old.runs, runs.scorecard)
-    return Departures.of(runs, profile).messages(runs.source.name, "the old run")

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted
-from iris_calib._utils.errors import InputError
+from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.two_runs import RunComparison
@@ -63,7 +63,10 @@ def compare(
         cards = [card for card in (first, second, scorecard) if card is not None]
         if len(cards) > 1:
             raise InputError("Two runs are compared under one scorecard. Give only one.")
-        return RunComparison.of(data, against, cards[0] if cards else None, confidence, **options)
+        runs = RunComparison.of(data, against, cards[0] if cards else None, confidence, **options)
+        for message in runs.warnings:
+            warn(message)
+        return runs
     if scorecard is not None:
         raise InputError("scorecard= goes with against=. Give two scorecards as first and second.")
     if second is not None:

@@ -24,6 +24,8 @@ from iris_calib.tuning.profiling import histogram_of
 # Cohen's "small", in standard deviations.
 MIN_SHIFT = 0.2
 RULES_SHOWN = 20
+# The kinds of rule whose units aren't fixed by this package.
+OWN_SCALE = ("column", "judge", "python")
 # Below this many independent rows on either side, half a standard deviation often goes unseen.
 ENOUGH_ROWS = 100
 
@@ -66,6 +68,7 @@ class Drift(Shown):
             )
         test = DriftTest(profile, groups, 2 * tail_of(confidence) / len(names), min_shift)
         rules, weights, same = {}, np.ones(len(runs)), profile.is_of(runs.values)
+        lacking = _lacking(runs, profile)
         for name in names:
             then, values = profile.rules[name], runs.arrays[name]
             now = histogram_of(card.rules[name], values, groups, weights)
@@ -73,6 +76,10 @@ class Drift(Shown):
             # After the colon comes a Python rule's error message, which may quote the row.
             reason = str(reasons[0]).partition(": ")[0] if len(reasons) else None
             change = None if same else test.change(then, now, values)
+            if any(name in readers for readers in lacking.values()):
+                change = "missing"
+            elif change == "rescaled" and card.rules[name].kind not in OWN_SCALE:
+                change = "moved"
             rules[name] = RuleDrift(name, change, then, now, reason)
         drifted = {name: rule.then for name, rule in rules.items() if rule.change}
         for name, effect in pass_rate_effects(scores, drifted).items():
@@ -85,6 +92,11 @@ class Drift(Shown):
         """The rules that have drifted, with the greatest effect on the pass rate first."""
         names = [name for name, rule in self.rules.items() if rule.change]
         return sorted(names, key=lambda name: -abs(self.rules[name].pass_rate_effect or 0))
+
+    @property
+    def missing_columns(self) -> dict[str, list[str]]:
+        """The texts that calibration had and these rows lack, each with the rules that read it."""
+        return _lacking(self.scores.runs, self.profile)
 
     @property
     def redefined(self) -> list[str]:
@@ -117,7 +129,14 @@ class Drift(Shown):
         """The figures as plain values for JSON."""
         runs = self.scores.runs
         about = {"source": runs.source.name, "rows": len(runs), "rows_then": self.profile.rows}
-        names = ["confidence", "min_shift", "drifted", "redefined", "label_again"]
+        names = [
+            "confidence",
+            "min_shift",
+            "drifted",
+            "missing_columns",
+            "redefined",
+            "label_again",
+        ]
         names += ["pass_rate", "pass_rate_then", "pass_rate_change", "rules"]
         return about | plain({name: getattr(self, name) for name in names})
 
@@ -136,6 +155,17 @@ class Drift(Shown):
         if not self.drifted:
             return f"None {among} has drifted since calibration."
         return f"Drifted since calibration, {among}: {listed(self.drifted)}."
+
+    def _changes(self) -> list[str]:
+        """A missing column is one change, however many rules read it."""
+        lacking = self.missing_columns
+        said = [
+            f"The column {column!r} is missing, and is read by {listed(rules)}. If it has another "
+            "name now, say so with --column (in Python, columns=)."
+            for column, rules in lacking.items()
+        ]
+        others = [name for name in self.drifted if not any(name in r for r in lacking.values())]
+        return said + [str(self.rules[name]) for name in others[:RULES_SHOWN]]
 
     def _advice(self) -> str:
         changes, said = {rule.change for rule in self.rules.values()}, []
@@ -181,13 +211,25 @@ class Drift(Shown):
         return [
             f"{runs.source.name}: {runs.counted}, against {self.profile.rows:,} in calibration. "
             + self._finding(),
-            *(str(self.rules[name]) for name in drifted[:RULES_SHOWN]),
+            *self._changes(),
             f"{rate}.",
             *self._caveats(),
             self._advice(),
             *tabulated(rows),
             *([f"And {counted(more, 'more rule')}."] if more else []),
         ]
+
+
+def _lacking(runs: Measurements, profile: Profile) -> dict[str, list[str]]:
+    """By the names that the columns had in calibration."""
+    card, found = runs.scorecard, runs.source.columns or {}
+    ran = [name for name in deciding(card) if name in profile.rules and profile.rules[name].ran]
+    readers = {
+        called: [name for name in ran if column in card.rules[name].reads]
+        for column, called in card.data.columns.items()
+        if found.get(column) == ""
+    }
+    return {called: names for called, names in readers.items() if names}
 
 
 def _row(rule: RuleDrift) -> dict[str, str]:

@@ -23,8 +23,8 @@ class RuleDrift:
 
     Attributes:
         rule: Its name.
-        change: "missing" from every row, "skips" or "runs" on more rows, "rescaled", "moved", or
-            None where it hasn't drifted.
+        change: "missing" its values or a column that it reads, "skips" or "runs" on more rows,
+            "rescaled", "moved", or None where it hasn't drifted.
         then: Its measurements in calibration.
         now: Its measurements on the new rows.
         reason: Why it most often has no value now, if it ever has none.
@@ -77,6 +77,8 @@ class RuleDrift:
         match self.change:
             case None:
                 return f"{self.rule} hasn't drifted."
+            case "missing" if now.ran:
+                said = "lacks a column that it reads"
             case "missing":
                 said = f"has no value on any row{why}"
             case "skips":

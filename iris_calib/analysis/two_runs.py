@@ -12,6 +12,7 @@ from iris_calib.analysis.pairing import Pairs, pair_rows
 from iris_calib.data.identity import ids
 from iris_calib.scorecard.measurements import require_ramps
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.departures import Departures
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.scoring.textless import measure_both
 from iris_calib.stats.binomial import tail_of
@@ -19,6 +20,7 @@ from iris_calib.stats.clusters import totals
 from iris_calib.stats.estimate import Estimate, plain
 from iris_calib.stats.intervals import difference, mean, share_of
 from iris_calib.stats.tables import tabulated
+from iris_calib.tuning.profiling import profile_of
 
 ROWS_SHOWN = 20
 RULES_SHOWN = 30
@@ -119,6 +121,15 @@ class RunComparison(Shown):
         """The rows that didn't pass and now do."""
         return self._flipped(passes=True)
 
+    @cached_property
+    def warnings(self) -> list[str]:
+        """Where the new run is grossly unlike calibration or, without a profile, the old run."""
+        runs = self.new.runs
+        if runs.scorecard.data.profile:
+            return Departures.of(runs).messages(runs.source.name)
+        profile = profile_of(self.old.runs, runs.scorecard)
+        return Departures.of(runs, profile).messages(runs.source.name, "the old run")
+
     @property
     def missing(self) -> list[str]:
         """The ids of the old rows that the new run lacks."""
@@ -147,7 +158,11 @@ class RunComparison(Shown):
             name: rows.astype(object).where(rows.notna(), None).to_dict("records")
             for name, rows in (("broke", self.broke), ("fixed", self.fixed))
         }
-        about = {"confidence": self.confidence, "paired_by": self._pairs.by}
+        about = {
+            "confidence": self.confidence,
+            "paired_by": self._pairs.by,
+            "warnings": self.warnings,
+        }
         return (
             runs | about | plain(figures) | flips | {"missing": self.missing, "added": self.added}
         )

@@ -85,11 +85,23 @@ def test_a_missing_column_is_named_and_not_refused(card):
 
 def test_a_missing_text_names_its_rule(support):
     rules = {"context_overlap": {"kind": "context_overlap", "weight": 1}, "no_pii": {}}
-    tuned = calibrated(support.table, ic.Scorecard(rules=rules))
-    result = ic.drift(support.table.rename(columns={"context": "passages"}), tuned)
-    assert result.drifted == ["context_overlap"]
+    rules |= {"no_hallucination_markers": {}, "no_tool_loop": {}}
+    tuned = calibrated(support.table.drop(columns="tool_calls"), ic.Scorecard(rules=rules))
+    rows = support.table.drop(columns="tool_calls")
+    assert "no_tool_loop" not in ic.drift(rows.drop(columns="output"), tuned).drifted
+    result = ic.drift(rows.rename(columns={"context": "passages"}), tuned)
+    # One of the two still has values without the context.
+    assert sorted(result.drifted) == ["context_overlap", "no_hallucination_markers"]
+    assert "The column 'context' is missing" in str(result)
+    assert not result.label_again
     assert "(no context)" in str(result.rules["context_overlap"])
     assert not any(text in str(tuned.data) for text in support.table["input"].dropna() if text)
+
+
+def test_a_built_in_rule_moves_and_has_no_scale_to_change(support):
+    old, card = support.table[["output"]], ic.Scorecard(rules={"min_output_length": {}})
+    result = ic.drift(old.assign(output=old["output"] * 5), card, against=old)
+    assert result.rules["min_output_length"].change == "moved"
 
 
 def test_unchanged_data_has_not_drifted(card, tmp_path):
@@ -169,12 +181,13 @@ def test_an_edited_scorecard_has_no_earlier_pass_rate(card):
 def test_score_and_check_warn_of_a_gross_change(card, name, tmp_path, monkeypatch):
     monkeypatch.setattr("iris_calib.data.reading.BATCH_ROWS", 250)
     rule, change, _ = CHANGES[name]
-    new = traffic(1)
+    old, new = traffic(0), traffic(1)
     new[rule] = change(new[rule])
     for call in (
         lambda: ic.score(new, card),
         lambda: ic.score_file(new, tmp_path / "out.csv", card),
         lambda: ic.check(new, card, min_pass_rate=0),
+        lambda: ic.compare(new.assign(id=new.index), card, against=old.assign(id=old.index)),
     ):
         with pytest.warns(ic.CalibrationWarning) as caught:
             call()

@@ -51,10 +51,13 @@ class Standing:
         if runs.groups.nunique() > 1 and headline.has_several_rules(card, runs):
             one_rule = pd.Series(cross_validate(runs, plan, best_rule), passed.index, "boolean")
         attained = trial.attained(passed)
+        certified = tuned.max_false_pass if tuned.settings == card.fingerprint else None
+        # The simpler ways don't keep a guarantee's bound, so they are no rivals to it.
+        alone = attained.value is None or certified
         return cls(
             headline.goal_name(plan),
             attained,
             not runs.label_sample.design.plain,
-            tuned.max_false_pass if tuned.settings == card.fingerprint else None,
-            [] if attained.value is None else headline.simpler_ways(trial, one_rule),
+            certified,
+            [] if alone else headline.simpler_ways(trial, one_rule),
         )

@@ -12,6 +12,7 @@ from scipy.special import ndtr, xlogy
 
 from iris_calib.stats.binomial import z_of
 from iris_calib.stats.clusters import student_penalty
+from iris_calib.stats.confusion import FN, FP, TN, TP
 from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion, widened
@@ -71,8 +72,7 @@ class Cutoffs:
     @cached_property
     def mcc(self) -> np.ndarray:
         """Of each cut. One that fires always or never does as well as chance, which is 0."""
-        tp, fp, fn, tn = self.cells
-        return (tp * tn - fp * fn) / _spread(self.cells)
+        return _mcc(self.cells)
 
     @cached_property
     def grid(self) -> np.ndarray:
@@ -136,6 +136,7 @@ class Cutoffs:
         """Which cuts have a lower MCC than `best`, by z + `more` delta-method standard errors."""
         influence = self._influence(np.r_[best, cuts])
         errors = np.linalg.norm(influence[:, 1:] - influence[:, :1], axis=0)
+        errors = np.hypot(errors, self._unseen_row(cuts, best))
         sizes = np.bincount(self.groups)
         errors *= np.sqrt(student_penalty(sizes[sizes > 0], confidence))
         return self.mcc[best] - self.mcc[cuts] > (z_of(confidence) + more) * errors + 1e-9
@@ -161,6 +162,11 @@ class Cutoffs:
             if all(shares):
                 return int(cut)
         return None
+
+    def most_shown(self, name: str, among: np.ndarray, confidence: float) -> float:
+        """The highest floor on "precision" or "recall" that some cut shows."""
+        cuts = np.intersect1d(self.grid, among)
+        return max((self.share(name, cut, confidence).low or 0 for cut in cuts), default=0)
 
     def nearest(self, floors: Floors, among: np.ndarray) -> int:
         """The cut that comes nearest to the floors, with a row of doubt on either side."""
@@ -206,11 +212,25 @@ class Cutoffs:
             for side in (self.bad, ~self.bad)
         )
         own = bad[:, :-1], good[:, :-1], bad[:, -1:] - bad[:, :-1], good[:, -1:] - good[:, :-1]
-        tp, fp, fn, tn = cells = self.cells[:, order]
+        return np.einsum("ck,cgk->gk", self._derivatives(order), np.array(own))[:, back]
+
+    def _unseen_row(self, cuts: np.ndarray, best: int) -> np.ndarray:
+        """Under uneven weights: how far a heavy row that the sample missed would cut each lead."""
+        both, extra = np.r_[best, cuts], self.weights - self.weights.min()
+        bad, good = (extra[side].max(initial=0) for side in (self.bad, ~self.bad))
+        # An accepted row that `best` only just fires on, or a rejected one that it just misses.
+        rows = np.zeros((2, 4, len(both)))
+        rows[0, np.where(both >= best, FP, TN), range(len(both))] = good
+        rows[1, np.where(both > best, TP, FN), range(len(both))] = bad
+        changes = np.array([_mcc(self.cells[:, both] + row) - self.mcc[both] for row in rows])
+        return np.linalg.norm(changes[:, 1:] - changes[:, :1], axis=0)
+
+    def _derivatives(self, cuts: np.ndarray) -> np.ndarray:
+        """Of each cut's MCC, by its four cells."""
+        tp, fp, fn, tn = cells = self.cells[:, cuts]
         margins = np.array([[tp + fp, tp + fp, tn + fn, tn + fn], [tp + fn, fp + tn] * 2])
         derivatives = np.array([tn, -fn, -fp, tp]) / _spread(cells)
-        derivatives -= self.mcc[order] / 2 * (1 / np.maximum(margins, 1e-9)).sum(axis=0)
-        return np.einsum("ck,cgk->gk", derivatives, np.array(own))[:, back]
+        return derivatives - self.mcc[cuts] / 2 * (1 / np.maximum(margins, 1e-9)).sum(axis=0)
 
 
 def held_out_level(
@@ -227,6 +247,11 @@ def centred_ranks(values: np.ndarray) -> np.ndarray:
     _, level, counts = np.unique(values[known], return_inverse=True, return_counts=True)
     ranks[known] = (np.cumsum(counts) - (counts + len(level)) / 2)[level]
     return ranks
+
+
+def _mcc(cells: np.ndarray) -> np.ndarray:
+    tp, fp, fn, tn = cells
+    return (tp * tn - fp * fn) / _spread(cells)
 
 
 def _spread(cells: np.ndarray) -> np.ndarray:

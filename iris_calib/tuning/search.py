@@ -126,7 +126,8 @@ def _as_started(problem: Problem) -> Scorecard:
 
 
 def _majority_class(problem: Problem) -> Scorecard:
-    passes = problem.sample_weights @ problem.labels >= problem.sample_weights @ ~problem.labels
+    # A tie passes, as in the baseline. Under the balanced goal it is always one.
+    passes = problem.sample_weights @ np.where(problem.labels, 1, -1) >= -1e-9
     card = _as_started(problem).replace(threshold=problem.limits.threshold[0 if passes else 1])
     return _scoring_more_rows(problem, card) if passes else card
 

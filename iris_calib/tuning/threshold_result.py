@@ -103,7 +103,7 @@ class RuleThreshold:
         start, placed, rows = runs.scorecard.rules[name], cut.placed, cut.sides[0].cutoffs
         values, note = runs.judged(name)[cut.rows], held or _why_kept(cut)
         by_fold = fold_cuts.read(card, name)
-        if held:
+        if held or not (by_fold or fold_cuts.is_unmoved(card, name)):
             by_fold = [cut.without(fold == number) for number in range(fold.max() + 1)]
         own = fired = ~placed.passes(values)
         if by_fold:
@@ -214,7 +214,7 @@ class Thresholds(Shown):
             rule, start = self.rules[name], self.start.rules[name].condition
             cut = f"{_sign(rule.direction)} {rule.threshold}"
             if rule.threshold.value is None or rule.note == UNRELATED:
-                rows.append([name, "kept", start, *cells(rule.at_start)])
+                rows.append([name, "start, kept", start, *cells(rule.at_start)])
             elif rule.threshold.value == rule.start and not rule.moved:
                 rows.append([name, "kept", cut, *cells(rule.held_out)])
             else:
@@ -243,6 +243,11 @@ class Thresholds(Shown):
             "firing. A new cut's figures are held out: each row is judged by a cut chosen without "
             "its group."
         )
+        if self.floors.given:
+            said += (
+                " A floor is shown by the cut's own interval on these rows. The held-out one is "
+                "wider, since it allows for other folds' cuts, and may reach below the floor."
+            )
         return f"{said} Judged by their own labels: {listed(own, 12)}." if own else said
 
 
@@ -256,10 +261,21 @@ def _why_kept(cut: RuleCut) -> str | None:
         return "its bounds allow no cut among the labelled rows"
     wanted = " and ".join(f"a {name} of {f * 100:g}%" for name, f in cut.floors.given.items())
     if wanted and cut.best is None:
-        return f"no cut can show {wanted} on these labels"
+        return f"no cut can show {wanted} on these labels{_within_reach(cut)}"
     if not cut.related:
         return UNRELATED
     return f"no other cut does better with {wanted}" if wanted else "no other cut is clearly better"
+
+
+def _within_reach(cut: RuleCut) -> str:
+    said = ""
+    if cut.related and len(cut.floors.given) == 1:
+        (figure,) = cut.floors.given
+        most = cut.side.cutoffs.most_shown(figure, cut.side.allowed, cut.confidence)
+        said = f", and the most that one shows is {np.floor(most * 100):g}%"
+    if cut.side.sign != cut.rule.sign:
+        said += "; as it stands, the rule points the wrong way"
+    return said
 
 
 def _is_constant(rule: RuleThreshold) -> bool:

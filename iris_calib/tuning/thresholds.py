@@ -47,6 +47,8 @@ def calibrate(all_rows: Measurements, plan: Plan, floors: Floors) -> Thresholds:
     fold = rule_folds(runs, plan.seed)
     fields = cuts_by_fold(runs, card, plan, fold, floors)
     sole = _sole_rule(runs)
+    if sole and floors.given and not (cuts[sole].related and cuts[sole].best):
+        sole = None  # There is no cut to give the verdict.
     card = _remembering(runs, _cut_at(card, sole), sole, fold, fields | {"seed": plan.seed})
     card = remember_data(card, all_rows)
     rules = {
@@ -168,5 +170,5 @@ def _verdict_notes(runs: Measurements, card: Scorecard, sole: str | None) -> lis
     if runs.scorecard.tuned.max_false_pass and not card.tuned.max_false_pass:
         notes.append("The guarantee on false passes is void.")
     if before.optimistic.any():
-        notes.append("The start was tuned on some of these rows, so its figures are optimistic.")
+        notes.append("Figures marked “start” are optimistic: those cuts have seen these rows.")
     return notes

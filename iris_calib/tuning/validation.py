@@ -56,5 +56,6 @@ def single_rule(runs: Measurements, plan: Plan) -> tuple[str, int, float]:
         for name, rule in runs.scorecard.rules.items()
         for sign in ((1, -1) if rule.column else (rule.sign,))
     }
-    best = min(cuts, key=lambda key: cuts[key][1])
+    ran = runs.values.notna().any()
+    best = min(cuts, key=lambda key: (round(cuts[key][1], 9), not ran[key[0]]))
     return *best, cuts[best][0]

@@ -64,6 +64,12 @@ def test_the_headline_is_in_the_terms_of_the_goal(tmp_path):
     assert "Passing everything does as well" in ic.tune(frame, JUDGE).finding
 
 
+def test_a_balanced_tie_breaks_alike_in_every_fold():
+    fit = ic.tune(yes_or_no(0.3, 0.3).assign(judge=1.0), scores="judge", goal="balanced")
+    assert (fit.scorecard.threshold, fit.held_out.false_fails) == (0, 0)
+    assert "one rule (judge)" in str(fit)
+
+
 def test_it_says_when_one_rule_does_as_well(fit, world, columns):
     assert "One rule alone" not in fit.finding
     frame = world(200).assign(label=lambda f: f["good"] > 0.5)

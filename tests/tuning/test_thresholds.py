@@ -125,6 +125,14 @@ def test_a_rule_that_only_points_the_wrong_way_stays():
     assert "better than chance" in cut(frame, lock=["judge.direction"]).note
 
 
+def test_a_floor_out_of_reach_says_what_is_within_it():
+    frame = judged(100).assign(judge=lambda f: 1 - f["judge"])
+    result = ic.thresholds(frame, scores="judge", min_precision=0.99)
+    assert "the most that one shows is" in result.finding
+    assert "wrong way" in result.finding
+    assert result.scorecard.threshold == result.start.threshold
+
+
 def test_order_float_width_and_copies_change_nothing(found):
     frame = judged()
     assert cut(frame.sample(frac=1, random_state=0)) == found.rules["judge"]

@@ -52,7 +52,7 @@ def threshold(result: Thresholds, rule: str | None = None, *, ax: Axes | None = 
         key[f"start: {start.condition}"] = ax.axvline(
             place(start.threshold, start.direction), color=style.ink(), linewidth=1, dashes=(1, 2)
         )
-    style.legend(ax, key, columns=5)
+    style.legend(ax, key, columns=3)
     against = "" if found.against == "label" else f", by {style.plain(found.against)}"
     ax.set_xlabel(style.plain(rule) + against)
     return ax

@@ -56,7 +56,7 @@ def finding(found: Findings) -> list[str]:
         said = [_headline(found.standing, summary, rows)]
         if sample.only_optimistic:
             said.append("That is optimistic: it was tuned on them, and no held-out verdicts exist.")
-        said += [*found.standing.simpler, _mistakes(found), *_against_baselines(found)]
+        said += [_mistakes(found), *_against_baselines(found), *found.standing.simpler]
     if ratings := found.accuracy.ratings:
         said.insert(len(said) if sample.labelled.any() else 0, _ranking(ratings))
     if found.raters and found.raters.pairs:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, listed
-from iris_calib._utils.errors import InputError, nearest
+from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES
 from iris_calib.rules.batch import Batch
@@ -19,7 +19,8 @@ from iris_calib.scorecard.measurements import Measurements, require_ramps
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.scoring.one_row import SOURCE, plain_row, read_row
+from iris_calib.scoring.needed_columns import lacking_columns
+from iris_calib.scoring.one_row import SOURCE, PlainRow, plain_row, read_row
 from iris_calib.scoring.rule_selection import check_columns, require_readable
 from iris_calib.scoring.running import measure_batch
 
@@ -126,6 +127,7 @@ def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     measured = measure_batch(batch, urgent)
     scores = Scores(_measurements(card, measured))
     require_ramps(scores.runs)
+    _warn_of_departures(card, batch, measured)
 
     @cache
     def details() -> dict[str, Any]:
@@ -164,6 +166,22 @@ def _batch(card: Scorecard, row: dict[str, Any]) -> Batch:
     check_columns(card.rules, table.frame, SOURCE.name)
     require_readable(table, card, "Give the answer as output=.")
     return Batch(table.frame, SOURCE.name)
+
+
+def _warn_of_departures(card: Scorecard, batch: Batch, measured: dict[str, Measured]) -> None:
+    """One row may well lack a text that others have, so unlike a file it isn't refused."""
+    given = batch.parsed if isinstance(batch, PlainRow) else batch.frame
+    if left_out := lacking_columns(card, given, SOURCE):
+        warn(
+            f"The scorecard was calibrated with {', '.join(left_out)}, which the row leaves out. "
+            "Give each, as None where the row has none."
+        )
+    known = card.data.profile.rules if card.data.profile else {}
+    for name, each in measured.items():
+        if card.rules[name].column and card.rules[name].acts and name in known and known[name].ran:
+            low, high, value = known[name].points[0], known[name].points[-1], each.values[0]
+            if low < high and not 2 * low - high <= value <= 2 * high - low and not np.isnan(value):
+                warn(f"{name!r} is far outside the {low:.4g} to {high:.4g} of its calibration.")
 
 
 def _measurements(card: Scorecard, measured: dict[str, Measured]) -> Measurements:

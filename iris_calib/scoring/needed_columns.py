@@ -1,5 +1,6 @@
 """Refusing data that lacks a column which the scorecard was calibrated with."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -14,7 +15,7 @@ from iris_calib.scorecard.scorecard import Scorecard
 
 def require_columns(card: Scorecard, frame: pd.DataFrame, source: Source) -> None:
     """Without the column its rules would skip, and the rest would be another scorecard."""
-    if not (lacking := _lacking(card, frame, source)):
+    if not (lacking := lacking_columns(card, frame, source)):
         return
     faults = []
     for column, rules in lacking.items():
@@ -38,7 +39,7 @@ def require_columns(card: Scorecard, frame: pd.DataFrame, source: Source) -> Non
 def allow_missing(table: Table, card: Scorecard) -> Table:
     """The table, such that rules whose columns it lacks will skip, and it won't be refused."""
     frame, source = table.frame, table.source
-    unused = dict.fromkeys(_lacking(card, frame, source), "")
+    unused = dict.fromkeys(lacking_columns(card, frame, source), "")
     absent = [r.column for r in card.acting.values() if r.column and r.column not in frame]
     return replace(
         table,
@@ -47,7 +48,9 @@ def allow_missing(table: Table, card: Scorecard) -> Table:
     )
 
 
-def _lacking(card: Scorecard, frame: pd.DataFrame, source: Source) -> dict[str, list[str]]:
+def lacking_columns(
+    card: Scorecard, frame: Collection[str], source: Source
+) -> dict[str, list[str]]:
     """The rules that need each such column. One that the user left unused isn't lacking."""
 
     def lacks(column: str) -> bool:
@@ -56,9 +59,11 @@ def _lacking(card: Scorecard, frame: pd.DataFrame, source: Source) -> dict[str, 
         # Saved measurements keep a record of their roles, but not of other texts.
         return has_role(column) or not (source.texts_dropped or find(column, list(frame)))
 
+    if not (absent := list(filter(lacks, card.data.columns))):
+        return {}
     deciding = [name for name, rule in card.rules.items() if rule.critical] + card.counted
     found = {
         column: [name for name in dict.fromkeys(deciding) if column in card.rules[name].reads]
-        for column in filter(lacks, card.data.columns)
+        for column in absent
     }
     return {column: rules for column, rules in found.items() if rules}

@@ -19,6 +19,8 @@ def complete_rules(runs: Measurements, plan: Plan) -> frozenset[str]:
         name
         for name, rule in runs.scorecard.rules.items()
         if rule.required is None
+        # A blank in a critical column leaves the row undecided as it is.
+        and not (rule.critical and rule.column)
         and not all(f"{name}.{setting}" in locked for setting in OF_A_RULE)
         and lacks(runs, name).mean() <= MOST_MISSING
     )

@@ -1,6 +1,7 @@
 """One output gets what it would get as a row of a table."""
 
 import pickle
+import warnings
 from dataclasses import asdict
 
 import numpy as np
@@ -72,3 +73,15 @@ def test_long_texts_are_measured_in_smaller_batches_alike(monkeypatch):
     monkeypatch.setattr(running, "TEXT_BYTES", 3000)
     assert len(running._parts(whole.table)) > 3
     pd.testing.assert_frame_equal(ic.measure(rows).values, whole.values)
+
+
+def test_a_row_unlike_the_calibration_draws_a_warning():
+    rows = pd.DataFrame({"output": "It left.", "context": "It left.", "judge": [1, 5] * 10})
+    rules = {"judge": {"ramp": [1, 5]}, "grounded": {"kind": "context_overlap", "weight": 1}}
+    card = ic.Workbench(rows, ic.Scorecard(rules=rules)).scorecard
+    with pytest.warns(ic.CalibrationWarning, match="calibrated with context"):
+        card.evaluate("It left.", judge=5)
+    with pytest.warns(ic.CalibrationWarning, match="'judge' is far outside the 1 to 5"):
+        card.evaluate("It left.", context=None, judge=40)
+    with warnings.catch_warnings(action="error"):
+        card.evaluate("It left.", context=None, judge=None)

@@ -33,19 +33,21 @@ def copy_numbers(frame: pd.DataFrame, contents: pd.Series) -> pd.Series:
 
 def _equal_rows(frame: pd.DataFrame, contents: pd.Series) -> np.ndarray:
     numbers = frame[score_columns(frame)].astype("float32")
-    settings = frame.filter(["context", "agent", "time", "session", "trace", "span", "group"])
+    settings = frame.filter(["context", "agent", "time", "session", "trace", "span"])
     equal = number_rows(pd.concat([contents, numbers, settings], axis=1))
     if equal.max() + 1 == len(frame):
         return equal
     known = telling_texts(contents) | telling_numbers(numbers)
     links = []
+    if "id" not in frame or frame["id"].is_unique:
+        links.append(_pasted(equal, frame.filter(["label", RATING])))
+    if "group" in frame:
+        equal = number_rows(pd.DataFrame({"equal": equal, "group": frame["group"].array}))
     if "id" in frame:
         same_id = number_rows(pd.DataFrame({"equal": equal, "id": frame["id"].array}))
         links.append(np.where(frame["id"].notna(), same_id, -1))
         if "group" in frame:  # The user has said how these rows are related.
             known &= frame[["id", "group"]].isna().any(axis=1).to_numpy()
-    if "id" not in frame or frame["id"].is_unique:
-        links.append(_pasted(equal, frame.filter(["label", RATING])))
     return reduce(merge_linked, [*links, np.where(known, equal, -1)], np.arange(len(frame)))
 
 

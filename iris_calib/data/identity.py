@@ -61,12 +61,15 @@ def _content_keys(frame: pd.DataFrame) -> pd.Series:
     blank = pd.Series("", frame.index, "str")
     output, request = (frame.get(name, blank).fillna("") for name in ("output", "input"))
     request = request.mask(request == "", frame.get("context", blank).fillna(""))
-    worded = ((request != "") & ("output" in frame)) | (output.str.len() >= 20)
+    worded = ((request != "") & ("output" in frame)) | (output.str.strip().str.len() >= 20)
     rest = blank
     if not worded.all():
         rest = number_keys(frame.loc[~worded, score_columns(frame)]).reindex_like(blank).fillna("")
     parts = zip(worded.tolist(), request.tolist(), output.tolist(), rest.tolist(), strict=True)
-    keys = [("t" if text else "n") + digest("\x1f".join(cells)) for text, *cells in parts]
+    keys = [
+        ("t" if text else "n") + digest("\x1f".join(map(_single_spaced, cells)))
+        for text, *cells in parts
+    ]
     return pd.Series(keys, frame.index, "str")
 
 
@@ -111,3 +114,8 @@ def _single_precision(numbers: pd.DataFrame) -> np.ndarray:
     """So that 1, 1.0 and a float that went through a CSV file are alike."""
     cells = numbers.to_numpy(float, na_value=np.nan).clip(-1e38, 1e38) + 0.0
     return np.where(np.isnan(cells), np.nan, cells).astype("<f4")  # NaN has many spellings
+
+
+def _single_spaced(text: str) -> str:
+    """Exports trim cells and change line ends."""
+    return " ".join(text.split())

@@ -118,7 +118,8 @@ def test_copied_rows_raise_no_alarm():
     assert ic.rates(pd.concat([frame] * 25), CARD, by="week").declines == []
     copied = pd.concat([frame] * 25)
     assert ic.rates(copied.drop(columns="group"), CARD, by="week").declines == []
-    assert ic.rates(copied.assign(group=range(5000)), CARD, by="week").declines
+    distinct = copied.drop(columns="group").assign(extra=np.arange(5000))
+    assert ic.rates(distinct, CARD, by="week").declines
 
 
 def test_one_agent_cannot_hide_behind_another():

@@ -37,12 +37,14 @@ KNOWN = ["precise", "one precise", "rounded", "texts", "many yes/no"]
 
 
 @pytest.mark.parametrize("kind", [*KNOWN, "grades"])
-@pytest.mark.parametrize("ids", ["same", "new", "none"])
+@pytest.mark.parametrize("ids", ["same", "new", "none", "new, as groups"])
 def test_copies_count_once(kind, ids):
     frame = rows(kind)
     copied = pd.concat([frame] * 4, ignore_index=True)
     if ids == "new":
         copied["id"] = copied.index
+    if ids == "new, as groups":
+        copied["id"] = copied["group"] = copied.index
     if ids == "none":
         frame, copied = frame.drop(columns="id"), copied.drop(columns="id")
     once, often = (ic.accuracy(data, scores="s*") for data in (frame, copied))
@@ -103,6 +105,7 @@ CHANGES = {
     "group": lambda frame: frame.assign(group=np.arange(len(frame))),
     "session": lambda frame: frame.assign(session=np.arange(len(frame))),
     "agent": lambda frame: frame.assign(agent="bot", id=np.arange(len(frame))),
+    "spaces": lambda frame: frame.assign(**frame.filter(["input", "output"]) + " \r\n"),
     "a score": lambda frame: frame.assign(extra=0.5, id=np.arange(len(frame))),
 }
 

@@ -193,7 +193,7 @@ def _rows(lines: list[Filled], finder: RowFinder) -> dict[int, Filled]:
         if not rows:
             raise InputError(
                 f"{fault} Give the data that the sheet was drawn from, with the same options, "
-                "such as --sessions (in Python, ic.rollup)."
+                "such as --column or --sessions (in Python, columns= or ic.rollup)."
             )
         warn(f"{fault} They are left out.")
     return rows
@@ -211,13 +211,8 @@ def _answers(store: LabelStore, row: int, line: Filled, name: str, *, random: bo
     entries = []
     for column, action in actions.items():
         grade, tally = line.grade if column == RATING else None, store.tally(row, column)
-        before = [
-            (entry.action, entry.grade)
-            for entry in tally.entries
-            if entry.sheet
-            and (entry.rater, entry.column, entry.settles) == (store.rater, column, line.settles)
-        ]
-        if before[-1:] != [(action, grade)]:
+        before = store.from_sheets(row, column, store.rater, settles=line.settles)
+        if not before or (before[-1].action, before[-1].grade) != (action, grade):
             picked = "disputed" if line.settles else "random" if random else "by hand"
             how = {"picked": picked, "settles": line.settles, "sheet": name, "grade": grade}
             saw = tally.saw_verdict(store.rater)

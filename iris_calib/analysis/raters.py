@@ -130,12 +130,18 @@ class Raters(Shown):
     def disputed(self) -> pd.DataFrame:
         """The rows on which raters differ, with each vote, the label and the verdict."""
         runs = self.sample.runs
-        votes, split = self.votes, self.votes.any(axis=1) & ~self.votes.all(axis=1)
+        votes, split = self.votes, self._split
         if self.ratings and not self.shared.any():
             votes = runs.label_sample.grades.rename(columns=spoken) * runs.source.rating_sign
             split = votes.max(axis=1) > votes.min(axis=1)
         rows = pd.concat([ids(runs.table), votes, runs.labels], axis=1)
         return rows.assign(passed=self.sample.scores.passed)[split.to_numpy(bool)]
+
+    @property
+    def settled(self) -> int:
+        """How many of the `disputed` rows were ties that someone has settled."""
+        labels = self.sample.runs.label_sample
+        return int((labels.even & ~labels.unsettled).sum())
 
     def to_frame(self) -> pd.DataFrame:
         """The rows on which raters differ, as in `disputed`."""
@@ -147,7 +153,7 @@ class Raters(Shown):
         if self.ratings:
             figures["ratings"] = self.ratings.to_dict()
         more = {"optimistic": self.sample.only_optimistic, "disputed": list(self.disputed["id"])}
-        return self.sample.to_dict() | figures | more
+        return self.sample.to_dict() | figures | more | {"settled": self.settled}
 
     def rater_parts(self) -> list[Part]:
         on_grades = self.ratings._parts() if self.ratings else []
@@ -160,13 +166,30 @@ class Raters(Shown):
         ]
         return [
             f"Krippendorff's alpha is {self.alpha}, over {counted(self.alpha.n, 'row')} with two "
-            f"or more raters. They dispute {counted(len(self.disputed), 'row')}.",
+            f"or more raters. {self._disputes()}",
             *tabulated(rows),
             "A verdict that agrees with a rater as often as another rater does is as good as a "
             "second opinion. A rater who only broke ties saw only the hardest rows."
             + (" The verdict's figures are optimistic." if self.sample.only_optimistic else ""),
             *on_grades,
         ]
+
+    @property
+    def _split(self) -> pd.Series:
+        return self.votes.any(axis=1) & ~self.votes.all(axis=1)
+
+    def _disputes(self) -> str:
+        split = self._split.to_numpy(bool)
+        waiting = int((split & self.sample.runs.label_sample.unsettled).sum())
+        counts = {
+            "settled": self.settled,
+            "with a majority": split.sum() - self.settled - waiting,
+            "to settle (with sample --disputes, or in the Label tab)": waiting,
+        }
+        parts = ", ".join(f"{count:,} {state}" for state, count in counts.items() if count)
+        if not parts:
+            return "They differ on no row."
+        return f"They differ on {counted(int(split.sum()), 'row')}: {parts}."
 
     @property
     def _busiest(self) -> list[str]:

@@ -1,6 +1,7 @@
 """A label file's entries become a table's labels, with a record of how each row was picked."""
 
 import os
+import shlex
 from dataclasses import replace
 from pathlib import Path
 
@@ -34,10 +35,12 @@ def attach_labels(
         return Table(table.frame, source)
     ledger = Ledger(Rows(table.frame, runs), source)
     placed = ledger.add(entries)
+    labelled = len({row for _, row in ledger.tallies})
     if ledger.lost:
+        cause = _other_columns(ledger) if len(ledger.lost) > labelled else ""
         warn(
             f"{file} has labels for {counted(len(ledger.lost), 'row')} that {source.name} doesn't "
-            "hold, or whose text has changed since. They are left out."
+            f"hold, or whose text has changed since. They are left out.{cause}"
         )
     old = {row for row, e in placed if e.format == 1 and e.picked == "random" and e.rule is None}
     if stranded := int(ledger.targeted("label")[list(old)].sum()):
@@ -46,11 +49,23 @@ def attach_labels(
             f"rows there were to draw from, and new rows now lie among those in {source.name}. "
             "To have them count, put the new rows last and save one label."
         )
-    if labelled := len({row for _, row in ledger.tallies}):
+    if labelled:
         note = f"Labels for {counted(labelled, 'row')} read from {file.name}."
         source = replace(source, notes=(*source.notes, note))
     frame = ledger.table()
     return Table(frame, replace(source, rating_sign=ledger.sign) if RATING in frame else source)
+
+
+def _other_columns(ledger: Ledger) -> str:
+    """A row is known by its texts, so it is lost where their columns aren't named as before."""
+    cause = " A likely cause is reading the data with other columns than when it was labelled"
+    if not ledger.earlier_columns:
+        return f"{cause}. Give the same --column options (in Python, columns=)."
+    others = [columns for columns in ledger.earlier_columns if columns != ledger.columns]
+    if not others:
+        return ""
+    flags = " ".join(f"--column {shlex.quote('='.join(pair))}" for pair in others[0].items())
+    return f"{cause}, which was with {flags or 'no --column'} (in Python, columns={others[0]})."
 
 
 def own_label_file(source: Source) -> Path | None:

@@ -53,7 +53,7 @@ class Filled:
 def read_sheet(sheet: PathLike | pd.DataFrame, reading: Reading) -> list[Filled]:
     """Of `reading`, which is the data's, only the words for labels and the cut-off apply."""
     where = "The sheet" if isinstance(sheet, pd.DataFrame) else str(sheet)
-    frame = _frame(sheet).reset_index(drop=True)
+    frame = sheet_cells(sheet).reset_index(drop=True)
     headers = list(map(str, frame))
     found = {n: roles.find(n, headers) for n in ("id", KEY, "label", "grade", "note")}
     for one, other in (("label", "grade"), ("id", KEY)):
@@ -103,7 +103,7 @@ def _answers(
     return verdicts, grades
 
 
-def _frame(sheet: PathLike | pd.DataFrame) -> pd.DataFrame:
+def sheet_cells(sheet: PathLike | pd.DataFrame) -> pd.DataFrame:
     if isinstance(sheet, pd.DataFrame):
         return sheet
     if not (path := Path(sheet).expanduser()).exists():

@@ -68,6 +68,8 @@ class Entry(Strict):
     rater: str | None = None
     # The rows that there were to draw from, where the file didn't say so yet: a mark for each.
     batches: tuple[str, ...] = ()
+    # The columns that the user named for roles, where the file didn't say so yet.
+    columns: dict[str, str] | None = None
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import counted
-from iris_calib.data.table import DISPUTED, RATING
+from iris_calib.data.table import DISPUTED, ITEM, RATING
 from iris_calib.labels.columns import label_column, targeted_rows
-from iris_calib.labels.sampling import Sampling, design_of
+from iris_calib.labels.sampling import Sampling, design_of, traffic_rows
 from iris_calib.stats.design import Design
 
 WHY_LEFT_OUT = (
@@ -120,8 +120,9 @@ class LabelSample:
 
     @property
     def copies_left_out(self) -> int:
-        """How many labelled rows only repeat another."""
-        return int(self.given().count() - self.once(self.given()).count())
+        """How many labelled rows only repeat another. A further rater's row is no copy."""
+        outputs = traffic_rows(self.table.filter([ITEM])[self._labelled]).sum()
+        return int(outputs - self.once(self.given()).count())
 
     def _by_rater(self, prefix: str) -> pd.DataFrame:
         columns = self.table[[name for name in self.table if name.startswith(prefix)]]
@@ -154,10 +155,36 @@ class LabelSample:
     @property
     def ties(self) -> int:
         """How many rows have raters who are tied, and wait to be settled."""
-        if DISPUTED not in self.table:
-            return 0
-        disputed = self.table[DISPUTED].to_numpy(bool, na_value=False)
-        return int((disputed & self._labelled & ~self._corrected & ~self.targeted).sum())
+        return int(self._tied.sum())
+
+    @cached_property
+    def even(self) -> np.ndarray:
+        """The rows whose `votes` are half for and half against."""
+        return self.votes.astype(float).mean(axis=1).to_numpy() == 0.5
+
+    @cached_property
+    def unsettled(self) -> np.ndarray:
+        """The rows that wait for someone to settle them. Of copies, the one with the `votes`."""
+        if DISPUTED in self.table:
+            waits = self._any_copy(self.table[DISPUTED].to_numpy(bool, na_value=False))
+            waits[self._copies.index[self._copies.duplicated()].to_numpy(int)] = False
+            return waits
+        if self.from_label_file or self.votes.columns.empty:
+            return np.zeros(len(self.table), bool)
+        # Beside raters' columns a label is someone's decision. In long form it is only the first.
+        return self.even & (~self._any_copy(self._labelled) | (ITEM in self.table))
+
+    @cached_property
+    def _tied(self) -> np.ndarray:
+        if not self.unsettled.any():
+            return self.unsettled
+        return self.unsettled & ~self._any_copy(self._corrected | self.targeted)
+
+    def _any_copy(self, rows: np.ndarray) -> np.ndarray:
+        """These rows and their copies."""
+        rows, places = rows.copy(), self._copies.index.to_numpy(int)
+        rows[places] = self._copies.isin(self._copies[rows[places]])
+        return rows
 
     @property
     def notes(self) -> list[str]:
@@ -167,11 +194,15 @@ class LabelSample:
             said.append(
                 f"The figures leave out {counted(corrections, 'correction')}: {WHY_LEFT_OUT}"
             )
-        if ties := self.ties:
-            said.append(
-                f"Raters are tied on {counted(ties, 'row')}, where the first label stands until "
-                "someone settles it."
-            )
+        if not self.ties:
+            return said
+        labelled = self._any_copy(self._labelled)
+        for rows, outcome in (labelled, "the first label stands"), (~labelled, "there is no label"):
+            if ties := int((self._tied & rows).sum()):
+                said.append(
+                    f"Raters are tied on {counted(ties, 'row')}, where {outcome} until someone "
+                    "settles it."
+                )
         return said
 
     @property

@@ -36,6 +36,9 @@ class Ledger:
         self.cutoff = reading.get("label_cutoff")
         high_is_bad = self.cutoff is not None and reading.get("true_is_bad")
         self.sign = -1 if high_is_bad else source.rating_sign
+        # The columns that are named for roles now, and those that were when entries were saved.
+        self.columns: dict[str, str] = dict(reading.get("columns") or {})
+        self.earlier_columns: list[dict[str, str]] = []
         self.tallies: dict[tuple[str, int], Tally] = {}
         self.batches: list[Batch] = []
         # Entries that are no answers, such as notes, by action and row. A look's row may be -1.
@@ -53,6 +56,7 @@ class Ledger:
 
     def add(self, entries: list[Entry]) -> list[tuple[int, Entry]]:
         """Take in further entries, and give each that has a row with that row."""
+        self.earlier_columns += (e.columns for e in entries if e.columns is not None)
         marks = self._marks(entries)
         listed = [list(map(Mark.parse, rows.split())) for e in entries for rows in e.batches]
         self.rows.find([*marks, *(mark for batch in listed for mark in batch)])

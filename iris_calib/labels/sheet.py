@@ -10,6 +10,8 @@ from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike, replacing
 from iris_calib.data.io.writing import write_table
 
+# The output comes last, next to the label.
+TEXT_COLUMNS = ("transcript", "input", "context", "expected", "tool_calls", "output")
 # The column that finds a row again, whatever a spreadsheet has made of its id.
 KEY = "key"
 # It ends in this where the answer settles a dispute.

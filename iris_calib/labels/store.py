@@ -107,7 +107,16 @@ class LabelStore:
     def covers(self, rows: list[int]) -> bool:
         """Whether the file records what each of these rows was drawn from."""
         batches = [batch.rows for batch in self.ledger.batches if batch.recorded]
-        return bool(np.isin(rows, np.concatenate([[], *batches])).all())
+        # Under new ids, the record of a row may be matched to its copy.
+        items = self.rows.items
+        return bool(np.isin(items[rows], np.concatenate([[], *(items[b] for b in batches)])).all())
+
+    def from_sheets(
+        self, row: int, column: str, rater: str | None, *, settles: bool
+    ) -> list[Entry]:
+        """The answers that a rater's sheets gave to a question, oldest first."""
+        entries = (entry for entry in self.tally(row, column).entries if entry.sheet)
+        return [e for e in entries if (e.rater, e.column, e.settles) == (rater, column, settles)]
 
     def disputes(self, column: str) -> np.ndarray:
         """The ties, and the corrections that this rater can check, not having seen the verdict."""
@@ -195,7 +204,10 @@ class LabelStore:
             yield entries
             if entries:
                 entries += (self.entry(row, "draw", rater=None) for row in self.ledger.inferred)
-                entries[0] = entries[0].model_copy(update={"batches": self._new_batches(drawing)})
+                news: dict[str, Any] = {"batches": self._new_batches(drawing)}
+                if self.ledger.columns not in self.ledger.earlier_columns:
+                    news["columns"] = self.ledger.columns
+                entries[0] = entries[0].model_copy(update=news)
                 self._file.append(entries)
                 self.ledger.inferred = []
                 self.ledger.batches = [batch for batch in self.ledger.batches if batch.recorded]

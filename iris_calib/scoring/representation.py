@@ -162,4 +162,5 @@ class Representation:
         rows = counted(int(np.sum([part["rows"] for part in self.unrepresented])), "row")
         return (
             f"Figures from labels don't speak yet for {rows} with no random label: {listed(names)}."
+            " Label some of them at random, with sample or in the Label tab."
         )

@@ -11,20 +11,23 @@ from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.files import PathLike, protect
 from iris_calib._utils.signatures import spelled_out
-from iris_calib.data.options import Reading
 from iris_calib.data.table import RATING
 from iris_calib.labels.draws import SHARED
-from iris_calib.labels.filled_sheet import read_sheet
-from iris_calib.labels.rows import Mark
-from iris_calib.labels.sheet import KEY, SETTLES, Scale, check_suffix, scale_of, write_sheet
+from iris_calib.labels.old_sheet import check_replaceable
+from iris_calib.labels.sheet import (
+    KEY,
+    SETTLES,
+    TEXT_COLUMNS,
+    Scale,
+    check_suffix,
+    scale_of,
+    write_sheet,
+)
 from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.scoring.to_label import measure_to_label
 from iris_calib.views import evidence
-
-# The output comes last, next to the label.
-TEXT_COLUMNS = ("transcript", "input", "context", "expected", "tool_calls", "output")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -32,16 +35,18 @@ class Sheet(Shown):
     """What `sample` returns.
 
     Attributes:
-        rows: The sheet's cells.
+        rows: The sheet's cells. It has none where no dispute is left to settle.
         rater: Whom it is for.
         path: The file that it was written to, if any.
         label_file: The label file, which records that these rows are out.
+        replaced: How many filled rows were in the sheet that it replaced. All had been added.
     """
 
     rows: pd.DataFrame
     rater: str
     path: str | None
     label_file: str
+    replaced: int = 0
 
     def to_frame(self) -> pd.DataFrame:
         """A copy of the sheet to fill in."""
@@ -49,16 +54,24 @@ class Sheet(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
-        where = {"path": self.path, "label_file": self.label_file}
+        where = {"path": self.path, "label_file": self.label_file, "replaced": self.replaced}
         return {"rows": len(self.rows), "rater": self.rater, "ids": list(self.rows["id"])} | where
 
     def _parts(self) -> list[Part]:
+        if self.rows.empty:
+            return ["No dispute is left to settle, so no sheet is needed."]
         asked = "`grade`" if "grade" in self.rows else "`label` with pass or fail"
-        return [
+        said = (
             f"{self.path or 'The sheet'} has {counted(len(self.rows), 'row')} for {self.rater}. "
             f"Fill in {asked}, and take it back with add-labels (in Python, "
             "ic.add_labels)."
-        ]
+        )
+        if self.replaced:
+            said += (
+                f" It replaces a sheet with {counted(self.replaced, 'filled row')}, which the "
+                "label file already holds."
+            )
+        return [said]
 
 
 @spelled_out
@@ -84,7 +97,8 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
         data: A DataFrame, a file, "dataset:NAME" or measurements.
         n: How many rows.
         rater: Whom the sheet is for. Each person gets different rows, except for a shared part.
-        output: The .xlsx or .csv file to write.
+        output: The .xlsx or .csv file to write. It replaces only a sheet whose answers have all
+            been added.
         grades: The scale, such as "1-5", to ask for grades.
         shared: The share of the rows that everyone gets, to measure agreement.
         disputes: Give the rows that wait to be settled, for this person to settle.
@@ -105,10 +119,13 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
     if output is not None:
         check_suffix(output)
         protect(output, runs.source.path, store.path)
-        _keep_unsaved_work(output, store)
+    if disputes and not store.ledger.disputed(column).any():
+        empty = pd.DataFrame(columns=["id", "label", "note", KEY], dtype="str")
+        return Sheet(empty, store.rater, None, str(store.path))
+    replaced = 0 if output is None else check_replaceable(output, store)
     waiting = store.disputes(column) if disputes else _next_rows(store, column)
     if not (rows := waiting[:n].tolist()):
-        task = "settle" if disputes else "label"
+        task = "settle: the rest need a second person" if disputes else "label"
         raise InputError(f"{runs.source.name} has no row left for {store.rater} to {task}.")
     texts = pd.DataFrame([_texts(runs, row, show_personal_data) for row in rows])
     blanks = ["label", "grade", "note"] if scale else ["label", "note"]
@@ -127,7 +144,8 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
         warn(f"{runs.source.name} has only {counted(len(rows), 'row')} left for {store.rater}.")
     if texts.columns.empty:
         warn(f"{runs.source.name} holds no texts, so the sheet gives only each row's id.")
-    return Sheet(sheet, store.rater, None if output is None else str(output), str(store.path))
+    path = None if output is None else str(output)
+    return Sheet(sheet, store.rater, path, str(store.path), replaced)
 
 
 def _next_rows(store: LabelStore, column: str) -> np.ndarray:
@@ -143,28 +161,3 @@ def _texts(runs: Measurements, row: int, reveal: bool) -> dict[str, str]:
     if runs.steps is not None and texts:
         return {"transcript": "\n\n".join(f"{title}: {text}" for title, text in texts.items())}
     return {column: texts[title] for column, title in evidence.TITLES.items() if title in texts}
-
-
-def _keep_unsaved_work(path: PathLike, store: LabelStore) -> None:
-    """Refuse to replace a file, unless it is a sheet that has nothing more to add."""
-    if not Path(path).expanduser().exists():
-        return
-    try:
-        lines = [line for line in read_sheet(path, Reading()) if not line.is_blank or line.note]
-    except InputError as error:
-        raise InputError(f"{path} would be replaced. Write to another file. ({error})") from None
-    saved = {
-        (row, entry.value)
-        for (_, row), tally in store.ledger.tallies.items()
-        for entry in tally.entries
-        if entry.sheet
-    }
-    rows = store.rows.find(Mark.parse(line.key) for line in lines)
-    for row, line in zip(rows, lines, strict=True):
-        values = [value for value in line.answer if value is not None]
-        noted = not line.note or line.note in store.notes(row).values()
-        if not noted or any((row, value) not in saved for value in values):
-            raise InputError(
-                f"{line.where} is filled in, and would be lost. Add the sheet with add-labels (in "
-                "Python, ic.add_labels), or write to another file."
-            )

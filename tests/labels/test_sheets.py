@@ -15,6 +15,10 @@ def filled(n=10, **options):
     return sheet.assign(label=(["pass", "fail"] * n)[: len(sheet)])
 
 
+def said(result):
+    return " ".join(str(result).split())
+
+
 def verdicts(sheet):
     return dict(zip(sheet["output"], sheet["label"] == "pass", strict=True))
 
@@ -159,3 +163,103 @@ def test_a_scorecard_with_a_judge_needs_no_model_to_draw_a_sheet(team):
         rules={"polite": {"kind": "judge", "options": {"model": "m", "rubric": "Is it polite?"}}}
     )
     assert len(ic.sample("runs.csv", 3, rater="a", scorecard=card).rows) == 3
+
+
+def draw_again(path="b.csv", **options):
+    return ic.sample("runs.csv", 4, rater="b", output=path, shared=1, **options)
+
+
+def assert_kept(message, path="b.csv", **options):
+    before = Path(path).read_bytes(), LABELS.read_bytes()
+    with pytest.raises(ic.InputError, match=message):
+        draw_again(path, **options)
+    assert (Path(path).read_bytes(), LABELS.read_bytes()) == before
+
+
+def test_a_sheet_is_replaced_only_once_its_own_answers_are_added(team):
+    team.label("a", 4, "pass", shared=1)
+    sheet = draw_again().to_frame()
+    # These are the other rater's answers, then new ones, and then ones that were taken back.
+    for label in "pass", "fail", "pass":
+        sheet.assign(label=label).to_csv("b.csv", index=False)
+        assert_kept("would be lost")
+        ic.add_labels("runs.csv", "b.csv", rater="b")
+    again = draw_again()
+    assert again.replaced == 4 and "replaces a sheet with 4 filled rows" in said(again)
+
+
+def test_a_settlement_that_repeats_a_vote_is_not_taken_for_added(team):
+    team.label("a", 2, "pass", shared=1)
+    team.label("b", 2, "fail", shared=1)
+    draw_again(disputes=True).to_frame().assign(label="fail").to_csv("b.csv", index=False)
+    assert_kept("would be lost", disputes=True)
+
+
+def test_a_table_that_is_not_just_a_sheet_is_never_replaced(team):
+    sheet = draw_again("b.xlsx").to_frame()
+    for table in (
+        pd.DataFrame({"id": ["r1"], "label": [""], "price": [3]}),
+        pd.DataFrame({"key": ["k1"], "label": [""]}),
+        sheet.assign(why="My own remark"),
+    ):
+        table.to_csv("b.csv", index=False)
+        assert_kept("won't be replaced")
+    assert draw_again("b.xlsx").replaced == 0
+    book = openpyxl.load_workbook("b.xlsx")
+    book.create_sheet("Mine")["A1"] = "My own remark"
+    book.save("b.xlsx")
+    assert_kept("won't be replaced", "b.xlsx")
+
+
+def test_a_forgotten_column_is_named_as_the_cause_of_lost_labels(team):
+    team.write(team.rows(0, 30).rename(columns={"input": "They wrote", "output": "Bot said"}))
+    columns = {"input": "They wrote", "output": "Bot said"}
+    team.label("a", 5, columns=columns)
+    with pytest.warns(UserWarning, match="with --column 'input=They wrote' --column 'output=Bot"):
+        team.read(columns={"output": "Bot said"})
+    team.write(team.rows(30, 60).rename(columns={"input": "They wrote", "output": "Bot said"}))
+    with pytest.warns(UserWarning, match="are left out.$"):
+        team.read(columns=columns)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_sheet_of_renumbered_copies_is_on_record_and_random(team):
+    team.write(team.rows(0, 40), team.rows(0, 40))
+    first = team.label("a", 5)
+    rows = pd.read_csv("runs.csv").sample(frac=1, random_state=0)
+    team.write(rows.assign(id=range(80)))
+    assert set(first + team.label("a", 20)) == set(team.fair()) and len(team.fair()) == 25
+
+
+def test_settled_disputes_are_counted_and_none_left_is_no_error(team, cli):
+    team.label("a", 40, "pass", shared=1)
+    team.label("b", 40, ["fail"] * 3 + ["pass"] * 37, shared=1)
+    for n, words in (2, "3 rows: 2 settled, 1 to settle"), (1, "3 rows: 3 settled."):
+        sheet = ic.sample("runs.csv", n, rater="c", disputes=True).to_frame()
+        ic.add_labels("runs.csv", sheet.assign(label="fail"), rater="c")
+        assert words in said(ic.raters(team.read()))
+    assert ic.raters(team.read()).to_dict()["settled"] == 3
+    none = cli("sample", "runs.csv", "--rater", "c", "--disputes", "-o", "c.csv", "--json").json
+    assert none["rows"] == 0 and not Path("c.csv").exists()
+    assert "No dispute is left" in said(ic.sample("runs.csv", rater="c", disputes=True))
+
+
+def test_ties_in_the_data_are_said_and_further_raters_are_no_copies(team):
+    rows = team.rows(0, 60)
+    a = rows.index % 2 == 0
+    b = a ^ (rows.index < 3)
+    team.write(rows.assign(**{"rater.a": a, "rater.b": b}))
+    wide = ic.accuracy(team.read())
+    assert wide.to_dict()["ties"] == 3 and "tied on 3 rows, where there is no label" in said(wide)
+
+    team.write(rows.assign(rater="a", label=a), rows.assign(rater="b", label=b))
+    long = ic.accuracy(team.read())
+    assert long.to_dict()["copies"] == 0 and "copies" not in said(long)
+    assert "tied on 3 rows, where the first label stands" in said(long)
+
+
+def test_reading_labels_writes_nothing(team):
+    team.label("a", 5)
+    Path(f"{LABELS}.lock").unlink(missing_ok=True)
+    before = set(Path().iterdir())
+    assert len(team.fair()) == 5 and set(Path().iterdir()) == before

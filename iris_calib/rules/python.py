@@ -79,6 +79,7 @@ def rule(function: Any = None, /, *, name: str | None = None, **settings: Any) -
         direction: Which values are good: "higher" or "lower".
         ramp: The value that scores 0 and the value that scores 1, such as [1, 5].
         critical: Whether a row fails when the rule fires, whatever its score.
+        required: Whether a row without its value is undecided, where that value could decide.
         dimension: The group of rules that it counts in, such as "safety".
         level: In a session, what it measures: "session", "trace" or "span".
         aggregate: How its values in a session combine: "mean", "minimum" or "maximum".

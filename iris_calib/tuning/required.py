@@ -45,4 +45,14 @@ def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
             f"Required from the start, though rows here lack them: {listed(often)}. To let one "
             "skip, set `required = false` on it and tune again."
         )
+    undecided = (name for name in card.counted if card.rules[name].required is None)
+    heaviest = sorted(undecided, key=lambda name: -card.rules[name].weight)
+    shares = {name: lacks(runs, name).mean() for name in heaviest}
+    optional = [f"{n} ({share:.1%})" for n, share in shares.items() if MOST_MISSING < share < 1]
+    if optional:
+        notes.append(
+            f"Not required, since too many rows lack them: {listed(optional)}. "
+            "Such a row is judged by the other rules. To prevent that, set `required = true` on "
+            "the rule and tune again."
+        )
     return notes

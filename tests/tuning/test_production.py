@@ -29,6 +29,7 @@ def test_rules_that_ran_on_99_percent_of_the_rows_are_required(fit):
         "audit",
     ]
     assert any("Required" in note and "judge, audit" in note for note in fit.notes)
+    assert any("Not required" in note and "tone (1.5%)" in note for note in fit.notes)
 
 
 def test_no_row_passes_because_the_judge_is_down(fit, rows):

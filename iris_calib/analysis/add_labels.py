@@ -29,7 +29,8 @@ class Added(Shown):
         rater: Whose labels they are.
         added: The rows whose label or grade is new or changed.
         unchanged: Those that had been added before.
-        blank: Those that aren't filled in yet, or are skipped.
+        blank: Those that aren't filled in yet.
+        skipped: Those that say skip.
         targeted: Those of the added that no `sample` drew. They train, and give no estimates.
         notes: The notes that are new or changed.
         disputes: How many rows of the whole data now wait to be settled.
@@ -41,6 +42,7 @@ class Added(Shown):
     added: int
     unchanged: int
     blank: int
+    skipped: int
     targeted: int
     notes: int
     disputes: int
@@ -56,10 +58,11 @@ class Added(Shown):
         if self.unchanged:
             said.append(f"Already there: {self.unchanged:,}.")
         if self.blank:
-            said.append(
-                f"Left blank: {counted(self.blank, 'row')}. If those are the hard ones, the "
-                "figures will flatter."
-            )
+            said.append(f"Left blank: {counted(self.blank, 'row')}.")
+        if self.skipped:
+            said.append(f"Skipped: {counted(self.skipped, 'row')}.")
+        if self.blank or self.skipped:
+            said.append("If those are the hard ones, the figures will flatter.")
         if self.targeted:
             said.append(
                 f"Not drawn by sample, so they train but give no estimates: {self.targeted:,}."
@@ -136,7 +139,8 @@ def add_labels(  # type: ignore[misc]  # `label_file` is where it writes too
         rater=store.rater,
         added=len(answered & added),
         unchanged=len(answered - added),
-        blank=sum(line.answer == (None, None) for line in lines),
+        blank=sum(line.is_blank for line in lines),
+        skipped=sum(line.skipped and line.grade is None for line in lines),
         targeted=len(targeted & added),
         notes=notes,
         disputes=int(store.ledger.disputed("label").sum()),

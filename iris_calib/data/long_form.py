@@ -61,9 +61,11 @@ def pool_raters(table: Table, *, chosen: str | None = None) -> Table:
             else:
                 each = (each > 0.5).astype("boolean").mask(each.isna() | (each == 0.5))
             pooled |= dict(each.add_prefix(prefix).items())
+    outcomes = {"label": "Their majority decides.", RATING: "Their mean is the rating."}
+    outcome = " ".join(said for column, said in outcomes.items() if column in frame)
     note = (
         f"{counted(len(frame), 'row')} are {counted(items.nunique(), 'item')}, judged by "
-        f"{counted(raters.nunique(), 'rater')} in {chosen or name!r}. Their majority decides."
+        f"{counted(raters.nunique(), 'rater')} in {chosen or name!r}. {outcome}"
     )
     frame = pd.concat(
         [frame.drop(columns=list(pooled), errors="ignore"), pd.DataFrame(pooled)], axis=1

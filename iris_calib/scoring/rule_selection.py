@@ -115,7 +115,8 @@ def require_readable(table: Table, card: Scorecard, mend: str | None = None) -> 
     if not any(rule.definition.needs is None for rule in card.rules.values()):
         mend = mend or (
             "Name the answers with --column output=NAME, or a score with --score NAME "
-            "(in Python: columns= and scores=)."
+            "(in Python: columns= and scores=). Each command needs these again, unless its "
+            "scorecard remembers them."
         )
         among = listed(list(table.frame), 12)
         raise InputError(f"{table.source.name} has nothing to measure among {among}. {mend}")

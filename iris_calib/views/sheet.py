@@ -64,7 +64,7 @@ class Sheet(Shown):
         said = (
             f"{self.path or 'The sheet'} has {counted(len(self.rows), 'row')} for {self.rater}. "
             f"Fill in {asked}, and take it back with add-labels (in Python, "
-            "ic.add_labels)."
+            "ic.add_labels). Give it the same options for reading the data, such as --column."
         )
         if self.replaced:
             said += (

@@ -263,3 +263,17 @@ def test_reading_labels_writes_nothing(team):
     Path(f"{LABELS}.lock").unlink(missing_ok=True)
     before = set(Path().iterdir())
     assert len(team.fair()) == 5 and set(Path().iterdir()) == before
+
+
+def test_skipped_rows_are_not_called_blank(team):
+    sheet = filled(4).assign(label=["pass", "skip", "skip", ""])
+    added = ic.add_labels("runs.csv", sheet, rater="rater-a")
+    assert (added.added, added.blank, added.skipped) == (1, 1, 2)
+    assert "Left blank: 1 row. Skipped: 2 rows." in said(added)
+
+
+def test_the_raters_of_grades_alone_give_a_mean(team):
+    rows = team.rows(0, 20)
+    team.write(rows.assign(rater="a", stars=2), rows.assign(rater="b", stars=5))
+    notes = " ".join(team.read(columns={"rating": "stars"}).source.notes)
+    assert "Their mean is the rating." in notes and "majority" not in notes

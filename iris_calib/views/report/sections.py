@@ -65,7 +65,8 @@ def finding(found: Findings) -> list[str]:
             p.agreement.point for p in found.raters.verdict if p.second in (pair.first, pair.second)
         ]
         said.append(
-            f"Two raters agree with each other on {pair.agreement.point}, and with the verdict on "
+            f"Two raters agree with each other on {pair.agreement.point} of the "
+            f"{counted(pair.agreement.n, 'row')} that both judged, and with the verdict on "
             f"{' and '.join(each)}."
         )
     for noun, changes in ("decline", found.rates.declines), ("rise", found.rates.rises):

@@ -15,7 +15,7 @@ from iris_calib.analysis.gate import Gate
 from iris_calib.analysis.limits import Limit, by_bound, by_value, outages, unproven
 from iris_calib.analysis.rule_accuracy import RuleAccuracy
 from iris_calib.analysis.sample import Sample
-from iris_calib.analysis.saved_report import change_since, rules_that_ran
+from iris_calib.analysis.saved_report import change_since, describe_pairing, rules_that_ran
 from iris_calib.analysis.two_runs import RunComparison
 from iris_calib.data.table import column_for, holds_labels
 from iris_calib.scorecard.measurements import require_ramps
@@ -120,8 +120,8 @@ def check(
     if against is not None:
         comparison = RunComparison.of(data, against, scorecard, confidence, **options)
         scores = comparison.new
-        for name, ran in comparison.old.runs.values.notna().any().items():
-            ran_before[str(name)] = ran or ran_before.get(str(name), False)
+        for name, ran in comparison.old.runs.values.notna().mean().items():
+            ran_before[str(name)] = max(ran, ran_before.get(str(name), 0))
         if max_drop is not None:
             checks.append(by_value("change in pass rate", -max_drop, comparison.pass_rate.change))
     elif result and min_pass_rate is None:
@@ -137,7 +137,9 @@ def check(
     warnings = comparison.warnings if comparison else Departures.of(scores.runs).messages(source)
     for message in warnings:
         warn(message)
-    gate = Gate(result, [*checks, *outages(scores, ran_before)], scores, comparison, warnings)
+    checks += outages(scores, ran_before)
+    notes = describe_pairing(baseline, result.sample) if result and baseline is not None else []
+    gate = Gate(result, checks, scores, comparison, warnings, notes)
     if junit is not None:
         write_text(junit, gate.to_junit(), "XML")
     if markdown is not None:

@@ -28,6 +28,7 @@ class Gate(Shown):
         scores: The scores of the run that was checked.
         comparison: That run beside the old one, with `against`.
         warnings: Where the run is grossly unlike the calibration data or the old run.
+        notes: How its labelled rows differ from the baseline's, if they do.
     """
 
     accuracy: Accuracy | None
@@ -35,6 +36,7 @@ class Gate(Shown):
     scores: Scores
     comparison: RunComparison | None
     warnings: list[str]
+    notes: list[str]
 
     @property
     def passed(self) -> bool:
@@ -54,6 +56,7 @@ class Gate(Shown):
             "checks": plain(self.checks),
             "comparison": plain(self.comparison),
             "warnings": self.warnings,
+            "notes": self.notes,
         }
 
     def to_markdown(self) -> str:
@@ -96,7 +99,7 @@ class Gate(Shown):
             parts += filter(None, [sample.describe(), sample.describe_tuning()])
         elif not self.comparison:
             parts += self.scores._parts()
-        parts += tabulated(rows)[:1]
+        parts += [*tabulated(rows)[:1], *self.notes]
         parts += [check.message for check in self.checks if check.outcome != "passed"]
         if self.comparison:
             parts += self.comparison._parts()

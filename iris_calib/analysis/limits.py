@@ -13,6 +13,12 @@ from iris_calib.stats.intervals import proportion
 from iris_calib.stats.sample_size import labels_until
 
 Outcome = Literal["passed", "failed", "too few labels", "not held out"]
+# A rule that runs on less than this share of what it used to is as good as blank.
+REMNANT = 0.05
+USED_TO_RUN = (
+    "It used to run, and without it the verdict is another scorecard's. Restore it, or tune a "
+    "scorecard for such data with --without COLUMN (in Python, without=)."
+)
 
 
 @dataclass(frozen=True)
@@ -94,30 +100,38 @@ def unproven(check: Limit) -> Limit:
     )
 
 
-def outages(scores: Scores, ran_before: Mapping[str, bool]) -> list[Limit]:
+def outages(scores: Scores, ran_before: Mapping[str, float]) -> list[Limit]:
     """What fails every gate: no row decided, or a rule that used to run and is now blank.
 
-    `ran_before` says whether each rule ran in an earlier run, where that is known.
+    `ran_before` is the share of an earlier run's rows that each rule ran on, where that is known.
     """
-    runs, tallies = scores.runs, Departures.of(scores.runs).tallies
-    profile = runs.scorecard.data.profile
-    known, why = {*ran_before, *(profile.rules if profile else ())}, {}
+    runs, found = scores.runs, []
+    tallies, profile = Departures.of(runs).tallies, runs.scorecard.data.profile
+    known = {*ran_before, *(profile.rules if profile else ())}
+
+    def failed(figure: str, hits: np.ndarray, least: float, why: str) -> Limit:
+        least = max(least, 1 / len(runs))
+        return Limit(figure, "min", least, proportion(hits), "failed", why, False, observed=True)
+
     if scores.undecided.all():
-        why["rows decided"] = "Nothing was decided: no row has a verdict."
+        why = "Nothing was decided: no row has a verdict."
+        found.append(failed("rows decided", ~scores.undecided, 0, why))
     for name in deciding(runs.scorecard):
-        if not np.isnan(runs.arrays[name]).all():
-            continue
-        blank = f"The rule {name!r} is blank on every row ({runs.skips[name].iloc[0]})"
-        if ran_before.get(name) or (name in tallies and tallies[name].all_blank):
-            why[f"rows with {name}"] = f"{blank}, and it used to run."
+        ran, tally = ~np.isnan(runs.arrays[name]), tallies.get(name)
+        least = REMNANT * max(ran_before.get(name, 0), tally.then.ran if tally else 0)
+        if ran.any():
+            if ran.mean() >= least:
+                continue
+            why = f"has a value on only {ran.sum():,} of {len(runs):,} rows. {USED_TO_RUN}"
+        elif ran_before.get(name) or (tally and tally.all_blank):
+            why = f"is blank on every row ({runs.skips[name].iloc[0]}). {USED_TO_RUN}"
         elif name not in known and runs.failed[name].any():
             # With no past to go by, a rule that should have run and couldn't is an outage.
-            why[f"rows with {name}"] = f"{blank}. Mend it, or give it no weight."
-    none = proportion(np.zeros(len(runs), bool))
-    return [
-        Limit(figure, "min", 1 / len(runs), none, "failed", said, False, observed=True)
-        for figure, said in why.items()
-    ]
+            why = f"is blank on every row ({runs.skips[name].iloc[0]}). Mend it, or drop it."
+        else:
+            continue
+        found.append(failed(f"rows with {name}", ran, least, f"The rule {name!r} {why}"))
+    return found
 
 
 def _explained(check: Limit) -> Limit:

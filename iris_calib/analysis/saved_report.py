@@ -38,8 +38,27 @@ def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
     return unpaired_difference(proportion(right, groups, sample.level, weights=design), before)
 
 
-def rules_that_ran(path: PathLike) -> dict[str, bool]:
-    """Whether each of the report's rules ran on any labelled row."""
+def describe_pairing(path: PathLike, sample: Sample) -> list[str]:
+    """What to know where today's labelled rows aren't just those of the report."""
+    _, _, agreed, disagreed, _ = _load(path)
+    then, now = {*agreed, *disagreed}, set(_outcomes(sample, sample.labelled)[0])
+    said = []
+    if gone := len(then - now):
+        said.append(
+            f"Of the baseline's {len(then):,} labelled rows, {gone:,} are gone or have changed."
+        )
+    if others := len(now - then):
+        said.append(
+            f"The baseline lacks {others:,} of today's {len(now):,} labelled rows, so the drop "
+            "isn't paired: it compares two samples, and counts the rows of both."
+        )
+    elif gone:
+        said.append(f"The drop is of the other {len(now):,} alone.")
+    return [" ".join(said)] if said else []
+
+
+def rules_that_ran(path: PathLike) -> dict[str, float]:
+    """The share of the report's labelled rows that each of its rules ran on."""
     return _load(path)[-1]
 
 
@@ -47,7 +66,7 @@ def _outcomes(sample: Sample, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
     return pd.Index(hashes(sample.runs.keys[rows])), (sample.verdicts == sample.accepted)[rows]
 
 
-def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str], dict[str, bool]]:
+def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str], dict[str, float]]:
     mend = (
         "Write one with: iris-calib report DATA -o report.json "
         '(in Python: ic.report(data).save("report.json")).'
@@ -61,7 +80,8 @@ def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str], dict[s
         value, low, high = (float(saved[key]) for key in ("value", "low", "high"))
         before, level = Estimate(value, low, high, int(saved["n"])), float(report["confidence"])
         rules, counts = report["rules"], ("tp", "fp", "fn", "tn")
-        ran = {name: any(rules[name][count] for count in counts) for name in rules}
+        judged = {name: sum(rules[name][count] for count in counts) for name in rules}
+        ran = {name: n and n / (n + rules[name]["skipped"]) for name, n in judged.items()}
         return before, level, outcomes["agreed"].split(), outcomes["disagreed"].split(), ran
     except InputError:
         raise

@@ -52,16 +52,17 @@ class Tally:
     def departure(self) -> str | None:
         """What is grossly unlike calibration, as words that follow the rule's name."""
         then = self.then
-        if self.all_blank or then.ran - self.ran / self.rows >= self._beyond_chance(STRAYED):
+        if self.all_blank or then.ran - self.ran / self.rows >= self._beyond_chance(
+            STRAYED, self.rows
+        ):
             return (
-                f"has a value on {self.ran / self.rows:.0%} of the rows, and had one on "
-                f"{then.ran:.0%}"
+                f"has a value on {self.ran:,} of {self.rows:,} rows, and had one on {then.ran:.0%}"
             )
         if not self.ran:
             return None
         least, most = self.below / self.ran
         gap = max((least - then.below).max(), (then.below - most).max())
-        if self.out_of_range or gap >= self._beyond_chance(MOVED):
+        if self.out_of_range or gap >= self._beyond_chance(MOVED, self.ran):
             return (
                 f"has changed its scale or moved far: it runs from {self.low:.4g} to "
                 f"{self.high:.4g}, and ran from {then.span} "
@@ -69,9 +70,9 @@ class Tally:
             )
         return None
 
-    def _beyond_chance(self, share: float) -> float:
+    def _beyond_chance(self, share: float, rows: int) -> float:
         """A few rows differ from many by luck. The margin is three standard errors at worst."""
-        return max(share, 1.5 * np.sqrt(1 / (self.ran or self.rows) + 1 / max(self.then.n, 1)))
+        return max(share, 1.5 * np.sqrt(1 / rows + 1 / max(self.then.n, 1)))
 
 
 @dataclass

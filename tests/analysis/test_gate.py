@@ -48,6 +48,25 @@ def test_too_few_labels_names_the_observed_gate(baseline):
     assert "--observed" in drop.message
 
 
+def test_it_says_where_the_rows_are_not_the_baseline_s(baseline):
+    def said(rows):
+        gate = ic.check(rows, CARD, baseline=baseline, max_drop=0.02, observed=True)
+        return " ".join(str(gate).split())
+
+    assert "baseline" not in said(OLD)
+    assert "150 labelled rows, 110 are gone" in said(OLD.head(40))
+    assert "isn't paired" in said(OLD.assign(id=OLD["id"] + 1))
+
+
+def test_a_rule_that_is_all_but_blank_is_an_outage(baseline):
+    new = OLD.assign(judge=OLD["judge"].head(1))
+    with pytest.warns(ic.CalibrationWarning, match="'judge' has a value on 1 of 150 rows"):
+        gate = ic.check(new, CARD, against=OLD, max_drop=0)
+    assert [check.outcome for check in gate.checks] == ["passed", "failed"]
+    assert not ic.check(new, CARD, baseline=baseline, max_drop=1)
+    assert ic.check(new, CARD, against=new, max_drop=0)
+
+
 def test_limits_with_and_without_labels_go_together():
     new, old = broken(9).rename(columns={"label": "OK?"}), OLD.drop(columns="label")
     gate = ic.check(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import ndtr
+from scipy import special
 
 import iris_calib as ic
 
@@ -29,7 +29,7 @@ class World(NamedTuple):
         def normal():  # Rows of a group share half of their variance.
             return (rng.normal(size=self.rows)[group] + rng.normal(size=self.rows)) / np.sqrt(2)
 
-        label = ndtr(normal()) > self.rejected
+        label = special.ndtr(normal()) > self.rejected
         judge = normal() + self.apart * label
         judge = np.clip(np.round(judge + 2), 1, 5) if self.grades else judge
         return pd.DataFrame({"judge": judge, "label": label, "group": group})
@@ -37,7 +37,10 @@ class World(NamedTuple):
     def truth(self, cuts):
         """The figures in the whole population, of firing below each cut."""
         cuts = np.ceil(cuts) - 2.5 if self.grades else np.asarray(cuts)
-        tp, fp = self.rejected * ndtr(cuts), (1 - self.rejected) * ndtr(cuts - self.apart)
+        tp, fp = (
+            self.rejected * special.ndtr(cuts),
+            (1 - self.rejected) * special.ndtr(cuts - self.apart),
+        )
         fired, bad = tp + fp, self.rejected
         mcc = (tp - fired * bad) / np.sqrt(fired * (1 - fired) * bad * (1 - bad))
         return dict(zip(FIGURES, (tp / fired, tp / bad, 2 * tp / (fired + bad), mcc), strict=True))
@@ -73,7 +76,7 @@ def study(world, seed):
     estimates = {name: getattr(found.held_out, name) for name in FIGURES}
     covered = {n: e.low <= truth[n] <= e.high for n, e in estimates.items() if e.value is not None}
     covered["cut"] = found.threshold.low <= world.best <= found.threshold.high
-    if seed % 3:  # These are rare, and are judged only over all worlds.
+    if seed[1] % 3:  # These are rare, and are judged only over all worlds.
         return covered
     floor = judged(frame, world.best, min_precision=0.8).threshold.value
     shuffled = frame.assign(label=world.sample(rng)["label"])

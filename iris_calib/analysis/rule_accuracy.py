@@ -1,6 +1,7 @@
 """How well one rule's firing finds the rows that it should."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from iris_calib.analysis.sample import Sample
 from iris_calib.scorecard.fold_cuts import held_out_firing
 from iris_calib.stats.auc import auc
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion
-from iris_calib.stats.cutoffs import centred_ranks, held_out_level
+from iris_calib.stats.cutoffs import centred_ranks, held_out_level, spanning
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.prevalence import precision_at
 
@@ -79,7 +80,9 @@ def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) ->
     values = centred_ranks(runs.arrays[name]) * firing.sign * runs.scorecard.rules[name].sign
     labels, wider = labels.where(firing.held_out), replace(sample, confidence=level)
     held_out = _accuracy(wider, name, labels, firing.fired, values, prevalence)
-    return replace(held_out, in_sample=own)
+    shares = ("precision", "recall", "specificity") if own.judged == held_out.judged else ()
+    wide: dict[str, Any] = {n: spanning(vars(held_out)[n], vars(own)[n]) for n in shares}
+    return replace(held_out, in_sample=own, **wide)
 
 
 def _accuracy(

@@ -3,7 +3,7 @@
 A cut fires on the values below it. docs/thresholds.md gives the methods.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -239,6 +239,16 @@ def held_out_level(
     """`widened` for a rule's firings. Recall and precision rest on fewer rows, so move further."""
     parts = slice(None), bad, held_out | own
     return max(widened(confidence, bad[rows], held_out[rows], own[rows]) for rows in parts)
+
+
+def spanning(held_out: Estimate, own: Estimate) -> Estimate:
+    """A held-out share whose interval also spans the saved cut's own.
+
+    Cuts of nearly one MCC trade precision for recall, so the folds' may all lie to one side of it.
+    """
+    if held_out.low is None or held_out.high is None or own.low is None or own.high is None:
+        return held_out
+    return replace(held_out, low=min(held_out.low, own.low), high=max(held_out.high, own.high))
 
 
 def centred_ranks(values: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What calibrating the rules' thresholds hands back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from iris_calib.scorecard.rule import Rule, at_least
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.confusion import FN, FP, TP, Confusion
-from iris_calib.stats.cutoffs import Cutoffs, Floors, held_out_level
+from iris_calib.stats.cutoffs import Cutoffs, Floors, held_out_level, spanning
 from iris_calib.stats.estimate import Estimate, plain
 from iris_calib.stats.tables import flattened
 from iris_calib.tuning.rule_cuts import RuleCut
@@ -114,6 +114,9 @@ class RuleThreshold:
         if cut.best is not None and (cut.related or not cut.floors.given):
             best, ends = cut.side.threshold(cut.best), [*cut.interval(cut.best), placed.threshold]
             threshold = Estimate(placed.threshold, min(ends), max(ends), len(values), unit="value")
+        figures = CutFigures._of(rows, fired, held_out_level(cut.confidence, rows.bad, fired, own))
+        saved = CutFigures._of(rows, own, cut.confidence)
+        shares = {n: spanning(vars(figures)[n], vars(saved)[n]) for n in ("precision", "recall")}
         return cls(
             cut.against,
             start.threshold,
@@ -121,7 +124,7 @@ class RuleThreshold:
             placed.direction,
             best,
             _setting(card.rules[name]) != _setting(start),
-            CutFigures._of(rows, fired, held_out_level(cut.confidence, rows.bad, fired, own)),
+            replace(figures, **shares),
             CutFigures._of(rows, ~start.passes(values), cut.confidence),
             note,
         )

@@ -58,7 +58,8 @@ def finding(found: Findings) -> list[str]:
             said.append("That is optimistic: it was tuned on them, and no held-out verdicts exist.")
         said += [_mistakes(found), *_against_baselines(found), *found.standing.simpler]
     if ratings := found.accuracy.ratings:
-        said.insert(len(said) if sample.labelled.any() else 0, _ranking(ratings))
+        leads = sample.runs.scorecard.tuned.goal == "ranking" or not sample.labelled.any()
+        said.insert(0 if leads else len(said), _ranking(ratings))
     if found.raters and found.raters.pairs:
         pair = found.raters.pairs[0]
         each = [

@@ -41,7 +41,7 @@ def compare(
         if not inputs.sessions:
             say_notes(result.new.runs)
     elif len(inputs.scorecards) in (1, 2):
-        second, judge = ic.Scorecard.load(inputs.scorecards[-1]), inputs.extending.client
+        second, judge = ic.Scorecard.load(inputs.scorecards[-1]), inputs.permissions.client
         reading = inputs.reading | remembered_by(second)
         runs = replace(inputs, scorecards=inputs.scorecards[:-1], reading=reading).measure()
         result = ic.compare(

@@ -13,7 +13,7 @@ import iris_calib as ic
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike, protect
 from iris_calib.cli.app import app, say
-from iris_calib.cli.extending import Extending
+from iris_calib.cli.permissions import Permissions
 from iris_calib.cli.reading import reading_flags
 from iris_calib.data.options import Reading
 from iris_calib.labels.label_file import SUFFIX
@@ -28,16 +28,16 @@ class Inputs:
     sampled_by: str | None
     accepted_share: float | None
     reading: Reading
-    extending: Extending
+    permissions: Permissions
 
     @property
     def scorecard(self) -> "ic.Scorecard | Path | None":
         if len(self.scorecards) > 1:
             raise InputError("This command takes one --scorecard.")
-        return self.extending.scorecard(self.scorecards[0] if self.scorecards else None)
+        return self.permissions.scorecard(self.scorecards[0] if self.scorecards else None)
 
     def measure(self) -> "ic.Measurements":
-        measure, judge = ic.rollup if self.sessions else ic.measure, self.extending.client
+        measure, judge = ic.rollup if self.sessions else ic.measure, self.permissions.client
         runs = measure(
             self.data,
             self.scorecard,
@@ -51,22 +51,22 @@ class Inputs:
         return runs
 
     def unread(self, against: str | None = None) -> dict[str, Any]:
-        """The arguments for a call that reads the data, and an older run, a batch at a time."""
+        """The arguments for a call that reads the data itself, and perhaps an older run."""
         runs: dict[str, Any] = {"data": self.data} | (
             {"against": against} if against is not None else {}
         )
-        options = {"scorecard": self.scorecard, "judge": self.extending.client}
+        options = {"scorecard": self.scorecard, "judge": self.permissions.client}
         sampling = {"sampled_by": self.sampled_by, "accepted_share": self.accepted_share}
         if not self.sessions:
             return runs | options | sampling | {"scores": self.scores, **self.reading}
         rolled = {name: replace(self, data=path).measure() for name, path in runs.items()}
-        return rolled | {"judge": self.extending.client}
+        return rolled | {"judge": self.permissions.client}
 
     def protect(self, output: PathLike) -> None:
         """Refuse, before any work is done, an output that would overwrite an input."""
         labels: Any = [self.reading.get(name) for name in ("labels", "label_file")]
         protect(output, self.data, f"{self.data}{SUFFIX}", *labels)
-        protect(output, *self.scorecards, *(self.extending.rules or ()))
+        protect(output, *self.scorecards, *(self.permissions.rules or ()))
 
 
 def say_notes(runs: "ic.Measurements") -> None:
@@ -105,17 +105,17 @@ def _input_flags(
 def data_command(function: Callable[..., None]) -> Callable[..., None]:
     """Register a command whose first parameter is the `Inputs`, filled from the shared flags."""
     inputs, reading = (signature(flags).parameters for flags in (_input_flags, reading_flags))
-    extending = signature(Extending).parameters
+    permissions = signature(Permissions).parameters
     own = list(signature(function).parameters.values())[1:]
 
     @wraps(function)
     def command(**given: Any) -> None:
         first = _input_flags(**{name: given.pop(name) for name in inputs})
         options = reading_flags(**{name: given.pop(name) for name in reading})
-        allowed = Extending(**{name: given.pop(name) for name in extending})
+        allowed = Permissions(**{name: given.pop(name) for name in permissions})
         function(Inputs(*first, options, allowed), **given)
 
-    listed = (*inputs.values(), *own, *reading.values(), *extending.values())
+    listed = (*inputs.values(), *own, *reading.values(), *permissions.values())
     flags = [flag.replace(kind=flag.KEYWORD_ONLY) for flag in listed]
     command.__signature__ = signature(function).replace(parameters=flags)  # type: ignore[attr-defined]
     command.__annotations__ = {flag.name: flag.annotation for flag in flags}

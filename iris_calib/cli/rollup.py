@@ -35,9 +35,9 @@ def rollup(
     if output:
         inputs.protect(output)
     paths: list[Path | None] = [*inputs.scorecards] or [None]
-    cards = filter(None, map(inputs.extending.scorecard, paths))
+    cards = filter(None, map(inputs.permissions.scorecard, paths))
     result = ic.score_sessions(
-        inputs.data, *cards, scores=inputs.scores, judge=inputs.extending.client, **inputs.reading
+        inputs.data, *cards, scores=inputs.scores, judge=inputs.permissions.client, **inputs.reading
     )
     runs = {scores.scorecard.name: scores.runs for scores in result.scores}
     for note in result.scores[0].runs.source.notes:

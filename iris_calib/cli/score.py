@@ -36,7 +36,7 @@ def score(
             output,
             inputs.scorecard,
             scores=inputs.scores,
-            judge=inputs.extending.client,
+            judge=inputs.permissions.client,
             workers=workers,
             cluster=cluster,
             **inputs.reading,

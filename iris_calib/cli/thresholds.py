@@ -7,7 +7,7 @@ from typer import Option
 import iris_calib as ic
 from iris_calib.cli.app import say, show
 from iris_calib.cli.flags import Confidence, Json, Seed
-from iris_calib.cli.inputs import Inputs, data_command
+from iris_calib.cli.inputs import Inputs, data_command, say_notes
 from iris_calib.cli.tune import Bound, Lock, Output, ranges
 from iris_calib.scorecard.scorecard_file import check_destination
 
@@ -42,7 +42,7 @@ def thresholds(
         check_destination(output)
     bounds = ranges(bound)
     found = ic.thresholds(
-        inputs.measure(),
+        **inputs.unread(),
         min_precision=min_precision,
         min_recall=min_recall,
         lock=lock or (),
@@ -51,6 +51,7 @@ def thresholds(
         confidence=confidence,
         seed=seed,
     )
+    say_notes(found._runs)
     if output:
         found.scorecard.save(output)
     show(found, as_json)

@@ -10,6 +10,7 @@ import pandas as pd
 from iris_calib._utils.display import listed
 from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib._utils.files import PathLike
+from iris_calib.data.identity import score_columns
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing.column_types import is_spoilt
 from iris_calib.data.remembered import NOTHING
@@ -18,6 +19,12 @@ from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.needed_columns import require_columns
 from iris_calib.sessions.hierarchy import Hierarchy
+
+
+class NothingToMeasure(InputError):
+    """No rule can read the table. `scores` are the columns that could be made rules."""
+
+    scores: Sequence[str] = ()
 
 
 def as_scorecard(given: Scorecard | PathLike) -> Scorecard:
@@ -119,7 +126,11 @@ def require_readable(table: Table, card: Scorecard, mend: str | None = None) -> 
             "scorecard remembers them."
         )
         among = listed(list(table.frame), 12)
-        raise InputError(f"{table.source.name} has nothing to measure among {among}. {mend}")
+        error = NothingToMeasure(
+            f"{table.source.name} has nothing to measure among {among}. {mend}"
+        )
+        error.scores = score_columns(table.frame)
+        raise error
     # A table of scores alone is usual. One with a request has probably lost its answer.
     unchecked = [n for n, r in card.rules.items() if r.critical and r.definition.needs is not None]
     if unchecked and "input" in table.frame:

@@ -16,7 +16,7 @@ from iris_calib.data.table import Table
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.batches import map_batches
-from iris_calib.scoring.cluster import on_cluster
+from iris_calib.scoring.dask_cluster import on_cluster
 from iris_calib.scoring.measure import Data
 from iris_calib.scoring.rule_selection import as_scorecard, as_written
 from iris_calib.scoring.scored import ScoredFile, scored

@@ -7,6 +7,7 @@ from iris_calib._utils.display import as_html
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.measurements import with_ranges
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.rule_selection import NothingToMeasure
 from iris_calib.stats.cutoffs import Floors
 from iris_calib.tuning.limits import Plan, Range
 from iris_calib.tuning.threshold_result import Thresholds
@@ -51,7 +52,8 @@ def thresholds(
     cross-validation that keeps groups whole. They need labels on a random sample of rows.
 
     Args:
-        data: Measurements, or anything that `measure` takes.
+        data: Measurements, or anything that `measure` takes. Data with only scores and labels
+            needs no `scores`.
         scorecard: Where to start. By default, the one that the data was measured with.
         min_precision: Take the cut with the most recall whose precision is shown to reach this,
             by its whole confidence interval.
@@ -71,5 +73,11 @@ def thresholds(
         (0.3 [0.1, 0.4], 1.0)
     """
     plan = Plan(lock, bounds or {}, seed=seed, unlock=unlock, confidence=confidence)
-    runs = with_ranges(measure(data, scorecard, **options))
+    try:
+        runs = measure(data, scorecard, **options)
+    except NothingToMeasure as error:
+        if not error.scores:
+            raise
+        runs = measure(data, scorecard, **options | {"scores": error.scores})
+    runs = with_ranges(runs)
     return PlottedThresholds(**vars(calibrate(runs, plan, Floors(min_precision, min_recall))))

@@ -212,3 +212,11 @@ def test_the_command(cli, found, tmp_path):
 def test_bad_input_says_the_mend(labels, options, message):
     with pytest.raises(ic.InputError, match=message):
         cut(judged(30).assign(**labels), **options)
+
+
+def test_a_file_of_only_a_score_and_a_label_needs_no_flags(found, cli, tmp_path):
+    judged().to_csv(tmp_path / "judge.csv", index=False)
+    rule = cli("thresholds", "judge.csv", "--json").json["rules"]["judge"]
+    assert rule["threshold"]["value"] == found.rules["judge"].threshold.value
+    with pytest.raises(ic.InputError, match="nothing to measure"):
+        ic.thresholds(judged().drop(columns="judge"))

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Extending:
+class Permissions:
     """Its fields are the flags."""
 
     rules: Annotated[

@@ -8,6 +8,7 @@ The long run writes about 1 GB to the temporary folder.
 import resource
 import sys
 import time
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -41,6 +42,7 @@ def write(path, count, seed, sentences):
 
 def run(command, folder):
     """Seconds, and this process's peak gigabytes. Start-up isn't timed, as it would flatter."""
+    warnings.simplefilter("ignore", ic.CalibrationWarning)  # Longer numbers make longer outputs.
     call, card = getattr(ic, command), ic.Scorecard.load(folder / "card.toml")
     against = {"against": folder / "old.jsonl"} if command == "compare" else {}
     start = time.perf_counter()

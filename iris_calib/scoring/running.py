@@ -25,6 +25,8 @@ from iris_calib.sessions.steps import Steps
 
 # The words of a batch take about 20 times the memory of its texts.
 TEXT_BYTES = 2**21
+# So much of each row doesn't count: short rows are quicker in full batches, and take little room.
+FREE_BYTES = 400
 
 
 def run_rules(
@@ -54,7 +56,7 @@ def _parts(frame: pd.DataFrame) -> list[slice]:
         cells = pa.array(frame[name])
         cells = pc.binary_join(cells, "") if name == "expected" else cells
         sizes += np.asarray(pc.binary_length(cells).fill_null(0))
-    ends, parts, start = sizes.cumsum(), [], 0
+    ends, parts, start = (sizes - FREE_BYTES).clip(0).cumsum(), [], 0
     while start < len(frame):
         fitting = int(ends.searchsorted(ends[start] + TEXT_BYTES, "right"))
         parts.append(slice(start, start := min(fitting, start + BATCH_ROWS)))

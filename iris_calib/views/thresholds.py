@@ -17,7 +17,7 @@ MOST_PLOTS = 3
 
 
 class PlottedThresholds(Thresholds):
-    """`Thresholds` that a notebook shows with plots of the most telling rules."""
+    """`Thresholds` that a notebook shows with plots: of the rules that moved, then the most telling."""
 
     def _repr_html_(self) -> str:
         from iris_calib.views import style
@@ -27,7 +27,8 @@ class PlottedThresholds(Thresholds):
             return style.svg(lambda ax: threshold(self, name, ax=ax), 7.5, 2.6, f"{name} by label")
 
         finding, *rest = self._parts()
-        plots = "".join(f"<div>{plot(name)}</div>" for name in self.ranked[:MOST_PLOTS])
+        names = sorted(self.ranked, key=lambda name: not self.rules[name].moved)
+        plots = "".join(f"<div>{plot(name)}</div>" for name in names[:MOST_PLOTS])
         return as_html([finding]) + plots + as_html(rest)
 
 

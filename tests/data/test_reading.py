@@ -239,6 +239,6 @@ def test_batches_are_read_as_the_whole_is(suffix, tmp_path):
 def test_long_texts_make_small_batches_and_rows_keep_their_numbers(saved):
     rows = [{"output": "a" * 2**20, "label": "pass"}] * 20 + [{"label": "maybe"}]
     batches = read_batches(saved("long.jsonl", rows))
-    assert len(next(batches).frame) == 16
+    assert len(next(batches).frame) == 8
     with pytest.raises(ic.InputError, match="data row 21"):
         next(batches)

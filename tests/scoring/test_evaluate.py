@@ -71,6 +71,7 @@ def test_long_texts_are_measured_in_smaller_batches_alike(monkeypatch):
     rows = ic.datasets.load("support")[:30]
     whole = ic.measure(rows)
     monkeypatch.setattr(running, "TEXT_BYTES", 3000)
+    monkeypatch.setattr(running, "FREE_BYTES", 0)
     assert len(running._parts(whole.table)) > 3
     pd.testing.assert_frame_equal(ic.measure(rows).values, whole.values)
 

@@ -17,7 +17,7 @@ MOST_PLOTS = 3
 
 
 class PlottedThresholds(Thresholds):
-    """`Thresholds` that a notebook shows with plots: of the rules that moved, then the most telling."""
+    """`Thresholds` that a notebook shows with plots, first of the rules that moved."""
 
     def _repr_html_(self) -> str:
         from iris_calib.views import style

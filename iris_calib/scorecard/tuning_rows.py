@@ -117,6 +117,8 @@ def _marks(runs: Measurements, known_by: tuple[str, ...]) -> pd.DataFrame:
 
 def _lookalike_marks(runs: Measurements, marks: pd.DataFrame, rated: bool) -> pd.Series:
     """For the rows of these marks: all that they say, and how many before them say the same."""
+    if marks.empty:  # pandas 3.0 can't add to an empty column of text.
+        return marks["text"]
     labels = _judgements(runs, rated).iloc[marks.index].fillna("").to_numpy()
     said = pd.Series(
         hashes((marks["text"] + marks["numbers"] + labels).tolist()), marks.index, "str"

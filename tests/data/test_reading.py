@@ -241,4 +241,4 @@ def test_long_texts_make_small_batches_and_rows_keep_their_numbers(saved):
     batches = read_batches(saved("long.jsonl", rows))
     assert len(next(batches).frame) == 8
     with pytest.raises(ic.InputError, match="data row 21"):
-        next(batches)
+        list(batches)

@@ -21,6 +21,13 @@ with open("{rater}.log", "w", buffering=1) as log:
 """
 
 
+def finish(client):
+    # A slow start leaves spare replies to the client's "are you ready?" ahead of this one.
+    while (reply := client.get_shell_msg(timeout=300))["msg_type"] != "execute_reply":
+        pass
+    assert reply["content"]["status"] == "ok"
+
+
 @pytest.mark.filterwarnings("ignore:.*cut off")
 def test_two_people_label_at_once_and_one_kernel_is_killed(team):
     team.write(team.rows(0, 2000))
@@ -29,7 +36,7 @@ def test_two_people_label_at_once_and_one_kernel_is_killed(team):
         for rater, (_, client) in kernels.items():
             client.execute(OPEN.format(rater=rater))
         for _, client in kernels.values():
-            assert client.get_shell_msg(timeout=300)["content"]["status"] == "ok"
+            finish(client)
         kernels["a"][1].execute(LABEL.format(rater="a", labels=60, action="pass"))
         kernels["b"][1].execute(LABEL.format(rater="b", labels=2000, action="fail"))
         deadline = time.monotonic() + 300
@@ -37,7 +44,7 @@ def test_two_people_label_at_once_and_one_kernel_is_killed(team):
             assert time.monotonic() < deadline
             time.sleep(0.01)
         os.kill(kernels["b"][0].provisioner.pid, signal.SIGKILL)
-        assert kernels["a"][1].get_shell_msg(timeout=300)["content"]["status"] == "ok"
+        finish(kernels["a"][1])
     finally:
         for manager, client in kernels.values():
             client.stop_channels()

@@ -17,6 +17,7 @@ from iris_calib.cli.permissions import Permissions
 from iris_calib.cli.reading import reading_flags
 from iris_calib.data.options import Reading
 from iris_calib.labels.label_file import SUFFIX
+from iris_calib.scorecard.scorecard_file import check_destination
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,12 @@ class Inputs:
         labels: Any = [self.reading.get(name) for name in ("labels", "label_file")]
         protect(output, self.data, f"{self.data}{SUFFIX}", *labels)
         protect(output, *self.scorecards, *(self.permissions.rules or ()))
+
+    def protect_scorecard(self, output: PathLike | None) -> None:
+        """The same for a scorecard, if one is to be saved. It replaces no other kind of file."""
+        if output:
+            self.protect(output)
+            check_destination(output)
 
 
 def say_notes(runs: "ic.Measurements") -> None:

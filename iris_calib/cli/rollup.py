@@ -11,7 +11,6 @@ from iris_calib.cli.app import say, show
 from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command
 from iris_calib.data.io.writing import write_table
-from iris_calib.scorecard.scorecard_file import check_destination
 
 
 @data_command
@@ -68,9 +67,7 @@ def bands(
     as_json: Json = False,
 ) -> None:
     """Place the red, orange and green bands by the labels."""
-    if output:
-        inputs.protect(output)
-        check_destination(output)
+    inputs.protect_scorecard(output)
     fit = ic.tune_bands(inputs.measure(), green=green, red=red, confidence=confidence, seed=seed)
     if output:
         fit.scorecard.save(output)

@@ -9,7 +9,6 @@ from iris_calib.cli.app import say, show
 from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command, say_notes
 from iris_calib.cli.tune import Bound, Lock, Output, ranges
-from iris_calib.scorecard.scorecard_file import check_destination
 
 
 @data_command
@@ -37,9 +36,7 @@ def thresholds(
     as_json: Json = False,
 ) -> None:
     """Find where to cut each rule or judge. The figures are from unseen rows."""
-    if output:
-        inputs.protect(output)
-        check_destination(output)
+    inputs.protect_scorecard(output)
     bounds = ranges(bound)
     found = ic.thresholds(
         **inputs.unread(),

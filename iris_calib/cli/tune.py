@@ -11,7 +11,6 @@ from iris_calib.cli.app import say, show
 from iris_calib.cli.flags import Confidence, Json, Seed
 from iris_calib.cli.inputs import Inputs, data_command
 from iris_calib.cli.reading import pairs
-from iris_calib.scorecard.scorecard_file import check_destination
 
 Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the scorecard.")
@@ -66,9 +65,7 @@ def tune(
     as_json: Json = False,
 ) -> None:
     """Fit weights and thresholds to the labels. The figures are from unseen rows."""
-    if output:
-        inputs.protect(output)
-        check_destination(output)
+    inputs.protect_scorecard(output)
     bounds = ranges(bound)
     try:
         fit = ic.tune(

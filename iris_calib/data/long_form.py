@@ -32,12 +32,13 @@ def pool_raters(table: Table, *, chosen: str | None = None) -> Table:
     frame, where = table.frame, table.source.name
     name = rater_column(frame)
     wide = frame.columns.str.startswith(("rater.", f"{RATING}.")).any()
-    if chosen and (wide or ("label" not in frame and RATING not in frame)):
+    poolable = not wide and ("label" in frame or RATING in frame)
+    if chosen and not poolable:
         raise InputError(
             f"{where} has a rater in {chosen!r}, so it needs one column of labels or ratings. "
             "Name it with --column label=NAME (in Python, columns=)."
         )
-    if name is None or chosen == "" or wide or ("label" not in frame and RATING not in frame):
+    if name is None or chosen == "" or not poolable:
         return table
     raters = texts.names(frame[name], where)
     frame = frame.assign(**{name: raters})

@@ -15,6 +15,9 @@ USUAL = {
     "expected": "reference references expected_output expected_text expected_answer "
     "reference_answer ground_truth ground_truths gold_answer gold_answers",
     "tool_calls": "tools_called",
+    "expected_tool_calls": "expected_tools reference_tool_calls expected_tool_use "
+    "expected_trajectory reference_trajectory",
+    "tool_schemas": "tools tool_definitions available_tools",
     "cost_usd": "cost token_cost",
     "prompt_tokens": "input_tokens token_usage.prompt_tokens usage.prompt_tokens "
     "usage.input_tokens",

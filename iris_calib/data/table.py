@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-TEXTS = ("output", "input", "context", "expected", "tool_calls")
+# What an agent should do with its tools, and which it was offered.
+ABOUT_TOOLS = ("expected_tool_calls", "tool_schemas")
+TEXTS = ("output", "input", "context", "expected", "tool_calls", *ABOUT_TOOLS)
 USAGE = ("cost_usd", "prompt_tokens", "completion_tokens")
 IDENTITY = ("id", "agent", "time", "session", "trace", "span", "group")
 ROLES = (*TEXTS, *USAGE, *IDENTITY, "label", "picked")
@@ -92,6 +94,7 @@ class Table:
     - `input`, `context`, `id`, `agent`, `group`, `session`, `trace`, `span`: str, or missing.
     - `expected`: an Arrow list of one or more strings, or missing.
     - `tool_calls`: JSON text of a list of {tool_name, input, output, error}, or missing.
+    - `expected_tool_calls`, `tool_schemas`: text that `parsing.tools` reads, or missing.
     - `cost_usd`, `prompt_tokens`, `completion_tokens`: float.
     - `label`, `label.<rule>`, `rater.<name>`, `verdict.<tool>`: nullable boolean.
     - `label_rating`, `label_rating.<rater>`: float, higher where better.

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -9,10 +10,11 @@ import pandas as pd
 
 from iris_calib.data import ratings, remembered, roles
 from iris_calib.data.options import Reading
-from iris_calib.data.parsing import cells, floats, texts, times
+from iris_calib.data.parsing import cells, floats, texts, times, tools
 from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import (
+    ABOUT_TOOLS,
     BATCH,
     DISPUTED,
     IDENTITY,
@@ -34,6 +36,7 @@ TEXT_PARSERS = {
     "context": texts.contexts,
     "expected": texts.references,
     "tool_calls": texts.tool_calls,
+    **{role: partial(tools.checked, role) for role in ABOUT_TOOLS},
 }
 
 
@@ -60,8 +63,15 @@ class Layout:
         self.scores = reading.get("score_columns") or ()
         self.kinds: dict[str, set[str]] = {}
         self.day_orders: set[bool] = set()
+        # Columns whose name suggests a role that their cells don't fit.
+        self.misnamed: set[str] = set()
 
     def survey(self, frame: pd.DataFrame) -> pd.DataFrame:
+        for name in frame:
+            role = self._likely_role(name)
+            unsure = role in ABOUT_TOOLS and name != role and name not in self.chosen.values()
+            if role and unsure and not tools.could_be(role, frame[name]):
+                self.misnamed.add(name)
         frame = flattened(frame, self._stays_whole)
         for name, column in frame.items():
             kinds = self.kinds.setdefault(name, set())
@@ -83,6 +93,7 @@ class Layout:
         for name, kinds in other.kinds.items():
             self.kinds.setdefault(name, set()).update(kinds)
         self.day_orders |= other.day_orders
+        self.misnamed |= other.misnamed
         for note in other.source.notes:
             if note not in self.source.notes:
                 self._note(note)
@@ -94,7 +105,8 @@ class Layout:
         # The id that joins a label file may go by the chosen name in only one of the two files.
         if self.reading.get("labels") is not None and not roles.find(chosen.get("id", ""), names):
             chosen.pop("id", None)
-        assigned = roles.assign(names, chosen, [*self.scores, *self.remembered.passed_over], where)
+        roleless = [*self.scores, *self.remembered.passed_over, *self.misnamed]
+        assigned = roles.assign(names, chosen, roleless, where)
         self._recall(chosen, assigned)
         cutoff = self.reading.get("label_cutoff") is not None
         self.columns = ratings.with_ratings(assigned, chosen, self.scores, cutoff=cutoff)
@@ -158,7 +170,7 @@ class Layout:
 
     def _likely_role(self, name: str) -> str | None:
         chosen = (role for role, old in self.chosen.items() if roles.find(str(old), [name]))
-        return next(chosen, None) or roles.usual_role(name)
+        return next(chosen, None) or (None if name in self.misnamed else roles.usual_role(name))
 
     def _is_certain(self, name: str) -> bool:
         return name in self.chosen.values() or (has_role(name) and name not in self.chosen)

@@ -21,8 +21,8 @@ from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib._utils.files import PathLike
 from iris_calib._utils.signatures import keywords_shown
 from iris_calib.data.identity import digest
-from iris_calib.data.roles import find
-from iris_calib.data.table import ROLES, holds_labels
+from iris_calib.data.roles import find, usual_role
+from iris_calib.data.table import ABOUT_TOOLS, ROLES, holds_labels
 from iris_calib.rules.batch import Batch, missing
 from iris_calib.rules.column import score_kind
 from iris_calib.rules.kind import Absent, Measured, Permission
@@ -190,6 +190,9 @@ def _arguments(own: PythonRule, batch: Batch, measured: Measured) -> dict[str, l
     arguments, columns = {}, list(batch.frame)
     for name, parameter in inspect.signature(own.function).parameters.items():
         column = name if name in ROLES else find(name, columns) or name
+        # A rule may know the column by the name that it has in the file, such as `tools`.
+        if column not in columns and (role := usual_role(name)) in ABOUT_TOOLS and role in columns:
+            column = role
         _refuse_labels(own.name, column)
         blank = missing(batch, column)
         if parameter.default is parameter.empty:

@@ -13,12 +13,12 @@ import pandas as pd
 import pyarrow as pa
 
 from iris_calib._utils.errors import InputError
-from iris_calib.data.parsing import texts
+from iris_calib.data.parsing import texts, tools
 from iris_calib.data.parsing.floats import restored
 from iris_calib.data.raw import from_records
 from iris_calib.data.reading import read
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import TEXTS, USAGE, Source, Table
+from iris_calib.data.table import ABOUT_TOOLS, TEXTS, USAGE, Source, Table
 from iris_calib.rules.batch import Batch
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.rule_selection import as_written
@@ -91,6 +91,8 @@ def plain_row(card: Scorecard, row: dict[str, Any]) -> PlainRow | None:
 def _parse(column: str, cell: Any) -> Any:
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
         return "" if column == "output" else None
+    if column in ABOUT_TOOLS:
+        return tools.checked_cell(column, cell)
     if column in TEXTS:
         return texts.one_cell(column, cell)
     if not isinstance(cell, int | float) or not abs(cell) < 2**53:

@@ -5,12 +5,14 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from importlib.resources import files
 from typing import Any, TypeVar
 
 import ipywidgets as w
 import jinja2
 
 from iris_calib._utils.errors import CalibrationWarning, InputError
+from iris_calib.views import style
 from iris_calib.views.workbench.state import State
 
 W = TypeVar("W", bound=w.DOMWidget)
@@ -47,11 +49,18 @@ def show(widget: w.DOMWidget, shown: bool) -> None:
     widget.layout.display = None if shown else "none"
 
 
-class Desk:
-    """Connects gestures to the state, and reports how each went in one line."""
+def stylesheet(*names: str) -> w.HTML:
+    """The workbench's styles, and those of any further files beside them."""
+    colours = f".ic-bench {{--accepted: {style.ACCEPTED}; --rejected: {style.REJECTED}}}"
+    sheets = (files(__package__).joinpath(n).read_text("utf-8") for n in ("workbench.css", *names))
+    return styled(w.HTML(f"<style>{colours}{''.join(sheets)}</style>"), "styles")
 
-    def __init__(self, state: State) -> None:
-        self.state = state
+
+class Gestures:
+    """Runs gestures, and reports how each went in one line. `redraws` show the state again."""
+
+    def __init__(self, redraws: list[Callable[[], None]]) -> None:
+        self._redraws = redraws
         self.status = text("", "status")
         self._writing = False
 
@@ -77,8 +86,8 @@ class Desk:
                 gesture(*values)
         except InputError as error:
             # The state is as it was, so this puts the control back.
-            for listener in self.state.listeners:
-                listener()
+            for redraw in self._redraws:
+                redraw()
             self.say(f"Not done: {error}", "error")
         except Exception as error:
             # JupyterLab would show this only in its log.
@@ -105,6 +114,14 @@ class Desk:
 
     def number(self, gesture: Callable[[float], object], hint: str) -> Any:
         return self.on(styled(w.FloatText(step=None, tooltip=hint), "number"), gesture)
+
+
+class Desk(Gestures):
+    """Gestures on the scorecard that is being tuned."""
+
+    def __init__(self, state: State) -> None:
+        super().__init__(state.listeners)
+        self.state = state
 
 
 class Dial:
@@ -150,7 +167,7 @@ def scale(low: float, high: float, whole: bool = False) -> tuple[float, float, f
 class Pager:
     """A long list, a page at a time."""
 
-    def __init__(self, desk: Desk, size: int, redraw: Callable[[], None]) -> None:
+    def __init__(self, desk: Gestures, size: int, redraw: Callable[[], None]) -> None:
         self.size, self.start, self._redraw = size, 0, redraw
         self._where = text("", "quiet")
         self._back = desk.button("‹", lambda: self._turn(-1), "Previous page", "small")

@@ -1,5 +1,6 @@
 """The whole workbench as one widget: the overview, the toolbar and the tabs."""
 
+from collections.abc import Callable
 from importlib.resources import files
 from pathlib import Path
 
@@ -7,9 +8,8 @@ import ipywidgets as w
 
 from iris_calib._utils.display import counted
 from iris_calib._utils.errors import InputError
-from iris_calib.views import style
 from iris_calib.views.workbench.check_tab import CheckTab
-from iris_calib.views.workbench.controls import Desk, column, row, show, styled
+from iris_calib.views.workbench.controls import Desk, column, row, show, styled, stylesheet
 from iris_calib.views.workbench.explore_tab import ExploreTab
 from iris_calib.views.workbench.label_tab import LabelTab
 from iris_calib.views.workbench.overview import Overview
@@ -45,18 +45,18 @@ class Screen:
         self.save = desk.button("Save", self._save, "Write the scorecard to this file")
         self.load = desk.button("Load", self._load, "Read a scorecard from this file")
         self._may_replace: set[Path] = set()
+        # Is told of each file that is saved, and answers with how to apply it.
+        self.on_save: Callable[[Path], str] = lambda _: ""
         tools = [self.auto_tune, self.undo, self.reset, self.progress, self.flipped]
-        toolbar = row([*tools, self.path, self.save, self.load], "toolbar")
+        self.toolbar = row([*tools, self.path, self.save, self.load], "toolbar")
         show(self.progress, False)
 
-        colours = f".ic-bench {{--accepted: {style.ACCEPTED}; --rejected: {style.REJECTED}}}"
-        sheet = files(__package__).joinpath("workbench.css").read_text("utf-8")
-        styles = styled(w.HTML(f"<style>{colours}{sheet}</style>"), "styles")
         script = files(__package__).joinpath("keys.js").read_text("utf-8")
         shown = {"output_type": "display_data", "data": {"application/javascript": script}}
         keys = styled(w.Output(outputs=(shown | {"metadata": {}},)), "styles")
         self.widget = column(
-            [styles, keys, self.overview.widget, toolbar, desk.status, self.tabs], "bench"
+            [stylesheet(), keys, self.overview.widget, self.toolbar, desk.status, self.tabs],
+            "bench",
         )
         # Or JupyterLab would read a user's dollar signs as mathematics.
         self.widget.add_class("mathjax_ignore").add_class("tex2jax_ignore")
@@ -74,6 +74,12 @@ class Screen:
     def open_rows(self, which: str) -> None:
         self.rows.which.value = which
         self.tabs.selected_index = TABS.index("Rows")
+
+    def work_on(self, path: Path) -> None:
+        """Have Save write to the file that the scorecard came from."""
+        self.path.value = str(path)
+        if path.expanduser().is_file():
+            self._may_replace.add(self._file())
 
     def _refresh_tab(self) -> None:
         self._tabs[self.tabs.selected_index or 0].refresh()
@@ -96,7 +102,7 @@ class Screen:
             return
         self.state.save(path)
         self._may_replace.add(path)
-        self.desk.say(f"Saved {path}. Apply it with: iris-calib score DATA --scorecard {path}")
+        self.desk.say(f"Saved {path}. {self.on_save(path)}")
 
     def _load(self) -> None:
         self.state.use(path := self._file())

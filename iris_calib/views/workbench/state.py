@@ -149,6 +149,8 @@ class State:
 
     def lock(self, setting: str, locked: bool = True) -> None:
         self.locked = self.locked | {setting} if locked else self.locked - {setting}
+        for listener in self.listeners:
+            listener()
 
     def auto_tune(self, on_progress: Callable[[float], None] | None = None) -> "Fit":
         from iris_calib.tuning.tune import tune

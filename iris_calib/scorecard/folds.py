@@ -19,6 +19,7 @@ def fold_settings(card: Scorecard, fold_cards: Iterable[Scorecard]) -> tuple[str
             if any(getattr(rule, key) != getattr(card.rules[name], key) for key in TUNABLE)
         }
         settings = {"threshold": other.threshold, "dimensions": dict(other.dimensions)}
+        settings |= other.model_dump(mode="json", include={"review", "cascade"}, exclude_none=True)
         lines.append(json.dumps(settings | {"rules": rules}, separators=(",", ":")))
     return tuple(lines)
 

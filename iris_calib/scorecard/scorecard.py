@@ -22,14 +22,17 @@ from iris_calib.scorecard.known_data import KnownData
 from iris_calib.scorecard.rule import Number, Rule, Weight
 from iris_calib.scorecard.scorecard_file import read_settings, write_settings
 from iris_calib.scorecard.tuned import Tuned
+from iris_calib.scorecard.unsure import NONE_PASS, Cascade, Certificate, ScoreRange
 
 if TYPE_CHECKING:
     from iris_calib.rules.python import PythonRule
     from iris_calib.scoring.evaluate import Evaluation
 
 _NOT_GIVEN: Any = ...
-# A tie passes, so it takes a threshold above every score to fail every row.
-NONE_PASS = 1.01
+VOID = (
+    "The review band's guarantee is void, since the scorecard was edited after tuning. Tune again "
+    "with --max-error (in Python, max_error=)."
+)
 
 
 class Scorecard(Shown, Strict):
@@ -46,6 +49,8 @@ class Scorecard(Shown, Strict):
             dimensions' scores, and otherwise that of the rules'.
         bands: The lowest percent of each colour, by default {"orange": 51, "green": 76}.
         rules: Each rule's settings by its name. `with_rule` lists the settings.
+        review: The review band, such as {"low": 0.4, "high": 0.6}: the scores that go to a person.
+        cascade: Likewise with a "rule", which is consulted only where the others give such a score.
         tuned: Hashes of the rows that tuning saw. Tuning writes it.
         data: What it knows of the data that it was made for. Tuning writes this too. It
             plays no part in `==`.
@@ -65,6 +70,8 @@ class Scorecard(Shown, Strict):
     dimensions: dict[str, Weight] = Field(default_factory=FrozenDict)
     bands: Bands = Field(default_factory=Bands)
     rules: dict[str, Rule] = Field(default_factory=FrozenDict)
+    review: ScoreRange | None = None
+    cascade: Cascade | None = None
     data: KnownData = Field(default_factory=KnownData)
     tuned: Tuned = Field(default_factory=Tuned)
 
@@ -152,6 +159,8 @@ class Scorecard(Shown, Strict):
             dimensions: A weight for each dimension, or {} to weigh the rules directly.
             bands: The lowest percent of each colour, such as {"orange": 51, "green": 76}.
             rules: All the rules, in place of the present ones. `with_rule` changes just one.
+            review: The review band, such as {"low": 0.4, "high": 0.6}, or None for none.
+            cascade: Likewise with the deferred "rule", or None to consult every rule on every row.
             data: What it knows of its data. {} forgets that.
             **settings: The constructor's `extends` and `tuned`.
 
@@ -230,7 +239,16 @@ class Scorecard(Shown, Strict):
         """A hash of everything that bears on a verdict."""
         settings = self._settings() | {"name": None, "tuned": None}
         settings.pop("bands", None)
+        settings.pop("review", None)
         return digest(json.dumps(settings, sort_keys=True))
+
+    @property
+    def certificate(self) -> Certificate | None:
+        """The review band's `max_error` and `confidence`, until the scorecard is edited."""
+        given, band = self.tuned.review, self.review
+        if not given or not band or (given.low, given.high) != (band.low, band.high):
+            return None
+        return given if given.settings == self.fingerprint else None
 
     @property
     def counted(self) -> list[str]:
@@ -289,7 +307,37 @@ class Scorecard(Shown, Strict):
                     f"Add `{dimension} = 0.2`, say, under [dimensions], or give the rule "
                     "another dimension."
                 )
+        if self.cascade:
+            self._check_deferred(self.cascade.rule)
         return self
+
+    def _check_deferred(self, name: str) -> None:
+        if name not in self.rules:
+            raise InputError(f"there is no rule {name!r} to defer. {nearest(name, self.rules)}")
+        if self.rules[name].critical:
+            raise InputError(
+                f"the rule {name!r} can't be both critical and deferred: a veto must see every row."
+            )
+
+    def _describe_unsure(self) -> list[str]:
+        said = []
+        if self.cascade:
+            said.append(
+                f"{self.cascade.rule} is deferred: it is consulted only where the other rules "
+                f"score {self.cascade}."
+            )
+        if not self.review:
+            return said
+        if held := self.certificate:
+            claim = (
+                f"On the other rows, at most {held.max_error * 100:.3g}% of the verdicts are "
+                f"wrong, with {held.confidence * 100:g}% confidence."
+            )
+        elif self.tuned.review:
+            claim = VOID
+        else:
+            claim = "Nothing is certified of the other rows."
+        return [*said, f"Scores of {self.review} go to review, as do undecided rows. {claim}"]
 
     def _settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.to_dict().items() if key != "data"}
@@ -324,6 +372,7 @@ class Scorecard(Shown, Strict):
             f"Scorecard {self.name!r}: a {'session' if self.rolls_up else 'row'} passes at a score "
             f"of {self.threshold:g} or more, unless a critical rule fires.",
             table.loc[:, (table != "").any()],
+            *self._describe_unsure(),
         ]
         if self.rolls_up or self.bands != Bands():
             parts.append(f"Bands: {self.bands}.")

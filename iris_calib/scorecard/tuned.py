@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_serializer
 from iris_calib._utils.frozen import FrozenDict
 from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
+from iris_calib.scorecard.unsure import Certificate
 
 # In a file, one block of text: a list would take a line for each.
 Hashes = Annotated[
@@ -47,6 +48,7 @@ class Tuned(Strict):
         goal: What the verdict was tuned for, if that wasn't agreement.
         false_pass_cost: How many false fails a false pass was worth, if that wasn't 1.
         max_false_pass: The bound on false passes that was certified for `settings`.
+        review: What was certified of the review band. See `Scorecard.certificate`.
     """
 
     groups: Hashes = frozenset()
@@ -65,6 +67,7 @@ class Tuned(Strict):
     goal: Literal["balanced", "ranking"] | None = None
     false_pass_cost: float | None = Field(default=None, gt=0)
     max_false_pass: float | None = Field(default=None, gt=0, lt=1)
+    review: Certificate | None = None
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Any) -> dict[str, Any]:

@@ -104,6 +104,8 @@ def recognise(runs: Measurements, passed: np.ndarray) -> pd.DataFrame:
 def _identifying_rules(runs: Measurements) -> tuple[str, ...]:
     """Score columns outlast a corrected rule, but a session may have nothing else."""
     ran = sorted(runs.values.columns[runs.values.notna().any()])
+    if cascade := runs.scorecard.cascade:  # Later files will have it on only some of these rows.
+        ran = [name for name in ran if name != cascade.rule]
     columns = [name for name in ran if runs.scorecard.rules[name].column]
     return tuple(columns or ([] if from_text(runs.contents).any() else ran))
 

@@ -16,6 +16,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import at_least
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import recognise
+from iris_calib.scorecard.unsure import ScoreRange
 
 RuleScores = Callable[[str], np.ndarray]
 
@@ -95,6 +96,23 @@ class Scores(Shown):
         return at_least(self.passes_up_to, self.scorecard.threshold)
 
     @cached_property
+    def review(self) -> np.ndarray:
+        """The rows for a person: those in the review band, unless vetoed, and the undecided.
+
+        `passed` still gives the scorecard's own verdict on them. Without a band there are none.
+        """
+        if not (band := self.scorecard.review):
+            return np.zeros(len(self.runs), bool)
+        return self._sent_by(band)
+
+    @cached_property
+    def deferred(self) -> np.ndarray:
+        """The rows on which the deferred rule is consulted, since the others are unsure of them."""
+        if not (cascade := self.scorecard.cascade):
+            return np.zeros(len(self.runs), bool)
+        return cascade.reaches(*self._cheap._bounds) & ~self._cheap.blocked
+
+    @cached_property
     def optimistic(self) -> np.ndarray:
         """The rows in groups that the scorecard was tuned on."""
         if not self.scorecard.tuned.groups:
@@ -133,7 +151,7 @@ class Scores(Shown):
             >>> scores.rule_score("judge").tolist()
             [0.9, 0.4]
         """
-        return self.scorecard.rules[name].scores(self.runs.arrays[name])
+        return self.scorecard.rules[name].scores(self._values(name))
 
     def fired(self, name: str) -> np.ndarray:
         """Where the rule ran and didn't pass.
@@ -146,7 +164,7 @@ class Scores(Shown):
             >>> scores.fired("judge").tolist()
             [False, True]
         """
-        values = self.runs.judged(name)
+        values = self._values(name) if self._defers(name) else self.runs.judged(name)
         return ~self.scorecard.rules[name].passes(values) & ~np.isnan(values)
 
     def shares(self) -> pd.DataFrame:
@@ -160,7 +178,8 @@ class Scores(Shown):
             [1.0, 1.0]
         """
         card, names = self.scorecard, self.scorecard.counted
-        weights = self.runs.values[names].notna() * [card.rules[name].weight for name in names]
+        ran = pd.DataFrame({n: ~np.isnan(self._values(n)) for n in names}, self.runs.table.index)
+        weights = ran * [card.rules[name].weight for name in names]
         for dimension, weight in card.dimensions.items():
             members = [name for name in names if card.rules[name].dimension == dimension]
             weights[members] = weights[members].div(weights[members].sum(axis=1), axis=0) * weight
@@ -186,10 +205,15 @@ class Scores(Shown):
             "score": self.score,
             "passed": self.passed,
             "undecided": self.undecided,
-            "critical_failures": pd.array(failures, "str"),
-        } | {f"dimension.{name}": scores for name, scores in self.dimensions.items()}
+        }
+        if self.scorecard.review:
+            columns["review"] = self.review
+        if self.scorecard.cascade:
+            columns["deferred"] = self.deferred
+        columns["critical_failures"] = pd.array(failures, "str")
+        columns |= {f"dimension.{name}": scores for name, scores in self.dimensions.items()}
         for name in self.scorecard.rules:
-            values = self.runs.arrays[name]
+            values = self._values(name)
             columns[f"{name}.value"] = values
             columns[f"{name}.score"] = self.rule_score(name)
             columns[f"{name}.passed"] = pd.arrays.BooleanArray(~self.fired(name), np.isnan(values))
@@ -203,6 +227,31 @@ class Scores(Shown):
         if self.scorecard.tuned.groups:
             vars(taken)["_in_tuning"] = self._in_tuning.iloc[rows]
         return taken
+
+    def _sent_by(self, band: ScoreRange) -> np.ndarray:
+        """The rows that this review band would send to a person."""
+        vetoed = reduce(or_, self.vetoes.values(), np.zeros(len(self.runs), bool))
+        return (band.reaches(*self._bounds) | self.undecided) & ~vetoed
+
+    @cached_property
+    def _cheap(self) -> "Scores":
+        """The scores before any deferred rule is consulted."""
+        cheap = Scores(self.runs)
+        vars(cheap)["deferred"] = np.zeros(len(self.runs), bool)
+        return cheap
+
+    def _defers(self, name: str) -> bool:
+        cascade = self.scorecard.cascade
+        return cascade is not None and cascade.rule == name
+
+    def _values(self, name: str) -> np.ndarray:
+        """A deferred rule counts only on the deferred rows, whatever else it has measured."""
+        values = self.runs.arrays[name]
+        return np.where(self.deferred, values, np.nan) if self._defers(name) else values
+
+    def _lacks(self, name: str) -> np.ndarray:
+        rows = lacks(self.runs, name)
+        return rows & self.deferred if self._defers(name) else rows
 
     @cached_property
     def _in_tuning(self) -> pd.DataFrame:
@@ -219,7 +268,7 @@ class Scores(Shown):
         card = self.scorecard
         deciding = {*card.counted, *self.vetoes}
         names = (name for name, rule in card.rules.items() if rule.required and name in deciding)
-        return {name: rows for name in names if np.count_nonzero(rows := lacks(self.runs, name))}
+        return {name: rows for name in names if np.count_nonzero(rows := self._lacks(name))}
 
     @cached_property
     def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
@@ -227,6 +276,9 @@ class Scores(Shown):
         if not self._missing:
             return self.score, self.score
         bounds = {name: score_bounds(self.runs, name) for name in self._missing}
+        for name in filter(self._defers, self._missing):
+            low, high = np.where(self.deferred, bounds[name], np.nan)
+            bounds[name] = low, high
 
         def total(side: int) -> np.ndarray:
             def scores(name: str) -> np.ndarray:
@@ -236,7 +288,13 @@ class Scores(Shown):
                 return self._mean_of_dimensions(self._by_dimension(scores))
             return self._mean_of_rules(self.scorecard.counted, scores)
 
-        return total(0), total(1)
+        low, high = total(0), total(1)
+        if (cascade := self.scorecard.cascade) and self.deferred.any():
+            # Had nothing been missing, the other rules might have decided alone.
+            least, most = self._cheap._bounds
+            low = np.where(at_least(least, cascade.low), low, np.fmin(low, least))
+            high = np.where(at_least(most, cascade.high), np.fmax(high, most), high)
+        return low, high
 
     def _by_dimension(self, scores: RuleScores) -> dict[str, np.ndarray]:
         members: dict[str, list[str]] = {}
@@ -272,7 +330,19 @@ class Scores(Shown):
             f"pass, {failed.sum():,} fail and {self.undecided.sum():,} are undecided. "
             f"{self.runs.source.caveat or ''}",
             *describe_lacking({name: int(rows.sum()) for name, rows in self.lacking.items()}),
+            *describe_unsure(
+                len(self.runs),
+                int(self.review.sum()) if self.scorecard.review else None,
+                int(self.deferred.sum()) if self.scorecard.cascade else None,
+            ),
         ]
+
+
+def describe_unsure(rows: int, review: int | None, deferred: int | None) -> list[str]:
+    """A sentence on the rows that were deferred or left for review, where any can be."""
+    counts = {"Deferred": deferred, "For review": review}
+    said = [f"{what}: {n:,} ({n / rows:.1%})." for what, n in counts.items() if n is not None]
+    return [" ".join(said)] if said else []
 
 
 def describe_lacking(counts: Mapping[str, int]) -> list[str]:

@@ -1,9 +1,5 @@
 """Parsers for cells that hold text, lists of text and tool calls."""
 
-import ast
-import json
-import re
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -14,78 +10,46 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_calib._utils.errors import InputError
-from iris_calib.data.parsing.cells import MISSING, blank, each, matches, word
+from iris_calib.data.parsing.calls import call
+from iris_calib.data.parsing.cells import MISSING, each, matches, word
+from iris_calib.data.parsing.chats import Chat, read_chat, result_text
+from iris_calib.data.parsing.nested import as_text, decoded, fields, to_json
+from iris_calib.data.parsing.reasoning import without_reasoning
 
 TEXT_LIST = pd.ArrowDtype(pa.list_(pa.string()))
 # In bytes. Far above any real output, and still quick for every rule.
 LONGEST_TEXT = 10_000_000
-_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
-
-
-def to_json(value: object) -> str:
-    def plain(item: object) -> object:
-        return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
-
-    return json.dumps(value, ensure_ascii=False, skipkeys=True, default=plain)
-
-
-def decoded(value: Any) -> Any:
-    """The list or object that a cell holds, as such or written in JSON or Python; else the cell."""
-    if isinstance(value, np.ndarray | tuple):
-        return list(value)
-    if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}"):
-        return value
-    with suppress(ValueError, RecursionError):
-        return json.loads(text)
-    # NumPy prints no commas, and Python would glue the items together.
-    if re.fullmatch(rf"\[{_QUOTED}(\s+{_QUOTED})+\]", text):
-        text = f"[{','.join(re.findall(_QUOTED, text))}]"
-    unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
-    with unreadable, warnings.catch_warnings(action="ignore"):
-        return ast.literal_eval(text)
-    return value
+# What may stand beside a `prompt` in a request to a model.
+_SETTINGS = {"prompt", "system", "model", "temperature", "maxtokens", "stream", "options"}
 
 
 def text(value: Any) -> str:
-    """Any cell as text. A chat gives its last message."""
-    if type(value) is str and value.isascii():
-        return value
-    if isinstance(value, np.ndarray | tuple):
-        value = list(value)
-    if isinstance(value, list) and value and all(map(_is_message, value)):
-        value = value[-1]
-    if _is_message(value):
-        return _content(value["content"])
-    if isinstance(value, bytes):
-        value = value.decode()
-    elif isinstance(value, list | dict):
-        value = to_json(value)
-    elif isinstance(value, float) and value.is_integer():
-        value = int(value)
-    # Output cut off inside an emoji leaves half a surrogate pair, which Arrow can't hold.
-    return "" if blank(value) else str(value).encode(errors="replace").decode()
+    """Any cell as text. A chat that is held as objects gives its answer."""
+    if isinstance(value, str | int | float) or (chat := read_chat(value)) is None:
+        return as_text(value)
+    return answer_in(chat)
+
+
+def answer(value: Any) -> str:
+    """An output as text, without reasoning. A chat gives the assistant's last text."""
+    chat = read_chat(value)
+    return without_reasoning(as_text(value)) if chat is None else answer_in(chat)
+
+
+def answer_in(chat: Chat) -> str:
+    return chat.answer if chat.last_answered.answered else result_text(chat)
 
 
 def request(value: Any) -> str:
-    """An input as text. A chat gives what the user said last."""
-    if isinstance(value, list | np.ndarray) and all(map(_is_message, value)):
-        value = [message for message in value if message["role"] == "user"] or value
-    return text(value)
-
-
-def _is_message(value: object) -> bool:
-    return (
-        isinstance(value, dict)
-        and "content" in value
-        and value.get("role") in ("system", "developer", "user", "assistant", "tool")
-    )
-
-
-def _content(content: Any) -> str:
-    if isinstance(content, list | np.ndarray):
-        parts = (part.get("text") if isinstance(part, dict) else part for part in content)
-        return "\n".join(text(part) for part in parts if part)
-    return text(content)
+    """An input as text. A chat gives what the person said last."""
+    if chat := read_chat(value):
+        # Some prompts are only a system message.
+        return chat.request or "\n".join(chat.messages[-1].texts)
+    if not isinstance(value, str) or value.startswith('{"'):
+        found = fields(decoded(value))
+        if isinstance(found.get("prompt"), str) and found.keys() <= _SETTINGS:
+            return as_text(found["prompt"])
+    return as_text(value)
 
 
 def texts(column: pd.Series, where: str) -> pd.Series:
@@ -203,30 +167,6 @@ def _whole_lists(column: pd.Series) -> pa.Array | None:
     filled = pc.match_substring_regex(lists.flatten(), r"[^\s\pZ]").fill_null(False)
     empty = pc.equal(lists.value_lengths(), 0)
     return None if filled.false_count or empty.true_count else lists
-
-
-def call(given: Any) -> dict[str, Any]:
-    """One tool call in Iris's shape, from Iris's, OpenAI's, Anthropic's or DeepEval's."""
-    if isinstance(given, str):
-        given = {"name": given}
-    if not isinstance(given, dict):
-        given = {}
-    if isinstance(given.get("function"), dict):
-        given = given | given["function"]
-
-    def first(*keys: str) -> Any:
-        return next((given[key] for key in keys if given.get(key) is not None), None)
-
-    name = first("tool_name", "name", "tool", "function")
-    if not isinstance(name, str):
-        raise ValueError("holds a call that has no name. Give each call a `tool_name`.")
-    arguments = first("input", "arguments", "args", "input_parameters", "inputParameters")
-    return {
-        "tool_name": name,
-        "input": decoded(arguments),
-        "output": first("output", "result"),
-        "error": text(first("error") or None) or None,
-    }
 
 
 def _calls(value: Any) -> str | None:

@@ -1,0 +1,76 @@
+"""The one form of a tool call, from the many that tools write."""
+
+import re
+from typing import Any, TypeAlias
+
+from iris_calib.data.parsing.nested import as_text, decoded, fields, first, plain_name
+
+# {"tool_name": str, "input": the arguments, "output": the result, "error": str or None}
+Call: TypeAlias = dict[str, Any]
+
+_WRAPPERS = ("toolcall", "toolinvocation", "tooluse", "functioncall", "function", "custom", "tool")
+_NAMES = ("toolname", "name", "tool", "function", "functionname", "action")
+_ARGUMENTS = (
+    *("input", "arguments", "args", "inputparameters", "parameters", "params", "toolinput"),
+    *("toolargs", "toolarguments", "toolkwargs", "kwargs", "inputs", "actioninput"),
+)
+_RESULTS = ("output", "result", "response", "tooloutput", "toolresult", "observation", "outputs")
+_ERRORS = ("error", "errortext", "errormessage")
+_KNOWN = {*_WRAPPERS, *_NAMES, *_ARGUMENTS, *_RESULTS, *_ERRORS}
+# What logs say about a call, as opposed to what it was called with.
+_BOOKKEEPING = re.compile(
+    r"(tool|call|toolcall|tooluse|span|trace|request|parent|run)?id|type|(part)?kind|index|step"
+    r"|status|state|success|ok|iserror|description|reasoning|thought|log|metadata|truncated"
+    r"|(latency|duration|elapsed|cost|token|provider|server).*|(start|end)?time(stamp)?"
+    r"|(start|end|creat|finish|complet)edat|ts"
+)
+
+
+def call(given: Any) -> Call:
+    """One tool call in Iris's shape. A ValueError says that it has no name."""
+    if isinstance(given, list | tuple) and len(given) == 2 and fields(given[0]):
+        return call(given[0]) | {"output": given[1]}  # A step of LangChain's, with its result.
+    if isinstance(given, str):
+        given = decoded(given)
+    found = unwrapped({"name": given} if isinstance(given, str) else fields(given))
+    name = first(found, *_NAMES)
+    if not isinstance(name, str):
+        raise ValueError("holds a call that has no name. Give each call a `tool_name`.")
+    arguments = first(found, *_ARGUMENTS)
+    if arguments is None and isinstance(given, dict):
+        arguments = _beside_the_name(given)
+    output = first(found, *_RESULTS)
+    return {
+        "tool_name": name,
+        "input": decoded(arguments),
+        "output": output,
+        "error": error_of(found, output),
+    }
+
+
+def unwrapped(found: dict[str, Any]) -> dict[str, Any]:
+    """A call's fields, with those that it keeps a level down, as under OpenAI's `function`."""
+    for name in _WRAPPERS:
+        if isinstance(found.get(name), dict):
+            found = {key: item for key, item in found.items() if key != name} | fields(found[name])
+    return found
+
+
+def error_of(found: dict[str, Any], output: Any) -> str | None:
+    """What went wrong, where the fields of a call or of its result say that something did."""
+    if error := first(found, *_ERRORS):
+        return as_text(fields(error).get("message", error))
+    if found.get("iserror") is True or str(found.get("status")).lower() in ("error", "failed"):
+        return as_text(output) or "error"
+    return None
+
+
+def _beside_the_name(given: dict[str, Any]) -> dict[str, Any] | None:
+    """Arguments under no key that we know. Without them, different calls would look alike."""
+    return {
+        name: item
+        for name, item in given.items()
+        if item is not None
+        and plain_name(name) not in _KNOWN
+        and not _BOOKKEEPING.fullmatch(plain_name(name))
+    } or None

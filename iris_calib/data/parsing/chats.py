@@ -1,0 +1,174 @@
+"""The one reader of chats: what was asked, what was answered, and what tools were called."""
+
+import json
+import re
+from collections import defaultdict, deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from iris_calib.data.parsing.calls import Call
+from iris_calib.data.parsing.message_parts import Message, Result
+from iris_calib.data.parsing.messages import messages_in
+from iris_calib.data.parsing.nested import as_text, decoded, fields
+from iris_calib.data.parsing.reasoning import without_reasoning
+
+# Every chat has one of these, so text without any needn't be decoded.
+_KEYS = re.compile(
+    r"""["'](?:role|from|speaker|sender|author|type|(?:part_)?kind|choices|candidates|contents"""
+    r"""|parts|content|instructions|tool_?call_?id|function_?\w+|tool\w+|thought|user|human)\\*["']""",
+    re.IGNORECASE,
+)
+
+
+@dataclass
+class Turn:
+    """What a person said, and all that the assistant did before they spoke again.
+
+    Attributes:
+        request: What the person said. It is blank where the chat starts with the assistant.
+        replies: The assistant's texts, without its reasoning.
+        calls: Its tool calls, with their results.
+        answered: Whether the assistant has a message here, even an empty one.
+    """
+
+    request: str = ""
+    replies: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    answered: bool = False
+
+    @property
+    def answer(self) -> str:
+        return self.replies[-1] if self.replies else ""
+
+
+@dataclass
+class Chat:
+    """A chat in any shape, read.
+
+    Attributes:
+        turns: Its turns, in order.
+        messages: Its messages, the system's and the tools' too.
+        tools: The schemas of the tools on offer, where it lists them.
+    """
+
+    turns: list[Turn]
+    messages: list[Message]
+    tools: list[Any] | None = None
+
+    @property
+    def last_answered(self) -> Turn:
+        """The turn of the answer. A closing "Thanks!" comes after it."""
+        return next((turn for turn in reversed(self.turns) if turn.answered), Turn())
+
+    @property
+    def answer(self) -> str:
+        """The assistant's last text. It is blank if its last turn has none."""
+        return self.last_answered.answer
+
+    @property
+    def request(self) -> str:
+        """The last thing that the person said."""
+        said = (turn.request for turn in reversed(self.turns) if turn.request)
+        bare = ("\n".join(one.texts) for one in self.messages if not one.role)
+        return next(said, "") or next(bare, "")
+
+    @property
+    def calls(self) -> list[Call]:
+        """All its tool calls, with their results."""
+        return [call for turn in self.turns for call in turn.calls]
+
+
+def read_chat(value: Any) -> Chat | None:
+    """The chat that a value holds, as objects or as JSON text, or None if it is no chat.
+
+    It may be a list of messages, one message, a message's content, or an API's request or response.
+    """
+    if isinstance(value, str):
+        if value.lstrip()[:1] not in ("[", "{", '"') or not _KEYS.search(value):
+            return None
+        if value.startswith('"'):  # It has been through JSON twice.
+            with suppress(ValueError):
+                value = json.loads(value)
+    value = list(value) if isinstance(value, np.ndarray) else decoded(value)
+    if not (messages := messages_in(value)):
+        return None
+    tools = decoded(fields(value).get("tools"))
+    offered = [schema for message in messages for schema in _take_schemas(message)]
+    return Chat(_turns(messages), messages, (tools if isinstance(tools, list) else offered) or None)
+
+
+def _take_schemas(message: Message) -> list[Any]:
+    """Langfuse logs the tools on offer as messages of a tool's."""
+    if len(message.results) != 1 or message.results[0].id:
+        return []
+    found = fields(message.results[0].output)
+    if "parameters" not in fields(found.get("function")):
+        return []
+    return [message.results.pop().output]
+
+
+def _turns(messages: list[Message]) -> list[Turn]:
+    turns: list[Turn] = []
+    waiting = _Waiting()
+    for message in messages:
+        said = "\n".join(message.texts)
+        # A user's message that only carries a tool's result starts no turn.
+        if message.role == "user" and (said.strip() or not message.results):
+            turns.append(Turn(said))
+        elif not turns and message.role != "system":
+            turns.append(Turn())
+        if message.role in ("assistant", ""):
+            turns[-1].answered = True
+            if (reply := without_reasoning(said)).strip():
+                turns[-1].replies.append(reply)
+            turns[-1].calls += [call for _, call in message.calls]
+            waiting.add(message.calls)
+        for result in message.results:
+            if (call := waiting.take(result)) is None and result.name and turns:
+                call = {"tool_name": result.name, "input": None}
+                turns[-1].calls.append(call)
+            if call is not None:
+                call.update(output=result.output, error=result.error)
+    return turns
+
+
+class _Waiting:
+    """The calls that have no result yet. Ids may repeat within a chat, or be missing."""
+
+    def __init__(self) -> None:
+        self.queues: dict[tuple[str, str | None], deque[Call]] = defaultdict(deque)
+        self.done: set[int] = set()
+
+    def add(self, calls: list[tuple[str | None, Call]]) -> None:
+        for id_, call in calls:
+            # A call that was never answered mustn't take the result of a later one with its id.
+            if (
+                id_
+                and (stale := self.queues["id", id_])
+                and all(stale[0] is not c for _, c in calls)
+            ):
+                stale.clear()
+            for key in ("id", id_), ("name", call["tool_name"]), ("any", None):
+                self.queues[key].append(call)
+
+    def take(self, result: Result) -> Call | None:
+        if result.id and ("id", result.id) in self.queues:
+            queue = self.queues["id", result.id]
+        elif result.name:
+            queue = self.queues["name", result.name]
+        else:
+            queue = self.queues["id" if result.id else "any", None]
+        while queue:
+            if id(call := queue.popleft()) not in self.done:
+                self.done.add(id(call))
+                return call
+        return None
+
+
+def result_text(chat: Chat) -> str:
+    """The last tool's result, for a chat that is nothing else."""
+    results = [result for message in chat.messages for result in message.results]
+    return as_text(results[-1].output) if results else ""

@@ -1,0 +1,203 @@
+"""Finding the messages in what an API or a framework logs."""
+
+from typing import Any
+
+from iris_calib.data.parsing.message_parts import Message, is_part
+from iris_calib.data.parsing.nested import as_text, decoded, fields, first, plain_name
+
+ROLES = {
+    **dict.fromkeys(["system", "developer"], "system"),
+    **dict.fromkeys(["user", "human", "customer", "prompter"], "user"),
+    **dict.fromkeys(["assistant", "ai", "model", "gpt", "chatgpt", "bot", "chatbot"], "assistant"),
+    **dict.fromkeys(["agent", "functioncall", "toolcall"], "assistant"),
+    **dict.fromkeys(["tool", "function", "ipython", "observation", "toolresponse"], "tool"),
+    "functionresponse": "tool",
+}
+SPEAKERS = ("role", "from", "speaker", "sender", "author", "type")
+BODIES = ("content", "parts", "blocks", "contents", "value", "text", "message")
+# The keys under which a request or an agent's state has its messages.
+LISTS = ("messages", "conversations", "conversation", "contents", "chathistory", "allmessages")
+_WRAPPERS = ("message", "output", "input", "response", "body", "generations", "prompt", "items")
+_CALLS = ("toolcalls", "functioncall", "toolinvocations")
+_INSTEAD = ("refusal", "audio", "reasoningcontent")
+_USUAL_FIELDS = {
+    *(*SPEAKERS, *BODIES, *_CALLS, *_INSTEAD),
+    *("name", "id", "toolcallid", "status", "artifact", "example", "sessionid", "uuid"),
+    *("additionalkwargs", "responsemetadata", "metadata", "source", "function", "error"),
+}
+_DEEPEST = 6
+
+
+def messages_in(value: Any, depth: int = 0) -> list[Message] | None:
+    """The messages of a list, of one message or of a request or response. None if it has none."""
+    if depth > _DEEPEST:
+        return None
+    if isinstance(value, list | tuple):
+        return _from_list(value, depth)
+    if not (found := fields(value)):
+        return None
+    if message := _message(value, found, alone=True):
+        return [message]
+    if is_part(value) and (found.keys() != {"text"}):
+        return _bare([value])
+    return _from_envelope(found, depth + 1)
+
+
+def _from_list(items: Any, depth: int) -> list[Message] | None:
+    if len(items) == 1 and isinstance(items[0], list) and not _is_pair(items[0]):
+        return messages_in(items[0], depth + 1)
+    if items and all(map(_is_pair, items)):
+        # One list of two words may as well be a row of a table.
+        if len({role for role, _ in items}) == 1 and not isinstance(items[0], tuple):
+            return None
+        items = [{"role": role, "content": content} for role, content in items]
+    read = [_message(item, fields(item), alone=len(items) == 1) for item in items]
+    if not any(read):
+        # Gemini's parts have only `text`, but so may the objects of any answer.
+        if any(is_part(item) and fields(item).keys() != {"text"} for item in items):
+            return _bare(items)
+        return messages_in(items[0], depth + 1) if len(items) == 1 else None
+    messages = []
+    for item, message in zip(items, read, strict=True):
+        if message is None:
+            if fields(item).keys() & {"role", "from"} or "type" not in fields(item):
+                return None
+            # The Responses API lists calls, results and reasoning among the messages.
+            message = Message("assistant")
+            message.add_part(item)
+            if not message.calls and not message.texts:
+                message.role = "tool"
+        messages.append(message)
+    return messages
+
+
+def _is_pair(item: Any) -> bool:
+    return isinstance(item, list | tuple) and len(item) == 2 and str(item[0]) in ROLES
+
+
+def _bare(parts: Any) -> list[Message] | None:
+    message = Message("")
+    message.add_content(list(parts))
+    return None if message.unread else [message]
+
+
+def _from_envelope(found: dict[str, Any], depth: int) -> list[Message] | None:
+    if isinstance(choices := first(found, "choices", "candidates"), list) and choices:
+        return _from_choice(fields(choices[0]), depth)
+    if isinstance(found.get("contents"), str) and "model" in found:
+        return [Message("user", [as_text(found["contents"])])]
+    if isinstance(found.get("input"), str) and {"model", "instructions"} <= found.keys():
+        return [Message("user", [as_text(found["input"])])]
+    lists = (messages_in(decoded(found[name]), depth) for name in LISTS if name in found)
+    earlier = next(filter(None, lists), [])
+    for name in _WRAPPERS:
+        if not isinstance(found.get(name), str) and (later := messages_in(found.get(name), depth)):
+            return earlier + later
+    if earlier:
+        # A history may have the newest message beside it.
+        for role, names in ("user", ("input", "question", "message")), ("assistant", _REPLIES):
+            said = first(found, *names)
+            if isinstance(said, str) and not any(said in one.texts for one in earlier):
+                earlier.append(Message(role, [as_text(said)]))
+        return earlier
+    for name in "parts", "content":
+        parts = found.get(name)
+        if isinstance(parts, list) and any(map(is_part, parts)):
+            return _bare(parts) if found.keys() <= {name, *_BESIDE_PARTS} else None
+    # LangGraph names an update for the node that made it.
+    if len(found) == 1 and "messages" in fields(inner := next(iter(found.values()))):
+        return messages_in(inner, depth)
+    return None
+
+
+_REPLIES = ("output", "answer", "response")
+_BESIDE_PARTS = ("id", "type", "model", "usage", "stopreason", "stopsequence", "iserror")
+
+
+def _from_choice(choice: dict[str, Any], depth: int) -> list[Message] | None:
+    reply = first(choice, "message", "content")
+    if inner := fields(reply):
+        if inner.keys() & {"role", "content", "parts", *_CALLS}:
+            return messages_in({"role": "assistant", "content": ""} | inner, depth)
+    elif "finishreason" in choice and "delta" not in choice:
+        # A plain completion, or a reply that was blocked.
+        return messages_in({"role": "assistant", "content": choice.get("text", reply)}, depth)
+    return None
+
+
+def _message(given: Any, found: dict[str, Any], *, alone: bool) -> Message | None:
+    found = _unserialised(found)
+    if found.get("kind") in ("request", "response") and isinstance(found.get("parts"), list):
+        found = found | {"role": "user" if found["kind"] == "request" else "assistant"}
+        alone = False
+    speaker = _speaker(found)
+    if (role := ROLES.get(speaker)) is None:
+        return None
+    body = first(found, *BODIES)
+    filled = body is not None or not found.keys().isdisjoint((*_CALLS, *_INSTEAD))
+    # Exports leave out a null, so in a list a role is enough.
+    empty = "content" in given if isinstance(given, dict) else False
+    if not (filled or empty or (not alone and found.keys() == {"role"})):
+        return None
+    # By itself, an object with a role and other fields may as well be a record of some person.
+    spoken = role == "assistant" or "role" in found
+    certain = spoken and (empty or not found.keys().isdisjoint(("content", "parts", *_CALLS)))
+    if alone and not certain and found.keys() - _USUAL_FIELDS:
+        return None
+    if "message" in found and "role" in fields(body):  # Claude's agent SDK wraps each message.
+        return _message(body, fields(body), alone=False)
+
+    message = Message(role)
+    if speaker in ("functioncall", "toolcall"):
+        _add_calls(message, body)
+    elif role == "tool":
+        parts = Message(role)
+        if isinstance(body, list):
+            parts.add_content(body)
+        if parts.results:
+            message.results = parts.results
+        else:
+            # A message's own id is no call's.
+            message.add_result({**found, "id": None, "content": body})
+    else:
+        message.add_content(body)
+        extra = fields(found.get("additionalkwargs"))
+        if not message.texts:
+            refusal = found.get("refusal") or extra.get("refusal")
+            message.add_text(as_text(refusal or fields(found.get("audio")).get("transcript")))
+        # LangChain repeats a call in up to three places.
+        for holder in found, extra:
+            for name in _CALLS:
+                if not message.calls:
+                    _add_calls(message, holder.get(name))
+    return message
+
+
+def _add_calls(message: Message, calls: Any) -> None:
+    calls = decoded(calls)
+    for one in calls if isinstance(calls, list) else [calls] if calls else []:
+        message.add_call(one)
+
+
+def _unserialised(found: dict[str, Any]) -> dict[str, Any]:
+    """A message as LangChain stores it, by `dumpd` or by `messages_to_dict`."""
+    if "lc" in found and isinstance(path := found.get("id"), list) and path:
+        return {"content": ""} | fields(found.get("kwargs")) | {"type": path[-1]}
+    if "type" in found and "content" in (data := fields(found.get("data"))):
+        return data | {"type": found["type"]}
+    return found
+
+
+def _speaker(found: dict[str, Any]) -> str:
+    written = first(found, *SPEAKERS)
+    written = fields(written).get("role") if isinstance(written, dict) else written
+    if not isinstance(written, str):
+        return ""
+    # Such as "AIMessageChunk" and "MessageRole.USER".
+    name = plain_name(written.strip()).rpartition(".")[2]
+    name = name.removesuffix("chunk").removesuffix("message").removeprefix("role")
+    if name == "text" and "source" in found:  # AutoGen names the agent that spoke.
+        return "user" if found["source"] == "user" else "assistant"
+    # As a type, these are a part's and not a message's.
+    typed = first(found, *SPEAKERS[:-1]) is None
+    return "" if typed and name in ("functioncall", "toolcall", "functionresponse") else name

@@ -1,0 +1,82 @@
+"""Cells that hold lists and objects, as such or written out as text."""
+
+import ast
+import json
+import re
+import warnings
+from contextlib import suppress
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from iris_calib.data.parsing.cells import blank
+
+_QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
+
+
+def to_json(value: object) -> str:
+    def plain(item: object) -> object:
+        return item.tolist() if isinstance(item, np.ndarray | np.generic) else str(item)
+
+    return json.dumps(value, ensure_ascii=False, skipkeys=True, default=plain)
+
+
+def decoded(value: Any) -> Any:
+    """The list or object that a cell holds, as such or written in JSON or Python; else the cell."""
+    if isinstance(value, np.ndarray | tuple):
+        return list(value)
+    if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}"):
+        return value
+    with suppress(ValueError, RecursionError):
+        return json.loads(text)
+    # NumPy prints no commas, and Python would glue the items together.
+    if re.fullmatch(rf"\[{_QUOTED}(\s+{_QUOTED})+\]", text):
+        text = f"[{','.join(re.findall(_QUOTED, text))}]"
+    unreadable = suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError)
+    with unreadable, warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(text)
+    return value
+
+
+def as_text(value: Any) -> str:
+    """Any cell as text, with lists and objects in JSON."""
+    if type(value) is str and value.isascii():
+        return value
+    if isinstance(value, bytes):
+        value = value.decode()
+    elif isinstance(value, list | dict | tuple | np.ndarray):
+        value = to_json(value)
+    elif isinstance(value, float) and value.is_integer():
+        value = int(value)
+    # Output cut off inside an emoji leaves half a surrogate pair, which Arrow can't hold.
+    return "" if blank(value) else str(value).encode(errors="replace").decode()
+
+
+def fields(value: Any) -> dict[str, Any]:
+    """An object's filled fields, named alike whether it says toolName or tool_name.
+
+    Parquet gives every object the keys of all the others, so a null says nothing.
+    """
+    if not isinstance(value, dict):
+        if not hasattr(value, "model_dump"):  # An SDK's own object has it.
+            return {}
+        value = value.model_dump()
+    return {
+        plain_name(name): list(item) if isinstance(item, np.ndarray | tuple) else item
+        for name, item in value.items()
+        if item is not None
+    }
+
+
+@lru_cache(4096)
+def plain_name(name: object) -> str:
+    return str(name).lower().replace("_", "").replace("-", "")
+
+
+def first(found: dict[str, Any], *names: str) -> Any:
+    """The first of these fields that is there."""
+    for name in names:
+        if name in found:
+            return found[name]
+    return None

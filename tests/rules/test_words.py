@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import iris_calib as ic
+from iris_calib.rules.text.sentences import sentences
 
 RULES = [
     "min_output_length",
@@ -96,6 +97,56 @@ def test_length_is_in_characters(output):
 )
 def test_sentences(output, count):
     assert value("sentence_count", output) == count
+
+
+SENTENCES = [
+    "Paris is the capital.[1] ¦It lies on the Seine.[2]",
+    "Refunds take ten days.【4†source】 ¦They are free.【5†source】",
+    "It is free【4:0†faq.md】. ¦Yes.[1][2] ¦No.[^1] ¦Fine.¹ ¦Good.[1, 2] ¦The end. [3]",
+    "Smith et al. (2020) found the same effect.",
+    "It opens on Jan. 5 at 9 a.m. sharp.",
+    "It opens at 9 a.m. Monday and shuts at 5 p.m. ¦Bring a pen.",
+    "Der Umsatz lag bei 3 Mio. Euro im letzten Jahr.",
+    "Das ist z. B. am 3. Oktober bzw. später. ¦Das war es.",
+    "We sell pens, ink, etc. ¦See No. 5 and Fig. 2, pp. 3-4. ¦I said no. ¦Then I left.",
+    "I live in the U.S. ¦It is big. ¦Acme Inc. makes it. ¦Ask Acme Inc. ¦They know.",
+    'Wait... what? ¦"Is it?" she asked.',
+]
+
+
+@pytest.mark.parametrize("marked", SENTENCES)
+def test_citations_and_abbreviations_make_no_sentence(marked):
+    output, expected = marked.replace("¦", ""), marked.split(" ¦")
+    assert [output[start:end] for start, end in sentences(output)] == expected
+    assert value("sentence_count", output) == len(expected)
+
+
+# A reference, outputs that give it, and outputs that don't.
+NUMBERS = [
+    ("-40", ["It is -$40.", "$-40", "−€40", "So x=-40.", "**-40**", "minus forty"], ["A-40"]),
+    ("40", ["10-40", "- $40"], ["The balance is -$40.", "So x=-40.", "40 million", "40k"]),
+    ("3/4", ["0.75", "¾", r"\frac{3}{4}", "three quarters", "3 / 4"], ["It is 4/3.", "3 or 4"]),
+    ("2.5", ["Use 2½ cups.", "2 1/2", "two and a half", "2,50 €"], ["21", "2/5"]),
+    ("21", ["twenty one"], ["Use 2½ cups."]),
+    ("2000", ["About 2e3 requests.", "2 × 10³", r"2\times10^{3}", "2k"], ["2e-3"]),
+    ("12500", ["$12{,}500$", r"12\,500", r"12,\!500", "$12~500$", "12 500"], ["12.500"]),
+    ("3 million dollars", ["$3M", "3,000,000", "3 Mio. Euro"], ["It cost 3 billion dollars."]),
+    ("40000000", ["About 40 million people.", "forty million", "£40m"], ["40m"]),
+    ("105", ["one hundred and five"], ["100 and 5"]),
+    (
+        "2019-03-05",
+        ["March 5th, 2019", "5 Mar 2019", "5.3.2019", "2019-03-05T10:00Z", "5 de marzo de 2019"],
+        ["It opened on 2019-05-03.", "2019-04-05", "May 5, 2019"],
+    ),
+]
+
+
+@pytest.mark.parametrize(("expected", "right", "wrong"), NUMBERS)
+def test_a_number_matches_by_its_value(expected, right, wrong):
+    found = ic.measure(pd.DataFrame({"output": right + wrong, "expected": expected}), CARD).values
+    assert found["expected_numbers"].eq(1).tolist() == [True] * len(right) + [False] * len(wrong)
+    assert found["no_conflicting_numbers"][: len(right)].eq(0).all()
+    assert found["expected_coverage"][len(right) :].lt(1).all()
 
 
 @pytest.mark.parametrize(
@@ -246,7 +297,8 @@ def test_refusals_are_placed_in_the_original(output, found):
     assert [output[f.start : f.end] for f in result("no_refusal", output).findings] == found
 
 
-PIECES = "the The refund refunds cards card I don't know 42 1942 two U.S. Dr. é 北京 的 ไทย Москве"
+PIECES = """the The refund refunds cards card I don't know 42 1942 two U.S. Dr. é 北京 的 ไทย Москве
+    million -$4 3/4 2019-03-05 May 5 etc. [1]"""
 TEXT = st.lists(st.sampled_from([*PIECES.split(), *".?-", "\n", "\n\n", "\n1."]), max_size=14).map(
     " ".join
 )

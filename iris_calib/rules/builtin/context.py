@@ -11,7 +11,7 @@ from iris_calib.rules.text.english import SMALL_TALK
 from iris_calib.rules.text.spelling import plain
 from iris_calib.rules.text.words import among, naming, ratio, words
 
-context_kind = partial(kind, dimension="relevance", needs=("context",))
+context_kind = partial(kind, dimension="relevance", needs=("context",), version=2)
 
 
 @context_kind(

@@ -22,7 +22,9 @@ from iris_calib.rules.text.words import (
 NO_WORDS, NO_NUMBERS = "the reference has no words", "the reference has no numbers"
 # Letters. Fuzzy matching is quick up to STRETCH, and finds fewer than SHORT in any text.
 SHORT, STRETCH, LONGEST = 4, 64, 512
-reference_kind = partial(kind, dimension="completeness", direction="higher", needs=("expected",))
+reference_kind = partial(
+    kind, dimension="completeness", direction="higher", needs=("expected",), version=2
+)
 
 
 @once
@@ -42,8 +44,27 @@ def _by_row(batch: Batch, given: Words) -> Words:
 
 
 @once
-def _found(batch: Batch, column: str) -> np.ndarray:
-    return _by_row(batch, _wanted(batch)).within(words(batch, column))
+def _misdated(batch: Batch) -> np.ndarray:
+    """Whether each wanted word is a day that the output gives only in another month."""
+    wanted = _by_row(batch, _wanted(batch))
+    days, dates = _by_row(batch, words(batch, "expected")).days()
+    if not len(days):
+        return np.zeros(len(wanted.word), bool)
+    said_days, said_dates = words(batch, "output").days()
+    right = days[among(dates, np.sort(said_dates))]
+    wrong = days[among(days, np.sort(said_days)) & ~among(days, np.sort(right))]
+    return among(wanted.keys, np.sort(wrong))
+
+
+@once
+def _given(batch: Batch) -> np.ndarray:
+    """Whether each wanted word is in the output."""
+    return _by_row(batch, _wanted(batch)).within(words(batch, "output")) & ~_misdated(batch)
+
+
+@once
+def _is_number(batch: Batch) -> np.ndarray:
+    return _wanted(batch).vocabulary.is_number[_wanted(batch).stem]
 
 
 @once
@@ -73,17 +94,19 @@ def _best_share(batch: Batch, given: Words, found: np.ndarray, reason: str = NO_
 )
 def expected_coverage(batch: Batch) -> Measured:
     """The share of the reference's words that the output uses."""
-    return _best_share(batch, _wanted(batch), _found(batch, "output"))
+    return _best_share(batch, _wanted(batch), _given(batch))
 
 
 @reference_kind(threshold=0.5, ramp=lambda t: (0, 2 * t), unit="share of the reference's new words")
 def expected_recall(batch: Batch) -> Measured:
     """Of the words that the reference adds to the input, the share that the output uses."""
-    wanted, new = _wanted(batch), ~_found(batch, "input")
+    wanted = _wanted(batch)
+    new = ~_by_row(batch, wanted).within(words(batch, "input"))
     # The answer to "tea or coffee?" adds nothing, and then all of it counts.
-    wanted = wanted[new | (wanted.count(new) == 0)[wanted.text]]
+    new |= (wanted.count(new) == 0)[wanted.text]
+    wanted = wanted[new]
     found = _by_row(batch, wanted).within(words(batch, "output"), loosely=True)
-    return _best_share(batch, wanted, found)
+    return _best_share(batch, wanted, found & ~_misdated(batch)[new])
 
 
 @reference_kind(threshold=0.1, ramp=lambda t: (0, 2 * t), unit="share of the output's new terms")
@@ -103,8 +126,7 @@ def expected_numbers(batch: Batch) -> Measured:
     numbers = _wanted(batch).numbers
     if not len(numbers.word):
         return _best(batch, np.full(numbers.texts, np.nan), NO_NUMBERS)
-    found = _by_row(batch, numbers).within(words(batch, "output"))
-    return _best_share(batch, numbers, found, NO_NUMBERS)
+    return _best_share(batch, numbers, _given(batch)[_is_number(batch)], NO_NUMBERS)
 
 
 @reference_kind(threshold=0, direction="lower", unit="numbers replaced")
@@ -118,7 +140,9 @@ def no_conflicting_numbers(batch: Batch) -> Measured:
     replaced = among(
         2 * given.text + long[given.stem], np.sort(2 * rivals.text + long[rivals.stem])
     )
-    counts = wanted.count(replaced & ~given.within(words(batch, "output")))
+    counts = wanted.count(
+        (replaced & ~_given(batch)[_is_number(batch)]) | _misdated(batch)[_is_number(batch)]
+    )
     fewest = _best(batch, np.where(wanted.count() > 0, -counts, np.nan), NO_NUMBERS)
     fewest.values = np.abs(fewest.values)
     return fewest
@@ -132,8 +156,10 @@ def expected_similarity(batch: Batch) -> Measured:
     outputs = words(batch, "output").run_together()[rows]
     lengths = np.fromiter(map(len, given), int, len(given))
     by_letter = (lengths >= SHORT) & (np.fromiter(map(len, outputs), int, len(given)) >= SHORT)
-    by_letter &= _wanted(batch).numbers.count() < _wanted(batch).count()
-    values = _wanted(batch).share(_found(batch, "output"))
+    wanted = _wanted(batch)
+    # A number or a date that is nearly right is wrong.
+    by_letter &= wanted.count(~(_is_number(batch) | wanted.vocabulary.is_month[wanted.stem])) > 0
+    values = wanted.share(_given(batch))
     values[by_letter] = [
         one in other for one, other in zip(given[by_letter], outputs[by_letter], strict=True)
     ]

@@ -57,6 +57,7 @@ def non_empty_output(batch: Batch) -> Measured:
     direction="higher",
     ramp=lambda t: (0, t),
     unit="sentences",
+    version=2,
 )
 def sentence_count(batch: Batch) -> Measured:
     """The number of sentences and list items in the output."""
@@ -82,6 +83,7 @@ def max_output_length(batch: Batch) -> Measured:
     direction="lower",
     ramp=lambda t: (2 * t, t / 3),
     unit="share of phrases repeated",
+    version=2,
 )
 def repetition(batch: Batch) -> Measured:
     """The share of the output's three-word phrases that repeat an earlier one."""

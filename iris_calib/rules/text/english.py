@@ -36,10 +36,8 @@ STOP_WORDS = (
         please thanks thank hi hello hey yes ok okay tell explain describe give let get got"""
     )
 )
-# A full stop after these doesn't end a sentence.
-ABBREVIATIONS = _words("mr mrs ms dr prof st mt jr sr vs approx fig inc ltd corp dept vol cf")
 
-_UNITS = _words(
+UNITS = _words(
     """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen
     fifteen sixteen seventeen eighteen nineteen"""
 )
@@ -47,19 +45,21 @@ _ORDINALS = _words(
     """first second third fourth fifth sixth seventh eighth ninth tenth eleventh twelfth
     thirteenth fourteenth fifteenth sixteenth seventeenth eighteenth nineteenth twentieth"""
 )
-_TENS = _words("twenty thirty forty fifty sixty seventy eighty ninety")
-_MONTHS = _words(
-    "january february march april june july august september october november december"
+TENS = _words("twenty thirty forty fifty sixty seventy eighty ninety")
+MONTHS = _words(
+    "january february march april may june july august september october november december"
 )
-_SMALL = {word: n for n, word in enumerate(_UNITS)} | {w: n for n, w in enumerate(_ORDINALS, 1)}
-_ROUND = {word: 10 * n for n, word in enumerate(_TENS, 2)}
+_SMALL = {word: n for n, word in enumerate(UNITS)} | {w: n for n, w in enumerate(_ORDINALS, 1)}
+_ROUND = {word: 10 * n for n, word in enumerate(TENS, 2)}
+CARDINALS = {word: n for n, word in enumerate(UNITS)} | _ROUND
 # Hyphens split words, except in these.
-COMPOUND_NUMBER = f"(?:{'|'.join(_TENS)})-(?:{'|'.join(_UNITS[1:10] + _ORDINALS[:9])})"
+COMPOUND_NUMBER = f"(?:{'|'.join(TENS)})-(?:{'|'.join(UNITS[1:10] + _ORDINALS[:9])})"
 _SPELLINGS = {
     **{word: str(n) for word, n in (_SMALL | _ROUND).items()},
     **{f"{a}-{b}": str(m + n) for a, m in _ROUND.items() for b, n in _SMALL.items() if 0 < n < 10},
-    **{month[:3]: month for month in _MONTHS},
+    **{month[:3]: month for month in MONTHS},
     "sept": "september",
+    "thirtieth": "30",
 }
 
 

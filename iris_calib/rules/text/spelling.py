@@ -1,5 +1,6 @@
-"""Text in one plain spelling: lower case, no accents, nothing invisible, ASCII punctuation.
+"""Text in one plain spelling: no accents, nothing invisible, ASCII punctuation.
 
+Only Latin letters keep their capitals, which tell "40M" from "40m" and where a sentence opens.
 Unlike `folding`, which unmasks disguises, this keeps each alphabet's words in that alphabet.
 """
 
@@ -25,6 +26,10 @@ _STAND_INS = {
     **dict.fromkeys("\x85\u2028\u2029", "\n"),
     **dict.fromkeys("•◦▪‣", "* "),
     **dict.fromkeys("™℠", "|"),
+    **dict.fromkeys("€£¥₹", "$"),
+    **dict.fromkeys("×·⋅", "*"),
+    "【": "[",
+    "】": "]",
     "ø": "o",
     "ł": "l",
     "đ": "d",
@@ -37,6 +42,8 @@ _STAND_INS = {
 }
 # Python skips ahead several times faster to a pattern that opens with a single character.
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
+# 10³ isn't 103.
+_RAISED = re.compile("[⁻⁰¹²³⁴-⁹]+")
 # Below this many texts, Arrow takes longer to start than Python to finish.
 FEW = 10
 
@@ -47,10 +54,13 @@ def plain_character(character: str) -> str:
     if character in _STAND_INS:
         return _STAND_INS[character]
     if character.isascii():
-        return character.lower()
+        return character
     parts = _IGNORED.sub("", unicodedata.normalize("NFKD", character).casefold())
     if parts != character:
-        return "".join(map(plain_character, parts))
+        spelt = "".join(map(plain_character, parts))
+        if "⁄" in parts:  # 2½ isn't 21/2
+            return f" {spelt}"
+        return spelt.upper() if character.isupper() and spelt.isascii() else spelt
     category = unicodedata.category(character)
     if category == "Nd":
         return str(unicodedata.digit(character))
@@ -62,19 +72,19 @@ def plain_character(character: str) -> str:
 
 
 def _plain_run(match: re.Match[str]) -> str:
-    return "".join(map(plain_character, match[0]))
+    return "".join(map(plain_character, _RAISED.sub(lambda power: f"^{power[0]}", match[0])))
 
 
 def respelled(texts: pa.Array) -> pa.Array:
     if len(texts) < FEW:
-        plainer = [_NOT_ASCII.sub(_plain_run, one).encode().lower() for one in texts.to_pylist()]
+        plainer = [_NOT_ASCII.sub(_plain_run, one) for one in texts.to_pylist()]
         return pa.array(plainer, pa.large_string(), from_pandas=False)
     texts = texts.cast(pa.large_string())
     odd = pc.invert(pc.string_is_ascii(texts))
     if not odd.true_count:
-        return pc.ascii_lower(texts)
+        return texts
     mended = [_NOT_ASCII.sub(_plain_run, one) for one in texts.filter(odd).to_pylist()]
-    return pc.ascii_lower(pc.replace_with_mask(texts, odd, pa.array(mended, texts.type)))
+    return pc.replace_with_mask(texts, odd, pa.array(mended, texts.type))
 
 
 @once

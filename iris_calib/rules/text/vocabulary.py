@@ -1,4 +1,4 @@
-"""Where words and sentences end, and which words count as the same."""
+"""Where words end, and which words count as the same."""
 
 import re
 from collections.abc import Iterable
@@ -9,9 +9,10 @@ import numpy as np
 from Stemmer import Stemmer
 
 from iris_calib.rules.text import english
+from iris_calib.rules.text.sentences import END, ITEM, STOP
 
-# Marks among the words. Plain spelling has none of these characters.
-END, ITEM, NEXT = "¶", "•", "¦"
+# A mark between pieces of text. Plain spelling lacks this character.
+NEXT = "¦"
 _HAN = "\u3400-\u9fff\U00020000-\U0003ffff"
 # Thai, Lao, Burmese, Khmer, kana and Han.
 _UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff{_HAN}"
@@ -31,19 +32,18 @@ _TOKEN = re.compile(
     re.VERBOSE,
 )
 _POSSESSIVE = re.compile(r"'(?<=\w')s\b")
-_CLOSERS = r"""(?:["')\]*_]|\[\^?\d{1,3}\^?\]){0,9}"""
-_SHORTENED = "".join(rf"(?<!\b{word}\.)" for word in english.ABBREVIATIONS)
-_FULL_STOP = re.compile(rf"[.!?](?:(?={_CLOSERS}\s)|(?<=\s[!?]))(?<![\s.(][a-zа-я]\.){_SHORTENED}")
 # Plain spelling took the accent off й, which the Russian stemmer looks for.
 _SHORT_I = re.compile("(?<=[аеоуыя])и")
 _NUMBER = re.compile("-?[0-9]")
 _STOP_WORDS = frozenset(english.STOP_WORDS)
+_MONTHS = frozenset(Stemmer("english").stemWords(english.MONTHS))
+_DAYS = frozenset(map(str, range(1, 32)))
 
 
 def tokens(pieces: list[str]) -> list[str]:
     """The words and sentence ends in pieces of plain text, with NEXT around each piece."""
     joined = _UNSPACED_RUN.sub(_cut_unspaced, f" {NEXT} ".join(["", *pieces, ""]))
-    return _TOKEN.findall(_FULL_STOP.sub(f" {END} ", _POSSESSIVE.sub("", joined)))
+    return _TOKEN.findall(STOP.sub(f" {END} ", _POSSESSIVE.sub("", joined)))
 
 
 def _cut_unspaced(run: re.Match[str]) -> str:
@@ -105,6 +105,14 @@ class Vocabulary:
     @cached_property
     def is_number(self) -> np.ndarray:
         return np.fromiter(map(bool, map(_NUMBER.match, self.stems)), bool, len(self.stems))
+
+    @cached_property
+    def is_month(self) -> np.ndarray:
+        return np.fromiter(map(_MONTHS.__contains__, self.stems), bool, len(self.stems))
+
+    @cached_property
+    def is_day(self) -> np.ndarray:
+        return np.fromiter(map(_DAYS.__contains__, self.stems), bool, len(self.stems))
 
     @cached_property
     def opening(self) -> np.ndarray:

@@ -13,13 +13,22 @@ import pyarrow.compute as pc
 
 from iris_calib._utils.display import listed
 from iris_calib.rules.batch import Batch, once
-from iris_calib.rules.text.matching import holding
+from iris_calib.rules.text.dates import NUMERIC_OR_FOREIGN, dates_in_english
+from iris_calib.rules.text.matching import holding, rewrite, rewritten
+from iris_calib.rules.text.numbers import ELABORATE, numbers_in_digits
+from iris_calib.rules.text.sentences import END, ITEM, UNSETTLED, settle_stops
 from iris_calib.rules.text.spelling import plain, respelled
-from iris_calib.rules.text.vocabulary import END, ITEM, Vocabulary, numbered, tokens
+from iris_calib.rules.text.vocabulary import Vocabulary, numbered, tokens
 
 _LIST_ITEM = r"\n[ \t]*(?:[-*+]|\d\d?[.)])[ \t]+(\S)"
 # Only where another follows: "1. That is all" may well be an answer.
 _FIRST_LIST_ITEM = rf"^[ \t]*1[.)][ \t]([^{ITEM}]*{ITEM})"
+# What takes more than one piece of text to read. Few texts have any, and Python rewrites those.
+_REWRITES = {
+    UNSETTLED: settle_stops,
+    NUMERIC_OR_FOREIGN: dates_in_english,
+    ELABORATE: numbers_in_digits,
+}
 # With so little text, Arrow takes longer to start than Python to finish.
 FEW_BYTES, FEW_WORDS = 2000, 200
 
@@ -94,6 +103,18 @@ class Words:
     @cached_property
     def numbers(self) -> "Words":
         return self[self.vocabulary.is_number[self.stem]]
+
+    def days(self) -> tuple[np.ndarray, np.ndarray]:
+        """The key of each number that stands beside a month, and the same key with that month."""
+        months = self.vocabulary.is_month[self.stem].nonzero()[0]
+        if not len(months):
+            return months, months
+        month = np.concatenate([months, months])
+        day = np.concatenate([months - 1, months + 1]).clip(0, len(self.word) - 1)
+        stem = self.stem[day]
+        beside = self.vocabulary.is_day[stem] & (self.sentence[day] == self.sentence[month])
+        keys = self.keys[day[beside]].astype(np.int64)
+        return keys, keys * len(self.vocabulary.stems) + self.stem[month[beside]]
 
     def spelt(self) -> list[str]:
         return [self.vocabulary.words[number] for number in self.word.tolist()]
@@ -203,10 +224,10 @@ def _all_words(batch: Batch) -> dict[str, Words]:
 def _stream(texts: pa.Array) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
     """The texts' words and marks by number, end to end, and where each text starts among them."""
     if texts.get_total_buffer_size() < FEW_BYTES:
-        cells = [cell.encode().split() for cell in texts.to_pylist()]
+        cells = [rewrite(cell, _REWRITES).encode().lower().split() for cell in texts.to_pylist()]
         vocabulary, stream, bounds = _read([piece.decode() for cell in cells for piece in cell])
         return vocabulary, stream.astype(np.intp), bounds[[0, *accumulate(map(len, cells))]]
-    cut = pc.ascii_split_whitespace(texts)
+    cut = pc.ascii_split_whitespace(pc.ascii_lower(rewritten(texts, _REWRITES)))
     pieces = cut.flatten().dictionary_encode()
     vocabulary, stream, bounds = _read(pieces.dictionary.to_pylist())
     by_place = pa.LargeListArray.from_arrays(bounds, stream).take(pieces.indices)

@@ -34,6 +34,11 @@ def warn(message: str) -> None:
     warnings.warn(message, CalibrationWarning, stacklevel=3)
 
 
+def too_deep(where: str) -> InputError:
+    """The refusal that stands in for a RecursionError. Python's stack has room for this many."""
+    return InputError(f"{where}: objects or lists are nested over 200 deep, which is the limit.")
+
+
 def nearest(name: str, known: Iterable[object]) -> str:
     """A sentence that points from a wrong name to a valid one."""
     names = {str(option).lower(): str(option) for option in known}

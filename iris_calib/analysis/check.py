@@ -1,6 +1,5 @@
 """A gate for CI: limits on a scorecard's accuracy, and on a run's pass rate."""
 
-import os
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Unpack
@@ -101,8 +100,7 @@ def check(
     _refuse_bad_limits([*on_labels, min_pass_rate, max_drop], baseline, against, max_drop, observed)
     tail_of(confidence)
     for path in filter(None, [junit, markdown]):
-        inputs = data, against, scorecard, baseline, options.get("labels")
-        protect(path, *(given for given in inputs if isinstance(given, str | os.PathLike)))
+        protect(path, data, against, scorecard, baseline, options.get("labels"))
 
     result, comparison, checks, ran_before = None, None, [], {}
     if baseline is not None or any(limit is not None for limit in on_labels):

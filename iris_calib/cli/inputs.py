@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 import iris_calib as ic
 from iris_calib._utils.errors import InputError
-from iris_calib._utils.files import PathLike, protect
+from iris_calib._utils.files import PathLike, files_in, protect
 from iris_calib.cli.app import app, say
 from iris_calib.cli.permissions import Permissions
 from iris_calib.cli.reading import reading_flags
@@ -22,7 +22,7 @@ from iris_calib.scorecard.scorecard_file import check_destination
 
 @dataclass(frozen=True)
 class Inputs:
-    data: str
+    data: str | list[str]
     scorecards: list[Path]
     scores: list[str]
     sessions: bool
@@ -66,7 +66,7 @@ class Inputs:
     def protect(self, output: PathLike) -> None:
         """Refuse, before any work is done, an output that would overwrite an input."""
         labels: Any = [self.reading.get(name) for name in ("labels", "label_file")]
-        protect(output, self.data, f"{self.data}{SUFFIX}", *labels)
+        protect(output, self.data, [f"{file}{SUFFIX}" for file in files_in(self.data)], *labels)
         protect(output, *self.scorecards, *(self.permissions.rules or ()))
 
     def protect_scorecard(self, output: PathLike | None) -> None:
@@ -82,7 +82,9 @@ def say_notes(runs: "ic.Measurements") -> None:
 
 
 def _input_flags(
-    data: Annotated[str, Argument(metavar="DATA", help="A file, or dataset:NAME.")],
+    data: Annotated[
+        list[str], Argument(metavar="DATA", help="A file, several, a pattern, or dataset:NAME.")
+    ],
     scorecard: Annotated[
         list[Path] | None,
         Option(metavar="FILE", help="The scorecard. Without it, the built-in rules."),
@@ -105,8 +107,9 @@ def _input_flags(
         float | None,
         Option(metavar="SHARE", help="With --sampled-by label, how much traffic is acceptable."),
     ] = None,
-) -> tuple[str, list[Path], list[str], bool, str | None, float | None]:
-    return data, scorecard or [], score or [], sessions, sampled_by, accepted_share
+) -> tuple[str | list[str], list[Path], list[str], bool, str | None, float | None]:
+    named = data[0] if len(data) == 1 else data
+    return named, scorecard or [], score or [], sessions, sampled_by, accepted_share
 
 
 def data_command(function: Callable[..., None]) -> Callable[..., None]:

@@ -19,6 +19,8 @@ BATCH_ROWS = 20_000
 BATCH_BYTES = 2**23
 # An object with more keys than this is a lookup table, not a set of columns.
 MOST_KEYS = 500
+# Nobody names a column that lies deeper than this.
+MOST_LEVELS = 20
 
 
 class Spool:
@@ -117,18 +119,20 @@ def headers(given: Iterable[object], where: str) -> list[str]:
     return names
 
 
-def flattened(frame: pd.DataFrame, stays_whole: Callable[[str], bool]) -> pd.DataFrame:
+def flattened(
+    frame: pd.DataFrame, stays_whole: Callable[[str], bool], levels: int = MOST_LEVELS
+) -> pd.DataFrame:
     """Objects' fields as columns: {"scores": {"judge": 1}} gives `scores.judge`."""
     for name, dtype in frame.dtypes.items():
         plain = dtype.kind != "O" or isinstance(dtype, pd.StringDtype | pd.CategoricalDtype)
-        if plain or stays_whole(name):
+        if plain or not levels or stays_whole(name):
             continue
         filled = frame[name].dropna()
         if filled.empty or not all(isinstance(cell, dict) for cell in filled):
             continue
         if len(set(chain.from_iterable(filled))) <= MOST_KEYS:
             fields = from_records(filled.tolist()).set_axis(filled.index).add_prefix(f"{name}.")
-            fields = flattened(fields, stays_whole).reindex(frame.index)
+            fields = flattened(fields, stays_whole, levels - 1).reindex(frame.index)
             frame = pd.concat([frame.drop(columns=name), fields], axis=1)
             headers(frame, f"With the fields of {name!r} as columns, the data")
     return frame

@@ -6,15 +6,15 @@ import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import TypeAlias, Unpack
 
 import pandas as pd
 
-from iris_calib._utils.errors import InputError, nearest
-from iris_calib._utils.files import PathLike
+from iris_calib._utils.errors import InputError, nearest, too_deep
+from iris_calib._utils.files import Paths
 from iris_calib.data.datasets import loading
 from iris_calib.data.io import formats
+from iris_calib.data.io.locations import locate
 from iris_calib.data.label_join import LabelJoin
 from iris_calib.data.long_form import pool_raters
 from iris_calib.data.options import Reading
@@ -25,14 +25,14 @@ from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES, Source, Table, column_for, whole
 from iris_calib.data.tidying import Layout
 
-Data: TypeAlias = PathLike | pd.DataFrame | Table
+Data: TypeAlias = Paths | pd.DataFrame | Table
 Store: TypeAlias = AbstractContextManager[list[pd.DataFrame] | Spool]
 # The options that only a scorecard sets.
 INTERNAL = ("score_columns", "as_written", "remembered")
 
 
 def read(data: Data, **reading: Unpack[Reading]) -> Table:
-    """Read a DataFrame, a file, a folder of Parquet files or "dataset:NAME" into one table."""
+    """Read a DataFrame, files, a folder of Parquet files or "dataset:NAME" into one table."""
     if isinstance(data, Table):
         return data
     table = whole(_labelled(data, checked(reading), nullcontext([])))
@@ -55,7 +55,7 @@ def read_batches(data: Data, **reading: Unpack[Reading]) -> Iterator[Table]:
             yield Table(table.frame.iloc[start : start + BATCH_ROWS], table.source)
 
 
-def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> Iterator[Table]:
+def _labelled(data: Paths | pd.DataFrame, reading: Reading, store: Store) -> Iterator[Table]:
     if (given := reading.get("labels")) is None:
         yield from _tables(data, reading, store)
         return
@@ -81,41 +81,55 @@ def _labelled(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> 
     labels.report(table.source.name)
 
 
-def _tables(data: PathLike | pd.DataFrame, reading: Reading, store: Store) -> Iterator[Table]:
-    layout, rows = None, 0
-    with store as held:
-        for frame, source in _raw(data, reading):
-            layout = layout or Layout(source, reading)
-            frame = frame.set_axis(pd.RangeIndex(rows, rows + len(frame)))
-            held.append(layout.survey(frame.set_axis(headers(frame, source.name), axis=1)))
-            rows += len(frame)
-        if layout is None or not rows:
-            name = "The DataFrame" if isinstance(data, pd.DataFrame) else data
-            raise InputError(f"{name} has no rows of data.")
-        layout.settle()
-        yield from map(layout.tidy, held)
+def _tables(data: Paths | pd.DataFrame, reading: Reading, store: Store) -> Iterator[Table]:
+    frames, together = _raw(data, reading)
+    layout, rows, files = Layout(together, reading), 0, []
+    first_rows: dict[str, int] = {}
+    try:
+        with store as held:
+            for frame, source in frames:
+                layout.source = layout.source.including(source)
+                files.append(source.name)
+                first_rows.setdefault(source.name, rows)
+                frame = frame.set_axis(pd.RangeIndex(rows, rows + len(frame)))
+                held.append(layout.survey(frame.set_axis(headers(frame, source.name), axis=1)))
+                rows += len(frame)
+            if not rows:
+                name = "The DataFrame" if isinstance(data, pd.DataFrame) else together.name
+                raise InputError(f"{name} has no rows of data.")
+            layout.settle()
+            for frame, file in zip(held, files, strict=True):
+                yield _tidy(layout, frame, file, first_rows[file])
+    except RecursionError:
+        raise too_deep(together.name) from None
 
 
-def _raw(data: PathLike | pd.DataFrame, reading: Reading) -> formats.Batches:
+def _tidy(layout: Layout, frame: pd.DataFrame, file: str, first_row: int) -> Table:
+    try:
+        return layout.tidy(frame)
+    except InputError:
+        if layout.source.files:
+            # The same fault again, by its own file and its row there.
+            layout.source = replace(layout.source, name=file)
+            layout.tidy(frame.set_axis(frame.index - first_row))
+        raise
+
+
+def _raw(data: Paths | pd.DataFrame, reading: Reading) -> tuple[formats.Batches, Source]:
     if isinstance(data, str) and data.startswith("dataset:"):
         data = loading.load(data.removeprefix("dataset:"), ratings=True)
     if isinstance(data, pd.DataFrame):
-        source = loading.source_of(data)
+        source = loading.source_of(data) or Source()
         # An index such as `id` is a column that has been put aside.
         named = [name for name in data.index.names if name is not None and name not in data]
         wanted = {**remembered(reading).columns, **(reading.get("columns") or {})}.values()
         named = [name for name in named if usual_role(str(name)) or name in wanted]
-        yield with_typed_texts(data.reset_index(named) if named else data), source or Source()
-    elif isinstance(data, str | os.PathLike):
-        path = Path(data).expanduser()
-        if not os.path.exists(path):  # noqa: PTH110 - Path.exists raises on an overlong name
-            hint = (
-                f" For the built-in set, write dataset:{data}." if data in loading.names() else ""
-            )
-            raise InputError(f"{data} doesn't exist. Check the path.{hint}")
-        yield from uncollected(formats.batches(path, str(data), reading))
-    else:
+        frame = with_typed_texts(data.reset_index(named) if named else data)
+        return iter([(frame, source)]), source
+    if not isinstance(data, str | os.PathLike | list | tuple):
         raise InputError(f"Can't read a {type(data).__name__}. Give a file's path or a DataFrame.")
+    files, source = locate(data)
+    return uncollected(formats.batches(files, source, reading)), source
 
 
 def checked(reading: Reading) -> Reading:

@@ -1,7 +1,7 @@
 """The one table that every source becomes."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -82,6 +82,21 @@ class Source:
     reading: Mapping[str, Any] | None = None
     # The source's column for each text and usage role that it has, and "" for one left unused.
     columns: Mapping[str, str] | None = None
+    # Where several files are read as one, all of them. `path` is the last.
+    files: tuple[str, ...] = ()
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """The files that were read."""
+        return self.files or ((self.path,) if self.path else ())
+
+    def including(self, other: "Source") -> "Source":
+        """This source, with what one of its files declares."""
+        declared: dict[str, Any] = {
+            name: tuple(dict.fromkeys(getattr(self, name) + getattr(other, name)))
+            for name in ("scores", "thresholds", "firings_only", "notes")
+        }
+        return replace(other, name=self.name, path=self.path, files=self.files, **declared)
 
 
 @dataclass(frozen=True)

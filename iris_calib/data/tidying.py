@@ -8,7 +8,9 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
+from iris_calib._utils.display import listed
 from iris_calib.data import ratings, remembered, roles
+from iris_calib.data.aliases import Aliases, filled_in
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells, floats, texts, times, tools
 from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
@@ -63,6 +65,7 @@ class Layout:
         self.scores = reading.get("score_columns") or ()
         self.kinds: dict[str, set[str]] = {}
         self.day_orders: set[bool] = set()
+        self.aliases = Aliases()
         # Columns whose name suggests a role that their cells don't fit.
         self.misnamed: set[str] = set()
 
@@ -73,6 +76,7 @@ class Layout:
             if role and unsure and not tools.could_be(role, frame[name]):
                 self.misnamed.add(name)
         frame = flattened(frame, self._stays_whole)
+        self.aliases.survey(frame, self._likely_role)
         for name, column in frame.items():
             kinds = self.kinds.setdefault(name, set())
             role = self._likely_role(name)
@@ -93,6 +97,7 @@ class Layout:
         for name, kinds in other.kinds.items():
             self.kinds.setdefault(name, set()).update(kinds)
         self.day_orders |= other.day_orders
+        self.aliases.merge(other.aliases)
         self.misnamed |= other.misnamed
         for note in other.source.notes:
             if note not in self.source.notes:
@@ -107,6 +112,7 @@ class Layout:
             chosen.pop("id", None)
         roleless = [*self.scores, *self.remembered.passed_over, *self.misnamed]
         assigned = roles.assign(names, chosen, roleless, where)
+        assigned = self._join_aliases(assigned, roleless)
         self._recall(chosen, assigned)
         cutoff = self.reading.get("label_cutoff") is not None
         self.columns = ratings.with_ratings(assigned, chosen, self.scores, cutoff=cutoff)
@@ -140,6 +146,7 @@ class Layout:
                 return frame[name]
             return pd.Series(index=frame.index, dtype="str", name=name)
 
+        frame = filled_in(frame, self.stand_ins)
         columns = {name: self._parse(name, given(old)) for name, old in self.columns.items()}
         raters = {name: columns[name] for name in columns if name.startswith("rater.")}
         if raters and "label" not in columns:
@@ -153,6 +160,15 @@ class Layout:
             if name in ("trace", "span") and given(old).dtype.kind in "iu"
         }
         return Table(pd.DataFrame(columns, frame.index, copy=False), self.source, numbered)
+
+    def _join_aliases(self, assigned: dict[str, str], roleless: Iterable[str]) -> dict[str, str]:
+        """The columns, less those that only fill another's blanks."""
+        taken = [*roleless, *(old for new, old in assigned.items() if has_role(new))]
+        self.stand_ins = self.aliases.stand_ins(assigned, taken, self.source.name)
+        for own, others in self.stand_ins.items():
+            self._note(f"Where {own!r} is blank, it is read from {listed(others, 5)}.")
+            assigned = {new: old for new, old in assigned.items() if old not in others}
+        return assigned
 
     def _recall(self, chosen: dict[str, str], assigned: dict[str, str]) -> None:
         """Take up the remembered options that fit these columns, and record how they are read."""

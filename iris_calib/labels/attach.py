@@ -9,7 +9,7 @@ from iris_calib._utils.display import counted
 from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.files import PathLike
 from iris_calib.data.table import RATING, Source, Table
-from iris_calib.labels.label_file import LabelFile, label_file_path
+from iris_calib.labels.label_file import SUFFIX, LabelFile, label_file_path, with_other_files
 from iris_calib.labels.ledger import Ledger
 from iris_calib.labels.rows import Identified, Rows
 
@@ -31,7 +31,8 @@ def attach_labels(
     if file is None:
         return table
     source = replace(table.source, label_file=str(file.absolute()))
-    if not (entries := [e for e in LabelFile(file).read()[0] if e.session == sessions]):
+    entries = with_other_files(LabelFile(file).read()[0], file, source)
+    if not (entries := [entry for entry in entries if entry.session == sessions]):
         return Table(table.frame, source)
     ledger = Ledger(Rows(table.frame, runs), source)
     placed = ledger.add(entries)
@@ -50,7 +51,8 @@ def attach_labels(
             "To have them count, put the new rows last and save one label."
         )
     if labelled:
-        note = f"Labels for {counted(labelled, 'row')} read from {file.name}."
+        where = "the label files beside the data" if source.files and path is None else file.name
+        note = f"Labels for {counted(labelled, 'row')} read from {where}."
         source = replace(source, notes=(*source.notes, note))
     frame = ledger.table()
     return Table(frame, replace(source, rating_sign=ledger.sign) if RATING in frame else source)
@@ -70,5 +72,7 @@ def _other_columns(ledger: Ledger) -> str:
 
 def own_label_file(source: Source) -> Path | None:
     """The label file beside the data or else, for saved measurements, the one read with them."""
+    if source.path and any(os.path.lexists(file + SUFFIX) for file in source.files):
+        return label_file_path(source)
     places = filter(None, [label_file_path(source), source.label_file])
     return next((Path(place) for place in places if os.path.lexists(place)), None)

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from pathlib import Path
 
 import pandas as pd
 from dateutil import parser
@@ -14,6 +13,7 @@ from iris_calib._utils.errors import InputError, nearest
 from iris_calib._utils.files import PathLike
 from iris_calib.data import ratings, roles
 from iris_calib.data.io import formats
+from iris_calib.data.io.locations import locate
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.labels.rows import Mark
@@ -106,10 +106,8 @@ def _answers(
 def sheet_cells(sheet: PathLike | pd.DataFrame) -> pd.DataFrame:
     if isinstance(sheet, pd.DataFrame):
         return sheet
-    if not (path := Path(sheet).expanduser()).exists():
-        raise InputError(f"{sheet} doesn't exist. Check the path.")
     reading = Reading(columns={name: name for name in (KEY, "grade", "note")})
-    if not (frames := [frame for frame, _ in formats.batches(path, str(sheet), reading)]):
+    if not (frames := [frame for frame, _ in formats.batches(*locate(sheet), reading)]):
         raise InputError(f"{sheet} has no rows of data.")
     return pd.concat(frames)
 

@@ -5,21 +5,23 @@ docs/labelling.md gives the format, and which labels count for estimates.
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, StrictBool, model_validator
 
 from iris_calib._utils.errors import InputError, check_format, warn
 from iris_calib._utils.strict import Strict
+from iris_calib.data.io.locations import LABEL_SUFFIX
 from iris_calib.data.table import RATING, Source
 from iris_calib.labels.columns import label_column
 
 FORMAT = 2
-SUFFIX = ".labels.jsonl"
+SUFFIX = LABEL_SUFFIX
 LOCK_SECONDS = 30
 
 Answer = Literal["pass", "fail", "grade", "skip", "clear"]
@@ -202,3 +204,27 @@ def _parsed(line: bytes) -> object:
 def _is_cut_off(line: bytes) -> bool:
     begun = line.startswith(b'{"format'[: len(line)])
     return begun and not line.endswith(b"\n") and _parsed(line) is None
+
+
+def keyed(entries: Iterable[Entry]) -> dict[tuple[Any, ...], Entry]:
+    """Each entry under a key that sorts it by time, and that is the same in every file.
+
+    Format 1 kept only seconds, in which a row could be passed, failed and passed again.
+    """
+    found, before = {}, Counter[tuple[str, str]]()
+    for entry in entries:
+        place = before[entry.time, entry.row] if entry.format == 1 else 0
+        found[entry.format, entry.time, place, entry.line] = entry
+        before[entry.time, entry.row] += 1
+    return found
+
+
+def with_other_files(entries: list[Entry], path: Path, source: Source) -> list[Entry]:
+    """The entries of the data's own label file, merged with those beside its other files."""
+    others = [Path(f"{file}{SUFFIX}").absolute() for file in source.files]
+    if path.absolute() not in others:
+        return entries
+    found = keyed(entries)
+    for other in set(others) - {path.absolute()}:
+        found |= keyed(LabelFile(other).read()[0])
+    return [found[key] for key in sorted(found)]

@@ -1,7 +1,6 @@
 """Label files from different machines, made into one."""
 
 import os
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike, replacing
-from iris_calib.labels.label_file import Entry, LabelFile
+from iris_calib.labels.label_file import Entry, LabelFile, keyed
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,10 +57,10 @@ def merge_labels(files: Sequence[PathLike] | PathLike, output: PathLike) -> Merg
     for path in paths:
         if not os.path.lexists(file := Path(path).expanduser()):
             raise InputError(f"The label file {path} doesn't exist. Check the path.")
-        found |= _keyed(LabelFile(file))
+        found |= keyed(LabelFile(file).read()[0])
     target = LabelFile(Path(output).expanduser())
     with target.locked():
-        own = _keyed(target)
+        own = keyed(target.read()[0])
         found |= own
         if len(found) > len(own):
             with replacing(target.path) as draft, draft.open("wb") as merged:
@@ -70,16 +69,3 @@ def merge_labels(files: Sequence[PathLike] | PathLike, output: PathLike) -> Merg
                 os.fsync(merged.fileno())
     raters = {entry.rater for entry in found.values() if entry.rater and entry.value is not None}
     return Merged(str(output), len(found), len(found) - len(own), tuple(sorted(raters)))
-
-
-def _keyed(file: LabelFile) -> dict[tuple[Any, ...], Entry]:
-    """Each entry under a key that sorts it by time, and that is the same in every file.
-
-    Format 1 kept only seconds, in which a row could be passed, failed and passed again.
-    """
-    keyed, before = {}, Counter[tuple[str, str]]()
-    for entry in file.read()[0]:
-        place = before[entry.time, entry.row] if entry.format == 1 else 0
-        keyed[entry.format, entry.time, place, entry.line] = entry
-        before[entry.time, entry.row] += 1
-    return keyed

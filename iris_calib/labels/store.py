@@ -24,6 +24,7 @@ from iris_calib.labels.label_file import (
     LabelFile,
     Picked,
     label_file_path,
+    with_other_files,
 )
 from iris_calib.labels.ledger import Ledger
 from iris_calib.labels.rows import Rows
@@ -46,7 +47,7 @@ class LabelStore:
         name = source.name.partition("dataset:")[2] if source.path is None else ""
         usual = source.label_file or label_file_path(source) or (name or "data") + SUFFIX
         self.path = Path(path or usual).expanduser().absolute()
-        protect(self.path, source.path)
+        protect(self.path, source.paths)
         beside = label_file_path(source)
         self.beside_data = beside is not None and beside.absolute() == self.path
         self.rows, self.ids, self.shared = Rows(runs.table, runs), ids(runs.table), shared
@@ -72,6 +73,7 @@ class LabelStore:
         """Take in what has been saved since, by anyone, and say whether there was anything."""
         entries, anew = self._file.read()
         if anew:
+            entries = with_other_files(entries, self.path, self.source)
             self.ledger, self._raters = Ledger(self.rows, self.source), set[str]()
             self.work = Worklist(self.ledger, self.shared)
             if self.rater:

@@ -15,7 +15,7 @@ from iris_calib._utils.display import listed
 from iris_calib._utils.errors import InputError, check_format, warn
 from iris_calib._utils.file_kinds import MEASUREMENTS
 from iris_calib._utils.file_kinds import MEASUREMENTS_MARK as MARK
-from iris_calib._utils.files import PathLike, protect, replacing
+from iris_calib._utils.files import PathLike, files_in, is_pattern, protect, replacing
 from iris_calib.data.grouping import Grouping
 from iris_calib.data.identity import digest
 from iris_calib.data.table import TEXTS, Source, has_role
@@ -36,7 +36,7 @@ ROWS_PER_NAME = 2
 
 
 def save(runs: "Measurements", path: PathLike) -> None:
-    protect(path, runs.source.path)
+    protect(path, runs.source.paths)
     if Path(path).suffix.lower() in (".csv", ".json", ".jsonl", ".toml", ".tsv", ".xlsx"):
         raise InputError(f"Measurements are saved as Parquet. End {path} in .parquet.")
     table, left_out = _without_texts(runs)
@@ -51,6 +51,7 @@ def save(runs: "Measurements", path: PathLike) -> None:
     source = replace(
         runs.source,
         path=None,
+        files=(),
         notes=(*runs.source.notes, *notes),
         texts_dropped=bool(left_out) or runs.source.texts_dropped,
     )
@@ -95,10 +96,14 @@ def _are_names(cells: pd.Series) -> bool:
 
 
 def holds_measurements(data: object) -> bool:
-    if not isinstance(data, str | OsPath):
-        return False
+    saved = [file for file in files_in(data) if _is_marked(file)]
+    if saved and (not isinstance(data, str | OsPath) or is_pattern(data)):
+        raise InputError(f"{saved[0]} holds saved measurements. Name it alone.")
+    return bool(saved)
+
+
+def _is_marked(path: Path) -> bool:
     try:
-        path = Path(data).expanduser()
         return path.is_file() and MARK in (pq.read_schema(path).metadata or {})
     except (pa.ArrowException, OSError):
         return False  # Not Parquet. The readers say what is wrong with it, if anything.

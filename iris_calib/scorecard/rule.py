@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 import numpy as np
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, StrictInt, model_validator
 
-from iris_calib._utils.errors import InputError, nearest
+from iris_calib._utils.errors import InputError, nearest, too_deep
 from iris_calib._utils.strict import Strict
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import KINDS, Absent, Direction, Kind, Measured, Ramp
@@ -162,6 +162,8 @@ class Rule(Strict):
             if self.acts:
                 raise
             return Measured(np.zeros(len(batch))).skip(np.arange(len(batch)), absent.reason)
+        except RecursionError:
+            raise too_deep(batch.source) from None
 
     def passes(self, values: np.ndarray) -> np.ndarray:
         if self.direction == "higher":

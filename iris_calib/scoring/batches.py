@@ -4,11 +4,11 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 import pandas as pd
 
+from iris_calib._utils.files import files_in
 from iris_calib.data.io.formats import PARQUET, parquet_files
 from iris_calib.data.options import Reading
 from iris_calib.data.reading import read_batches
@@ -80,9 +80,8 @@ def _bytes(data: Data) -> int:
     if isinstance(data, Table | pd.DataFrame):
         return int((data.frame if isinstance(data, Table) else data).memory_usage().sum())
     try:
-        path = Path(data).expanduser()  # type: ignore[arg-type]
-        files = parquet_files(path) if path.is_dir() else [path]
-        # Parquet shrinks text to about a quarter.
-        return sum(f.stat().st_size * (4 if f.suffix in PARQUET else 1) for f in files)
-    except (OSError, TypeError):
+        files = [f for p in files_in(data) for f in (parquet_files(p) if p.is_dir() else [p])]
+        # Parquet and gzip shrink text to about a quarter.
+        return sum(f.stat().st_size * (4 if f.suffix in (*PARQUET, ".gz") else 1) for f in files)
+    except OSError:
         return 0

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, listed
-from iris_calib._utils.errors import InputError, nearest, warn
+from iris_calib._utils.errors import InputError, nearest, too_deep, warn
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES
 from iris_calib.rules.batch import Batch
@@ -120,7 +120,10 @@ class Evaluation(Shown):
 def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     # A number under that name is a column.
     judge = row.pop("judge") if isinstance(row.get("judge"), Judge) else None
-    batch = _batch(card, row)
+    try:
+        batch = _batch(card, row)
+    except RecursionError:
+        raise too_deep(SOURCE.name) from None
     batch.judge = judge
     # The others can't change the verdict, raise an error or cost anything.
     urgent = {n: r for n, r in card.rules.items() if r.acts or r.column or r.definition.costly}

@@ -6,7 +6,7 @@ from typing import TypeAlias, Unpack
 import pandas as pd
 
 from iris_calib._utils.errors import InputError
-from iris_calib._utils.files import PathLike
+from iris_calib._utils.files import PathLike, Paths
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.data.options import Reading
 from iris_calib.data.reading import checked, read
@@ -31,7 +31,7 @@ from iris_calib.scoring.weighting import keep_sampling, resume_draw, with_sampli
 from iris_calib.sessions.aggregation import wants_sessions
 from iris_calib.sessions.hierarchy import Hierarchy
 
-Data: TypeAlias = PathLike | pd.DataFrame | Table | Measurements
+Data: TypeAlias = Paths | pd.DataFrame | Table | Measurements
 Card: TypeAlias = Scorecard | PathLike | None
 
 
@@ -69,8 +69,9 @@ def measure(
     A long table of sessions, or a scorecard with levels, gives a row per session: see `rollup`.
 
     Args:
-        data: A DataFrame, a file, "dataset:NAME", or earlier measurements, in which case only
-            the rules that they lack are run.
+        data: A DataFrame, a file, a pattern such as "logs/*.jsonl.gz", a list of files,
+            "dataset:NAME", or earlier measurements, in which case only the rules that they
+            lack are run.
         scorecard: The rules to run, or their file. By default the built-in ones, or those
             already measured.
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.

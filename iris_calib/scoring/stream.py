@@ -1,6 +1,5 @@
 """Scoring a file of any size into another, a batch at a time and on all cores."""
 
-import os
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
-from iris_calib._utils.files import PathLike, protect
+from iris_calib._utils.files import PathLike, files_in, protect
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.data.io.writing import table_writer
 from iris_calib.data.options import Reading
@@ -40,7 +39,7 @@ def score_file(
     """Write a row of scores for each row of the data, in order. The data may exceed memory.
 
     Args:
-        data: A file, a folder of Parquet files, a DataFrame, "dataset:NAME" or measurements.
+        data: Files, a folder of Parquet files, a DataFrame, "dataset:NAME" or measurements.
         output: A .csv, .jsonl or .parquet file, which appears only once it is whole.
         scorecard: A scorecard or its file. By default the built-in rules, or those already
             measured.
@@ -59,9 +58,8 @@ def score_file(
     """
     if workers is not None and workers < 1:
         raise InputError(f"The number of workers is {workers}. It should be at least 1.")
-    source = data.source.path if isinstance(data, Measurements | Table) else data
-    inputs = (source, scorecard, reading.get("labels"))
-    protect(output, *(given for given in inputs if isinstance(given, str | os.PathLike)))
+    source = data.source.paths if isinstance(data, Measurements | Table) else data
+    protect(output, source, scorecard, reading.get("labels"))
     _keep_out_of_folder(output, source)
     given = None if scorecard is None else as_scorecard(scorecard)
     if cluster is None:
@@ -84,7 +82,9 @@ def score_file(
 
 
 def _keep_out_of_folder(output: PathLike, source: object) -> None:
-    if not isinstance(source, str | os.PathLike) or not str(output).lower().endswith(".parquet"):
-        return
-    if Path(source).expanduser().resolve() in Path(output).expanduser().resolve().parents:
-        raise InputError(f"{output} would become part of the data in {source}. Write elsewhere.")
+    if str(output).lower().endswith(".parquet"):
+        for folder in files_in(source):
+            if folder.resolve() in Path(output).expanduser().resolve().parents:
+                raise InputError(
+                    f"{output} would become part of the data in {folder}. Write elsewhere."
+                )

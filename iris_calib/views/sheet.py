@@ -118,7 +118,7 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
     store, column = LabelStore(runs, label_file, rater, shared), RATING if scale else "label"
     if output is not None:
         check_suffix(output)
-        protect(output, runs.source.path, store.path)
+        protect(output, runs.source.paths, store.path)
     if disputes and not store.ledger.disputed(column).any():
         empty = pd.DataFrame(columns=["id", "label", "note", KEY], dtype="str")
         return Sheet(empty, store.rater, None, str(store.path))

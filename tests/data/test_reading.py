@@ -185,7 +185,7 @@ def test_the_json_that_pandas_writes(orient, saved, columns):
         ("a.json", '[{"output": "a"},\n]', "line 2"),
         ("a.json", "[1, 2]", "item 1"),
         ("a.json", "[]", "no rows"),
-        ("a.json", "[" * 100_000, "can't read the JSON"),
+        ("a.json", "[" * 100_000, "nested over 200 deep"),
         ("a.json", '{"train": [{"a": 1}], "test": [{"a": 1}]}', "several lists"),
         ("a.parquet", "output\na\n", "as Parquet"),
         ("a.xlsx", "output\na\n", "as a workbook"),

@@ -1,13 +1,14 @@
 """Other tools' results, recognised by their content.
 
 A reader is a module with a `NAME`, a `records(document)` that gives the tool's records, or None
-if the document is not that tool's, and a `convert(records, into)` that makes them rows.
+if the document is not that tool's, and a `convert(records, into)` that makes them rows. Where
+the records of one file refer to another's, a `join(list of records)` makes them one.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -20,6 +21,14 @@ from iris_calib.data.table import Source
 READERS = (iris, promptfoo, inspect_ai, langfuse, label_studio, ragas)
 
 
+class Export(NamedTuple):
+    """A file of a tool's, parsed."""
+
+    reader: ModuleType
+    document: Any
+    where: str
+
+
 def reader_for(document: Any, where: str) -> ModuleType | None:
     for reader in READERS:
         with _understanding(reader, where):
@@ -29,11 +38,16 @@ def reader_for(document: Any, where: str) -> ModuleType | None:
 
 
 def convert(
-    reader: ModuleType, document: Any, source: Source, reading: Reading
+    reader: ModuleType, exports: list[Export], source: Source, reading: Reading
 ) -> tuple[pd.DataFrame, Source]:
     rows = Rows(reader.NAME, source, reading)
+    found = []
+    for export in exports:
+        with _understanding(reader, export.where):
+            found.append(reader.records(export.document))
     with _understanding(reader, source.name):
-        reader.convert(reader.records(document), rows)
+        for records in [reader.join(found)] if hasattr(reader, "join") else found:
+            reader.convert(records, rows)
         return rows.finish()
 
 

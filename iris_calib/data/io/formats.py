@@ -1,12 +1,16 @@
 """Opening a file of any supported kind as raw frames."""
 
+import gzip
 import re
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from io import BufferedIOBase, TextIOWrapper
 from itertools import chain
 from pathlib import Path
+from types import ModuleType
 from typing import TextIO
 from urllib.parse import unquote
 
@@ -14,8 +18,9 @@ import pandas as pd
 import pyarrow as pa
 
 from iris_calib._utils.errors import InputError
+from iris_calib._utils.files import natural_order
 from iris_calib.data import importers
-from iris_calib.data.importers import inspect_ai, iris, langfuse
+from iris_calib.data.importers import Export, inspect_ai, iris, langfuse
 from iris_calib.data.io import records, sheets
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import BATCH_BYTES, BATCH_ROWS, from_records
@@ -23,44 +28,68 @@ from iris_calib.data.remembered import remembered
 from iris_calib.data.table import Source
 
 Batches = Iterator[tuple[pd.DataFrame, Source]]
+Parts = Iterator[tuple[pd.DataFrame | Export, Source]]
 
 CODE_PAGES = ["cp1252", "cp1251", "cp932", "gb18030"]
 ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", *CODE_PAGES]
 # Telling the encoding takes the whole file, so a larger one is UTF-8 unless the user names another.
 DETECTED_BYTES = 2**25
-JSON = (".json", ".jsonl", ".ndjson")
+LINES = (".jsonl", ".ndjson")
+JSON = (".json", *LINES)
 TEXT = (".csv", ".tsv", ".tab", ".txt", "", *JSON)
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 
 
-def batches(path: Path, where: str, reading: Reading) -> Batches:
+def batches(files: Mapping[str, Path], together: Source, reading: Reading) -> Batches:
+    """The frames of each file in turn. A tool's files come last, as a trace may span several."""
+    exports: dict[ModuleType, list[Export]] = {}
+    for where, path in files.items():
+        for part, source in _parts(path, where, reading):
+            if isinstance(part, Export):
+                exports.setdefault(part.reader, []).append(part)
+                together = together.including(source)
+            else:
+                yield part, source
+    for reader, found in exports.items():
+        yield importers.convert(reader, found, together, reading)
+
+
+def _parts(path: Path, where: str, reading: Reading) -> Parts:
     source = Source(where, str(path))
-    suffix = path.suffix.lower()
+    suffix = Path(path.name.lower().removesuffix(".gz")).suffix
     try:
-        if path.is_dir() or suffix in PARQUET:
+        if path.is_dir() or path.suffix.lower() in PARQUET:
             parts = parquet_files(path) if path.is_dir() else [path]
             frames = (frame for part in parts for frame in parquet_part(part, path))
-            yield from _tabular(frames, source, reading)
+            yield from _tabular(frames, source)
             return
         if not path.is_file():
             raise InputError(f"{where} isn't a plain file. Save the data to one first.")
         with path.open("rb") as file:
             signature = file.read(16)
+        zipped = signature.startswith(b"\x1f\x8b")
+        if zipped and suffix not in TEXT:
+            raise InputError(f"{where}: only CSV, JSON and JSONL are read from gzip. Unpack it.")
         if signature == b"SQLite format 3\0":
-            yield importers.convert(iris, iris.database(path, where), source, reading)
+            yield Export(iris, iris.database(path, where), where), source
         elif suffix in WORKBOOKS:
-            yield from _tabular(sheets.workbook(path, where, reading), source, reading)
+            yield from _tabular(sheets.workbook(path, where, reading), source)
         elif suffix == ".eval" or signature.startswith(b"PK\3\4"):
-            yield importers.convert(inspect_ai, inspect_ai.archive(path, where), source, reading)
+            yield Export(inspect_ai, inspect_ai.archive(path, where), where), source
         elif suffix in TEXT:
-            with path.open(encoding=reading.get("encoding") or _encoding(path, reading)) as text:
-                yield from _text(text, suffix, source, reading)
+            with gzip.GzipFile(path) if zipped else path.open("rb") as content:
+                encoding = reading.get("encoding") or _encoding(content, path, reading)
+                content.seek(0)
+                with TextIOWrapper(content, encoding) as text:
+                    yield from _text(text, suffix, source, reading)
         else:
             raise InputError(
                 f"{where}: can't read this {suffix} file. "
                 "Save it as CSV, xlsx, JSON, JSONL or Parquet."
             )
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise InputError(f"{where} is damaged or cut short ({error}). Copy it again.") from None
     except OSError as error:
         raise InputError(f"Can't read {where}: {error.strerror or error}.") from None
     except UnicodeError as error:
@@ -70,16 +99,15 @@ def batches(path: Path, where: str, reading: Reading) -> Batches:
         ) from None
 
 
-def _encoding(path: Path, reading: Reading) -> str:
+def _encoding(file: BufferedIOBase, path: Path, reading: Reading) -> str:
     """A remembered code page is one more candidate, and the choice for its own file."""
     import chardet
 
     before = remembered(reading)
     own = before.encoding if before.is_about(path) else None
-    if (size := path.stat().st_size) >= DETECTED_BYTES:
+    if len(content := file.read(DETECTED_BYTES)) == DETECTED_BYTES:
         return "utf-8-sig"
-    content = path.read_bytes()
-    detect = partial(chardet.detect, content, max_bytes=size + 1, compat_names=False)
+    detect = partial(chardet.detect, content, max_bytes=len(content) + 1, compat_names=False)
     found = detect(include_encodings=ENCODINGS)["encoding"]
     if before.encoding and not _is_unicode(found) and not _is_unicode(before.encoding):
         # It may not fit these bytes, or be one that chardet doesn't know.
@@ -93,7 +121,7 @@ def _is_unicode(encoding: str | None) -> bool:
     return str(encoding).lower().startswith(("utf", "ascii"))
 
 
-def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batches:
+def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Parts:
     where = source.name
     if not _is_unicode(file.encoding) and not reading.get("encoding"):
         note = (
@@ -106,7 +134,7 @@ def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batche
     if not start:
         return
     if suffix not in JSON and not re.match(r'(\[\s*)?\{\s*"', start):
-        yield from _tabular(sheets.delimited(file, where, reading), source, reading)
+        yield from _tabular(sheets.delimited(file, where, reading), source)
         return
     if records.is_lines(file):
         parts = records.lines(file, where)
@@ -116,33 +144,36 @@ def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Batche
     if reader := importers.reader_for(document, where):
         for part in parts:
             document += part
-        yield importers.convert(reader, document, source, reading)
+        yield Export(reader, document, where), source
     else:
-        for rows in chain([records.rows_of(document, where)], parts):
+        for rows in chain([records.rows_of(document, where, one_line=suffix in LINES)], parts):
             yield from_records(rows), source
 
 
-def _tabular(frames: Iterator[pd.DataFrame], source: Source, reading: Reading) -> Batches:
+def _tabular(frames: Iterator[pd.DataFrame], source: Source) -> Parts:
     if (first := next(frames, None)) is None:
         return
     # Of the tools, only Langfuse exports its results as a flat table.
     if langfuse.records(dict.fromkeys(first)):
         rows = [row for frame in chain([first], frames) for row in frame.to_dict("records")]
-        yield importers.convert(langfuse, rows, source, reading)
+        yield Export(langfuse, rows, source.name), source
     else:
         yield from ((frame, source) for frame in chain([first], frames))
 
 
 def parquet_files(path: Path) -> list[Path]:
-    """A folder's Parquet files in the order they are read, part 2 before part 10."""
+    """A folder's Parquet files in the order they are read."""
     found = [
         file
         for file in path.rglob("*")
         if file.suffix.lower() in PARQUET and file.is_file() and file.name[0] not in "._"
     ]
     if not found:
-        raise InputError(f"{path} is a folder with no Parquet files. Name a file in it.")
-    return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
+        raise InputError(
+            f"{path} is a folder with no Parquet files. "
+            f"Name a file in it, or a pattern such as {path / '*.jsonl'}."
+        )
+    return sorted(found, key=natural_order)
 
 
 def parquet_part(part: Path, folder: Path) -> Iterator[pd.DataFrame]:

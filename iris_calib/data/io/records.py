@@ -7,7 +7,8 @@ from typing import Any, TextIO
 
 from pydantic_core import from_json
 
-from iris_calib._utils.errors import InputError
+from iris_calib._utils.errors import InputError, too_deep
+from iris_calib.data.parsing.chats import read_chat
 from iris_calib.data.raw import batched
 from iris_calib.data.roles import usual_role
 
@@ -22,7 +23,9 @@ def parse(text: str, where: str, first_line: int = 1) -> Any:
             f"{where}, line {first_line + error.lineno - 1}, character {error.colno}: "
             f"this isn't valid JSON ({error.msg.removesuffix(' at')}). Mend or remove it."
         ) from None
-    except (RecursionError, ValueError) as error:
+    except RecursionError:
+        raise too_deep(f"{where}, from line {first_line}") from None
+    except ValueError as error:
         raise InputError(
             f"{where}, from line {first_line}: can't read the JSON: {error}."
         ) from None
@@ -60,16 +63,29 @@ def _one_by_one(batch: Iterable[str], where: str, first: int) -> Iterator[dict[s
             yield record
 
 
-def rows_of(document: Any, where: str) -> Records:
-    """The rows of a JSON document: a list of objects, bare or wrapped, or a pandas layout."""
+def rows_of(document: Any, where: str, *, one_line: bool = False) -> Records:
+    """The rows of a JSON document: a list of objects, bare or wrapped, or a pandas layout.
+
+    `one_line` says that the file is named as JSON Lines, so that a lone object is likely a row.
+    """
     if isinstance(document, dict):
-        document = _unwrapped(document, where)
+        document = [document] if _is_row(document, one_line) else _unwrapped(document, where)
     if not isinstance(document, list):
         raise InputError(f'{where} should hold a list of objects, [{{"output": ...}}, ...].')
     for number, row in enumerate(document, 1):
         if not isinstance(row, dict):
             raise InputError(f'{where}, item {number}: expected an object, {{"output": ...}}.')
     return document
+
+
+def _is_row(document: dict[str, Any], one_line: bool) -> bool:
+    """Whether the lists and objects under a role's name are one row's cells, and not columns."""
+    cells = [cell for name, cell in document.items() if usual_role(name) or name == "messages"]
+    if any(read_chat(cell) for cell in cells if not isinstance(cell, str)):
+        return True
+    # What pandas writes where `lines=True` was forgotten.
+    by_number = any(isinstance(cell, dict) and cell and "".join(cell).isdigit() for cell in cells)
+    return one_line and bool(cells) and not by_number
 
 
 def _unwrapped(document: dict[str, Any], where: str) -> list[Any]:

@@ -1,13 +1,15 @@
 """CSV, TSV and workbooks, as people save them."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain, islice
+from itertools import chain, compress, count, islice
 from operator import length_hint
 from pathlib import Path
 from typing import Any, TextIO
+from zipfile import ZipFile
 
 import pandas as pd
 
@@ -29,7 +31,7 @@ def delimited(file: TextIO, where: str, reading: Reading) -> Iterator[pd.DataFra
     # The default refuses cells over 128 kB, which a long context can pass.
     csv.field_size_limit(max(csv.field_size_limit(), 2**28))
     top = list(islice(file, 10 * TOP))
-    marks = "\t,;|" if where.lower().endswith(".tsv") else ",\t;|"
+    marks = "\t,;|" if where.lower().endswith((".tsv", ".tsv.gz")) else ",\t;|"
     tables = {mark: _table_in(top, mark, reading) for mark in marks}
     delimiter = max(marks, key=lambda mark: _fit(tables[mark], reading))
     # Typed by hand: "id, output, label".
@@ -91,14 +93,39 @@ def workbook(path: Path, where: str, reading: Reading) -> Iterator[pd.DataFrame]
     try:
         with path.open("rb") as file:
             book = CalamineWorkbook.from_filelike(file)
-        sheets = {name: book.get_sheet_by_name(name).to_python() for name in book.sheet_names}
+        sheets = {name: _unmerged(book.get_sheet_by_name(name)) for name in book.sheet_names}
     except CalamineError as error:
         raise InputError(f"{where} can't be opened as a workbook: {error}.") from None
+    if path.suffix.lower() == ".ods":
+        _warn_of_merged_rows(path, where)
     name = reading.get("sheet") or _data_sheet(sheets, where, reading)
     if name not in sheets:
         raise InputError(f"{where} has no sheet {name!r}. {nearest(name, sheets)}")
     rows = ([None if cell == "" else cell for cell in row] for row in sheets[name])
     yield from _frames(rows, where, reading)
+
+
+def _unmerged(sheet: Any) -> list[list[Any]]:
+    """The sheet's rows, where a cell that is merged over several rows is in each of them."""
+    rows = sheet.to_python()
+    top, left = sheet.start or (0, 0)
+    # A row that is wholly merged into the one above is no row.
+    filled = set(compress(count(top), map(_filled, rows)))
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if first in filled and 0 <= column - left < sheet.width:
+            for below in filled.intersection(range(first + 1, min(last + 1, top + len(rows)))):
+                rows[below - top][column - left] = rows[first - top][column - left]
+    return rows
+
+
+def _warn_of_merged_rows(path: Path, where: str) -> None:
+    """Calamine reports no merged cells for OpenDocument."""
+    with ZipFile(path) as book:
+        if re.search(rb'number-rows-spanned="(?!1")', book.read("content.xml")):
+            warn(
+                f"{where} has cells merged over several rows, and only the first of those rows "
+                "gets the value. Save it as xlsx, where all of them do."
+            )
 
 
 def _data_sheet(sheets: dict[str, Any], where: str, reading: Reading) -> str:

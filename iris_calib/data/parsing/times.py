@@ -12,6 +12,10 @@ from iris_calib.data.parsing.cells import MISSING, each, matches, readings, word
 
 UTC = "datetime64[us, UTC]"
 _DAY_AND_MONTH = r"^\s*(\d\d?)([-/.])(\d\d?)[-/.]\d\d"
+# A zone's name before its offset, and what JavaScript adds after it: GMT+0200 (Central...).
+_NAMED_OFFSET = re.compile(
+    r"\(?([A-Za-z]{1,5}) ?([-+−]\d\d?(?::?\d\d)?)\)?(?: \(.*\))?(?= \d{4}$|$)"
+)
 _UNREADABLE = (
     "is not a date. Write it as 2026-03-04 14:30, "
     "or leave the column out with --column time= (in Python, columns={'time': ''})."
@@ -75,6 +79,7 @@ def _written(text: str, day_first: bool | None) -> datetime:
             "is ambiguous: the column doesn't settle whether the day or the month comes first. "
             "Say which with --day-first or --month-first (in Python, day_first=)."
         )
+    text = _NAMED_OFFSET.sub(_offset, text)
     try:
         # An unknown zone only draws a warning, and a missing year or day is filled in.
         with warnings.catch_warnings(action="error"):
@@ -89,3 +94,11 @@ def _written(text: str, day_first: bool | None) -> datetime:
     if parts and int(parts[1]) != (one.day if day_first else one.month):
         raise ValueError(f"doesn't have the {'day' if day_first else 'month'} first. Correct it.")
     return one
+
+
+def _offset(zone: re.Match[str]) -> str:
+    """Only the offset, since dateutil reads GMT+2 as POSIX does: two hours behind."""
+    words = parser.parserinfo()
+    if words.month(zone[1]) or words.ampm(zone[1]) is not None:
+        return zone[0]
+    return " " + zone[2].replace("−", "-")

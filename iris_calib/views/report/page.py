@@ -91,7 +91,7 @@ class Report(Shown):
         Args:
             path: Ends in .html, .md or .json, or in .csv for the table of rules alone.
         """
-        protect(path, self.findings.sample.runs.source.path)
+        protect(path, self.findings.sample.runs.source.paths)
         match Path(path).suffix.lower():
             case ".html" | ".htm":
                 write_text(path, self.to_html())

@@ -169,7 +169,7 @@ class State:
         self._go([*self._steps, self._steps[0]])
 
     def save(self, path: PathLike) -> None:
-        protect(path, self.scores.runs.source.path, self.labels.path)
+        protect(path, self.scores.runs.source.paths, self.labels.path)
         if Path(path).expanduser().absolute() == self.labels.path:
             raise InputError(f"{path} is kept for the labels. Write to another file.")
         self.scorecard.save(path)

@@ -1,0 +1,66 @@
+"""One role under several names, as in a log whose `response` became `output` halfway."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.errors import warn
+
+
+class Aliases:
+    """For each role, the sets of columns that some row has filled."""
+
+    def __init__(self) -> None:
+        self.filled: dict[str, set[frozenset[str]]] = defaultdict(set)
+
+    def survey(self, frame: pd.DataFrame, role_of: Callable[[str], str | None]) -> None:
+        candidates = defaultdict(list)
+        for name in frame:
+            if role := role_of(name):
+                candidates[role].append(name)
+        for role, names in candidates.items():
+            filled = pd.DataFrame({name: _filled(frame[name]) for name in names})
+            if len(names) == 1:
+                filled = filled.any().to_frame().T
+            patterns = filled.drop_duplicates().to_numpy()
+            self.filled[role] |= {frozenset(filled.columns[row]) for row in patterns}
+
+    def merge(self, other: "Aliases") -> None:
+        for role, patterns in other.filled.items():
+            self.filled[role] |= patterns
+
+    def stand_ins(
+        self, assigned: Mapping[str, str], taken: Collection[str], where: str
+    ) -> dict[str, list[str]]:
+        """For a role's column, the others that are filled only where it is blank."""
+        found: dict[str, list[str]] = {}
+        for role, patterns in self.filled.items():
+            if (own := assigned.get(role)) is None:
+                continue
+            spare = sorted({n for names in patterns if own not in names for n in names} - {*taken})
+            if all(len(names & {own, *spare}) <= 1 for names in patterns):
+                found |= {own: spare} if spare else {}
+            else:
+                warn(
+                    f"{where}: some rows have {spare[0]!r} and no {own!r}, and others have both. "
+                    f"Only {own!r} is read as {role}. If they mean the same, make them one column."
+                )
+        return found
+
+
+def filled_in(frame: pd.DataFrame, stand_ins: Mapping[str, list[str]]) -> pd.DataFrame:
+    """The frame with each column's blanks taken from its stand-ins."""
+    for own, others in stand_ins.items():
+        columns = [frame[name] for name in (own, *others) if name in frame]
+        if parts := [column[_filled(column)] for column in columns if _filled(column).any()]:
+            frame = frame.assign(**{own: pd.concat(parts).reindex(frame.index)})
+    return frame
+
+
+def _filled(column: pd.Series) -> np.ndarray:
+    filled = column.notna()
+    if isinstance(column.dtype, pd.StringDtype):
+        filled &= column != ""
+    return filled.to_numpy(bool)

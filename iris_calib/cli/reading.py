@@ -23,6 +23,7 @@ def reading_flags(
     ] = None,
     pass_label: Annotated[list[str] | None, _flag("Your word for acceptable.", "WORD")] = None,
     fail_label: Annotated[list[str] | None, _flag("Your word for unacceptable.", "WORD")] = None,
+    skip_label: Annotated[list[str] | None, _flag("Your word for no label.", "WORD")] = None,
     true_is_bad: Annotated[
         bool, _flag("A label of true, yes or 1 marks a bad output.", None, "--true-is-bad")
     ] = False,
@@ -52,6 +53,7 @@ def reading_flags(
         label_file=label_file,
         pass_labels=pass_label,
         fail_labels=fail_label,
+        skip_labels=skip_label,
         true_is_bad=False if true_is_good else true_is_bad or None,
         label_cutoff=label_cutoff,
         question=question,

@@ -21,6 +21,7 @@ class Reading(TypedDict, total=False):
         label_file: The file of labels given in the workbench, if it isn't beside the data.
         pass_labels: Your own words for an acceptable output, such as ["fine"].
         fail_labels: Your own words for an unacceptable one.
+        skip_labels: Words such as "unsure", which leave a row unlabelled.
         true_is_bad: Whether true, yes, 1 or a high rating marks an unacceptable output.
         label_cutoff: The lowest rating that passes, where the labels are ratings.
         question: Which question is the verdict, where a labelling tool asked several.
@@ -35,6 +36,7 @@ class Reading(TypedDict, total=False):
     label_file: PathLike | None
     pass_labels: Sequence[str] | None
     fail_labels: Sequence[str] | None
+    skip_labels: Sequence[str] | None
     true_is_bad: bool | None
     label_cutoff: float | None
     question: str | None

@@ -18,6 +18,7 @@ from iris_calib.data.table import ROLES, Source, column_for, has_role, holds_lab
 
 # These say which way round a column is, so they hold only for the column that they were given for.
 DIRECTIONS = ("true_is_bad", "label_cutoff")
+WORD_LISTS = ("pass_labels", "fail_labels", "skip_labels")
 ABOUT_LABELS = ("label_columns", *DIRECTIONS, "question")
 ABOUT_FILE = ("encoding", "decimal", "day_first")
 
@@ -35,6 +36,7 @@ class Remembered(Strict):
     passed_over: tuple[str, ...] = ()
     pass_labels: tuple[str, ...] = ()
     fail_labels: tuple[str, ...] = ()
+    skip_labels: tuple[str, ...] = ()
     true_is_bad: StrictBool | None = None
     label_cutoff: float | None = None
     label_columns: tuple[str, ...] = ()
@@ -126,7 +128,7 @@ def recall_options(
         or any(map(holds_ratings, assigned))
         or any(name in graded for name in labels)
     )
-    given = {key: _words(reading.get(key)) for key in ("pass_labels", "fail_labels")}
+    given = {key: _words(reading.get(key)) for key in WORD_LISTS}
     said = {cells.word(word) for words in given.values() for word in words}
     if not alike:
         said |= {*cells.WORDS, "0", "1"}
@@ -162,15 +164,15 @@ def record(
     }
     found |= {key: str(given[key]) for key in ("question", "sheet") if given.get(key)}
     if labels:
-        found |= {key: _words(given.get(key)) for key in ("pass_labels", "fail_labels")}
+        found |= {key: _words(given.get(key)) for key in WORD_LISTS}
         found["true_is_bad"] = bool(given.get("true_is_bad")) or None
         found["label_cutoff"] = given.get("label_cutoff")
-        said = (found[key] for key in ("pass_labels", "fail_labels", *DIRECTIONS))
+        said = (found[key] for key in (*WORD_LISTS, *DIRECTIONS))
         found["label_columns"] = labels if any(value not in (None, []) for value in said) else []
     else:
         # These are then about the label file's grades, or a sheet's labels.
         found |= {key: given[key] for key in DIRECTIONS if given.get(key) is not None}
-        found |= {k: _words(given[k]) for k in ("pass_labels", "fail_labels") if given.get(k)}
+        found |= {k: _words(given[k]) for k in WORD_LISTS if given.get(k)}
     if source.path and any(given.get(key) is not None for key in ABOUT_FILE):
         found |= {key: given.get(key) for key in ABOUT_FILE} | {"file": Path(source.path).name}
     return Remembered(**old.to_dict() | found).to_dict()
@@ -179,7 +181,7 @@ def record(
 def with_labels_read(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any]:
     """The record of the data's file, with that of the labels joined to it."""
     labels = Remembered(**theirs).split()[1].to_dict()
-    about = {k: v for k, v in labels.items() if k in (*ABOUT_LABELS, "pass_labels", "fail_labels")}
+    about = {k: v for k, v in labels.items() if k in (*ABOUT_LABELS, *WORD_LISTS)}
     named = {role: name for role, name in labels.get("columns", {}).items() if name}
     return Remembered(**{**ours, **about, "columns": named | ours.get("columns", {})}).to_dict()
 

@@ -64,7 +64,8 @@ def read_sheet(sheet: PathLike | pd.DataFrame, reading: Reading) -> list[Filled]
         name: frame.iloc[:, headers.index(old)] if old else blank for name, old in found.items()
     }
 
-    names, skipped = given["id"].map(_text), given["label"].map(cells.word) == "skip"
+    skips = {"skip", *map(cells.word, reading.get("skip_labels") or ())}
+    names, skipped = given["id"].map(_text), given["label"].map(cells.word).isin(skips)
     said = given["label"].mask(skipped)
     try:
         labels, grades = _answers(said, given["grade"], where, reading)

@@ -143,15 +143,19 @@ def verdicts(
     *,
     pass_labels: Iterable[str] = (),
     fail_labels: Iterable[str] = (),
+    skip_labels: Iterable[str] = (),
     true_is_bad: bool = False,
     cutoff: float | None = None,
     decimal: str | None = ".",
 ) -> pd.Series:
     """Nullable booleans, true where acceptable: the one parser of labels."""
     own = {word(name): True for name in pass_labels} | {word(name): False for name in fail_labels}
+    skipped = set(map(word, skip_labels))
 
     def verdict(value: object) -> bool | None:
         text = word(int(value) if isinstance(value, float) and value.is_integer() else value)
+        if text in skipped:
+            return None
         if text in own:
             return own[text]
         if text in JUDGEMENTS:
@@ -163,7 +167,8 @@ def verdicts(
         if not readings(text):
             raise ValueError(
                 "is not a known label. Use pass and fail, leave it blank, or say what it means "
-                "with --pass-label or --fail-label (in Python, pass_labels= and fail_labels=)."
+                "with --pass-label, --fail-label or --skip-label (in Python, pass_labels=, "
+                "fail_labels= and skip_labels=)."
             )
         rating = number(value, decimal) or 0.0
         if cutoff is None and rating not in (0, 1):

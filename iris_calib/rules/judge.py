@@ -1,9 +1,8 @@
-"""A rubric and a scale as a rule: what a language model is asked, and how its reply is read."""
+"""A rubric and a scale as a rule: what a language model is asked."""
 
 import json
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple
 
 import numpy as np
@@ -11,7 +10,8 @@ from pydantic import AfterValidator, Field
 
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib.rules.batch import Batch, missing
-from iris_calib.rules.judge_client import Judge, Reply
+from iris_calib.rules.judge_client import Judge
+from iris_calib.rules.judge_replies import grade
 from iris_calib.rules.kind import Absent, Measured, Permission, kind
 
 SCALE = (1, 5)
@@ -98,6 +98,7 @@ def _shown(options: Mapping[str, Any]) -> list[str]:
     complete=_ramp_over_scale,
     uses=_shown,
     costly=True,
+    version=2,
     permission=Permission(
         "judge",
         "sends rows to a language model",
@@ -128,14 +129,15 @@ def judge(
     shown = _shown({"rubric": rubric, "shows": shows})
     instructions = {"role": "system", "content": INSTRUCTIONS.format(*scale, rubric=asked.text)}
     settings = {"model": model, "temperature": 0, "response_format": _reply_format(*scale)}
+    materials = _materials(batch, shown, rows)
     requests = [
         settings | {"messages": [instructions, {"role": "user", "content": material}]}
-        for material in _materials(batch, shown, rows)
+        for material in materials
     ]
     faults: dict[str, list[int]] = {}
-    for row, reply in zip(rows, batch.judge._ask(requests), strict=True):
+    for row, material, reply in zip(rows, materials, batch.judge._ask(requests), strict=True):
         try:
-            measured.values[row], notes[row] = _grade(reply, *scale)
+            measured.values[row], notes[row] = grade(reply, material, *scale)
         except ValueError as fault:
             faults.setdefault(str(fault), []).append(row)
     for reason, skipped in faults.items():
@@ -166,22 +168,3 @@ def _reply_format(low: int, high: int) -> dict[str, Any]:
             "schema": schema | {"additionalProperties": False},
         },
     }
-
-
-def _grade(reply: Reply, low: int, high: int) -> tuple[float, str]:
-    """The score and its reason. A number that merely occurs in the reply is never taken for it."""
-    if reply.fault:
-        raise ValueError(reply.fault)
-    answer, reason = reply.text.rpartition("</think>")[2].strip(), ""
-    with suppress(ValueError, KeyError, RecursionError):
-        fields = json.loads(answer[answer.index("{") : answer.rindex("}") + 1])
-        answer, reason = str(fields["score"]), str(fields.get("reason", ""))
-    # Models that can't be held to a format tend to end with a line such as "Score: 4/5".
-    last = answer.rpartition("\n")[2].replace("*", "").strip()
-    form = rf"(?:score ?[:=] ?)?(-?\d+(?:\.\d+)?)(?: ?/ ?{high})?\.?"
-    found = re.fullmatch(form, last, re.IGNORECASE)
-    if not found:
-        raise ValueError("the reply has no score")
-    if not low <= float(found[1]) <= high:
-        raise ValueError("the score is off the scale")
-    return float(found[1]), reason

@@ -73,6 +73,12 @@ class Quantity:
         return SCORE_EDGES if self.is_score else bin_edges(self.values, self.threshold)
 
     @property
+    def steps(self) -> np.ndarray | None:
+        """Its values, if they are as few as grades or counts: only there does a verdict turn."""
+        levels = np.unique(self.values[~np.isnan(self.values)])
+        return levels if 0 < len(levels) <= len(SCORE_EDGES) else None
+
+    @property
     def judged(self) -> np.ndarray:
         """The rows that have both a fair label and a verdict."""
         return ~np.isnan(self.labels) & (~np.isnan(self.values) | self.blocked)
@@ -82,6 +88,15 @@ def quantities(scores: Scores) -> list[str]:
     """The names that `Quantity.of` takes. A rule that is called "score" goes by "rule.score"."""
     rules = ["rule.score" if name == "score" else name for name in scores.scorecard.rules]
     return ["score", *(f"dimension.{name}" for name in scores.dimensions), *rules]
+
+
+def telling(scores: Scores) -> list[str]:
+    """The `quantities` that differ between rows, with the rules that count first."""
+    rules = scores.scorecard.rules
+    values = {f"dimension.{name}": each for name, each in scores.dimensions.items()}
+    for name in sorted(rules, key=lambda name: not rules[name].acts):
+        values["rule.score" if name == "score" else name] = scores.runs.judged(name)
+    return ["score", *(name for name, each in values.items() if pd.Series(each).nunique() > 1)]
 
 
 def bin_edges(values: np.ndarray, threshold: float | None, bins: int = 30) -> np.ndarray:
@@ -121,6 +136,10 @@ def sweep(quantity: Quantity) -> dict[float, VerdictSummary]:
     rows, sign, edges = quantity.judged, quantity.sign, quantity.edges
     values, labels, free = quantity.values[rows], quantity.labels[rows], ~quantity.blocked[rows]
     groups, design = pd.factorize(quantity.groups[rows])[0], quantity.design[rows]
+    if (steps := quantity.steps) is not None:
+        edges = np.append(edges[[0, -1]], steps[(steps > edges[0]) & (steps < edges[-1])])
+    elif (values % 1 == 0).all():
+        edges = np.ceil(edges)
     tried = np.append(edges, [] if quantity.threshold is None else quantity.threshold)
     return {
         cut: summarise(labels, at_least(values * sign, cut * sign) & free, groups, weights=design)
@@ -169,8 +188,12 @@ def curve(quantity: Quantity, *, precision: bool = False) -> Curve | None:
 
 
 def overlaps(runs: Measurements) -> pd.Series:
-    """The rank correlation of each pair of rules, strongest first. Positive: they judge alike."""
+    """The rank correlation of each pair of rules. Positive: they judge alike.
+
+    Pairs that both count come first, since only those count double, and then the strongest.
+    """
     signs = [runs.scorecard.rules[name].sign for name in runs.values]
     table = (runs.values * signs).rank().corr(min_periods=FEWEST_TO_CORRELATE)
     pairs = table.where(np.triu(np.ones(table.shape, bool), 1)).stack().dropna()
-    return pairs.sort_values(key=np.abs, ascending=False, kind="stable")
+    idle = [sum(not runs.scorecard.rules[name].acts for name in pair) for pair in pairs.index]
+    return pairs.iloc[np.lexsort([-pairs.abs(), idle])]

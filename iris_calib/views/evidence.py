@@ -1,7 +1,7 @@
 """One row taken apart: its texts with the evidence marked, and what each rule made of it."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -10,11 +10,12 @@ import pandas as pd
 
 from iris_calib.data.parsing.cells import blank
 from iris_calib.rules.batch import Batch
-from iris_calib.rules.builtin.pii import mask, pii_findings
-from iris_calib.rules.kind import Finding
+from iris_calib.rules.builtin.pii import pii_findings
+from iris_calib.rules.kind import Finding, Measured
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.evaluate import RuleResult, rule_result
+from iris_calib.views.masking import Secrets
 
 TITLES = {
     "input": "Input",
@@ -59,25 +60,30 @@ def texts(
     if runs.steps is not None:
         session = runs.table["session"].iloc[row]
         return _transcript(runs.steps.hierarchy.frame, session, reveal, longest)
-    rules = runs.scorecard.rules
-    # A scorecard's own PII rule may know patterns that the general mask doesn't.
-    secret = [name for name, rule in rules.items() if rule.kind == "no_pii"]
-    acting = list(runs.scorecard.acting) if marked else []
-    results = _results(runs, row, {*secret, *acting})
+    found = {} if reveal else _personal(runs, row)
+    secrets, acting = Secrets(found.values()), list(runs.scorecard.acting) if marked else []
+    results = _results(runs, row, acting, None if reveal else secrets)
     marks = [
         Finding(start, end, f"{name}: {what}")
-        for name in acting
-        if name in results
-        for start, end, what in results[name].findings
+        for name, result in results.items()
+        for start, end, what in result.findings
     ]
-    own = [finding for name in secret if name in results for finding in results[name].findings]
     shown = {}
     for column, title in TITLES.items():
         if (text := _text(runs.table, row, column)) is not None:
-            is_output = column == "output"
-            hidden = [] if reveal else pii_findings(text) + own * is_output
-            shown[title] = _pieces(text, marks * is_output, hidden, longest)
+            hidden = [] if reveal else found[column][1] + secrets.repeats(text[:longest])
+            shown[title] = _pieces(text, marks * (column == "output"), hidden, longest)
     return shown
+
+
+def notes(
+    runs: Measurements, row: int, given: Mapping[str, str], *, reveal: bool
+) -> dict[str, str]:
+    """Raters' notes on a row, masked as its texts are."""
+    if reveal or not any(given.values()):
+        return dict(given)
+    secrets = Secrets(_personal(runs, row).values())
+    return {rater: secrets.hide(note) for rater, note in given.items()}
 
 
 def lines(runs: Measurements, row: int, *, reveal: bool = False) -> list[Line]:
@@ -85,18 +91,19 @@ def lines(runs: Measurements, row: int, *, reveal: bool = False) -> list[Line]:
     scores = Scores(runs.take([row]))
     one, shares = scores.runs, scores.shares().iloc[0]
     rules = {n: r for n, r in one.scorecard.rules.items() if n in shares or r.critical}
-    results, found = _results(runs, row, rules), []
+    secrets = None if reveal else Secrets(_personal(runs, row).values())
+    results, found = _results(runs, row, rules, secrets), []
     for name, rule in rules.items():
         share, score = shares.get(name, 0), np.nan_to_num(scores.rule_score(name)[0])
         value, fired = one.values[name].iloc[0], bool(scores.fired(name)[0])
         if np.isnan(value):
             message = f"Skipped: {one.skips[name].iloc[0]}."
+            message = secrets.hide(message) if secrets else message
         elif name in results:
             message = results[name].message
         else:
             message = f"Value: {value:.6g}; passes at {rule.condition}."
         vetoed = rule.critical and (fired or bool(one.failed[name].iloc[0]))
-        message = message if reveal else mask(message)
         found.append(Line(name, share * score, share * (1 - score), fired, vetoed, message))
     return sorted(found, key=lambda line: (not line.vetoed, -line.took, -line.added))
 
@@ -123,15 +130,34 @@ def _transcript(
     return shown
 
 
-def _results(runs: Measurements, row: int, names: Collection[str]) -> dict[str, RuleResult]:
+def _personal(runs: Measurements, row: int) -> dict[str, tuple[str, list[Finding]]]:
+    """Each of the row's texts, with the personal data in it."""
+    given = {column: _text(runs.table, row, column) for column in TITLES}
+    found = {c: (text, pii_findings(text)) for c, text in given.items() if text is not None}
+    # A scorecard's own PII rule may know patterns that the general mask doesn't.
+    own = [name for name, rule in runs.scorecard.rules.items() if rule.kind == "no_pii"]
+    for result in _results(runs, row, own if "output" in found else [], None).values():
+        found["output"][1].extend(result.findings)
+    return found
+
+
+def _results(
+    runs: Measurements, row: int, names: Collection[str], secrets: Secrets | None
+) -> dict[str, RuleResult]:
     if not names or "output" not in runs.table or runs.lowest is not None:
         return {}
     batch, rules = Batch(runs.table.iloc[row : row + 1]), runs.scorecard.rules
+    measured = {n: rules[n].measure(batch) for n in names if not rules[n].definition.costly}
     return {
-        name: rule_result(name, rules[name], rules[name].measure(batch))
-        for name in names
-        if not rules[name].definition.costly
+        name: rule_result(name, rules[name], _hidden(each, secrets.hide) if secrets else each)
+        for name, each in measured.items()
     }
+
+
+def _hidden(measured: Measured, hide: Callable[[str], str]) -> Measured:
+    measured.findings = {0: [f._replace(what=hide(f.what)) for f in measured.findings.get(0, [])]}
+    measured.notes = {0: hide(measured.notes.get(0, ""))}
+    return measured
 
 
 def _text(table: pd.DataFrame, row: int, column: str) -> str | None:

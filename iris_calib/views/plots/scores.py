@@ -1,11 +1,12 @@
 """Plots of scores and rules. Each draws on `ax`, or on a new figure, and returns the axes."""
 
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib._utils.signatures import spelled_out
@@ -89,6 +90,12 @@ def sweep(
     if not quantity.judged.any():
         return _nothing(ax, "No row with a value has a label that counts for estimates.")
     summaries, lines = sweeps.sweep(quantity), {}
+    # Between two grades, a threshold does what the stricter one does.
+    step: Any = None if quantity.steps is None else "pre" if quantity.sign > 0 else "post"
+    line: Any = {}
+    if quantity.steps is not None:
+        dots = np.isin(list(summaries), quantity.steps)
+        line = {"drawstyle": f"steps-{step}", "marker": "o", "ms": 4, "markevery": dots}
     for figure, colour, dashes in (
         ("agreement", style.AGREED, "-"),
         ("false_pass", style.REJECTED, "--"),
@@ -96,13 +103,15 @@ def sweep(
     ):
         estimates = [getattr(summary, figure) for summary in summaries.values()]
         value, low, high = np.array([(e.value, e.low, e.high) for e in estimates], float).T
-        ax.fill_between(list(summaries), low, high, color=colour, alpha=0.18, linewidth=0)
-        (lines[FIGURES[figure]],) = ax.plot(list(summaries), value, dashes, color=colour)
+        ax.fill_between(list(summaries), low, high, color=colour, alpha=0.18, lw=0, step=step)
+        (lines[FIGURES[figure]],) = ax.plot(list(summaries), value, dashes, color=colour, **line)
     if quantity.threshold is not None:
         lines[f"now: {quantity.threshold:g}"] = threshold_line(ax, quantity.threshold)
     style.legend(ax, lines)
     ax.set(xlabel=f"threshold on {_title(quantity)}{_against(quantity)}", ylim=(-0.02, 1.02))
     ax.margins(x=0.01)
+    if quantity.edges[1] - quantity.edges[0] == 1:
+        ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     ax.yaxis.set_major_formatter(PercentFormatter(1))
     return ax
 
@@ -164,6 +173,8 @@ def overlap(
 ) -> Axes:
     """The pairs of rules that repeat each other most, by the rank correlation of their values.
 
+    Pairs of rules that count come first.
+
     Args:
         runs: Measurements, or anything that `measure` takes.
         most: How many pairs to show.
@@ -173,11 +184,17 @@ def overlap(
     Example:
         >>> ax = ic.plots.overlap("dataset:support", most=5)
     """
-    pairs, ax = sweeps.overlaps(measure(runs, scorecard, **options)).head(most), style.axes(ax)
+    runs, ax = measure(runs, scorecard, **options), style.axes(ax)
+    pairs, rules = sweeps.overlaps(runs).head(most), runs.scorecard.rules
     if pairs.empty:
         return _nothing(ax, "No two rules vary on enough of the same rows.")
     colours = np.where(pairs > 0, style.ACCEPTED, style.REJECTED)
     bars = ax.barh(range(len(pairs)), pairs.abs(), 0.6, color=colours)
+    if idle := [
+        b for b, pair in zip(bars, pairs.index, strict=True) if not all(rules[n].acts for n in pair)
+    ]:
+        setp(idle, alpha=0.35)
+        style.legend(ax, {"pale: a rule that doesn't count": idle[0]})
     ax.bar_label(bars, [f"{r:.2f} (opposed)" if r < 0 else f"{r:.2f}" for r in pairs], padding=4)
     names = [f"{style.plain(a, 26)}  &  {style.plain(b, 26)}" for a, b in pairs.index]
     ax.set_yticks(range(len(pairs)), names)

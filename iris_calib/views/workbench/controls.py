@@ -51,7 +51,8 @@ def show(widget: w.DOMWidget, shown: bool) -> None:
 
 def stylesheet(*names: str) -> w.HTML:
     """The workbench's styles, and those of any further files beside them."""
-    colours = f".ic-bench {{--accepted: {style.ACCEPTED}; --rejected: {style.REJECTED}}}"
+    named = f"--accepted: {style.ACCEPTED}; --rejected: {style.REJECTED}; --agreed: {style.AGREED}"
+    colours = f".ic-bench {{{named}}}"
     sheets = (files(__package__).joinpath(n).read_text("utf-8") for n in ("workbench.css", *names))
     return styled(w.HTML(f"<style>{colours}{''.join(sheets)}</style>"), "styles")
 
@@ -123,6 +124,16 @@ class Desk(Gestures):
         super().__init__(state.listeners)
         self.state = state
 
+    def do(self, gesture: Callable[..., object], *values: object) -> None:
+        """Any gesture but a slide is a step of its own to undo."""
+        if not self._writing:
+            self.state.let_go()
+            super().do(gesture, *values)
+            self.state.let_go()
+
+    def slide(self, gesture: Callable[[float], object], value: float) -> None:
+        super().do(gesture, value)
+
 
 class Dial:
     """A slider for feel and a box for the exact number, which may lie between its steps."""
@@ -131,7 +142,10 @@ class Dial:
         self._low, self._step = 0.0, 1.0
         # It counts steps, because a browser sends a float back rounded, as if a hand had moved it.
         self.slider = w.IntSlider(readout=False, tooltip=hint)
-        desk.on(self.slider, lambda steps: gesture(round(self._low + steps * self._step, 12)))
+        self.slider.observe(
+            lambda moved: desk.slide(gesture, round(self._low + moved.new * self._step, 12)),
+            "value",
+        )
         self.box = desk.number(gesture, hint)
 
     def show(self, value: float, low: float, high: float, step: float) -> None:

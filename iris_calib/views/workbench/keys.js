@@ -1,4 +1,4 @@
-// The Label tab's keys, and guards against answering for a row that nobody has seen yet.
+// The Label tab's keys, guards against answering for a row that nobody has seen yet, and drags.
 // The listeners serve every workbench on the page, and come before JupyterLab's own shortcuts.
 if (!window.irisCalibKeys) {
   window.irisCalibKeys = true;
@@ -13,6 +13,12 @@ if (!window.irisCalibKeys) {
     tab.focus({ preventScroll: true });
   };
   const listen = (type, listener) => window.addEventListener(type, listener, true);
+
+  // Not on release: the last value of a drag can reach the kernel after that would.
+  listen("pointerdown", (event) => {
+    const slider = event.target.closest?.(".ic-bench .widget-slider");
+    slider?.closest(".ic-bench").querySelector(".ic-grab")?.click();
+  });
 
   listen("click", (event) => {
     const button = event.target.closest?.(".ic-bench .ic-answer");

@@ -122,6 +122,7 @@ class LabelTab:
             return
         rule = state.card.rules.get(queue.rule or "")
         runs, reveal = state.scores.runs, self.reveal.value
+        others = {who: note for who, note in labels.notes(row).items() if note != labels.note(row)}
         self.detail.value = parts().asked(
             name=labels.ids.iloc[row],
             turn=self._turn,
@@ -131,9 +132,7 @@ class LabelTab:
             about=rule.definition.about if rule else "",
             label=label,
             texts=evidence.texts(runs, row, reveal=reveal, marked=False, longest=None),
-            notes={
-                who: note for who, note in labels.notes(row).items() if note != labels.note(row)
-            },
+            notes=evidence.notes(runs, row, others, reveal=reveal),
             disputed=queue.picked == "disputed",
         )
 

@@ -93,7 +93,7 @@ class RowsTab:
             lacking=[name for name, rows in scores.lacking.items() if rows[row]],
             label=state.label_values[row],
             votes=state.labels.votes(row),
-            notes=state.labels.notes(row),
+            notes=evidence.notes(runs, row, state.labels.notes(row), reveal=reveal),
             texts=evidence.texts(runs, row, reveal=reveal),
             lines=evidence.lines(runs, row, reveal=reveal),
         )

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -26,6 +25,9 @@ from iris_calib.scoring.measure import measure
 from iris_calib.stats.agreement import VerdictSummary, summarise
 from iris_calib.stats.design import Design
 from iris_calib.tuning.remember import remember_data
+from iris_calib.tuning.rule_cuts import with_cut
+from iris_calib.tuning.suggestions import Suggestion, suggest_thresholds
+from iris_calib.views.workbench.ramps import Ramps
 
 if TYPE_CHECKING:
     from iris_calib.tuning.result import Fit
@@ -38,8 +40,6 @@ CELLS = {
     "agreed fails": (False, False),
     "false passes": (False, True),
 }
-# Changes to one setting that follow each other within this many seconds are one drag.
-DRAG = 1.0
 VERDICTS = ("score", "passed", "blocked", "undecided")
 # Stands where a rule's name would, when the question is the row's grade.
 GRADE = "(grade)"
@@ -76,7 +76,10 @@ class State:
         self.listeners: list[Callable[[], None]] = []
         # Whole measurements, so that undoing a load runs no rule again.
         self._steps = [with_ranges(runs)]
-        self._last_change: tuple[object, float] = (None, 0)
+        # The setting that was last changed, and whether a hand is still on its slider.
+        self._setting: object = None
+        self._held = False
+        self._ramps = Ramps()
         self.start = self.scores = Scores(self._steps[0])
         self._passed_before = self.start.passed
         self.ran = _ran(runs)
@@ -109,7 +112,7 @@ class State:
     @property
     def dragging(self) -> bool:
         """Whether the last change was to a single setting."""
-        return self._last_change[0] is not None
+        return self._setting is not None
 
     def use(self, card: Scorecard | PathLike, setting: object = None) -> None:
         """Make a scorecard the current one, as one step that can be undone."""
@@ -118,12 +121,15 @@ class State:
             runs = with_ranges(runs)
         elif same_settings(runs.scorecard, self.card):
             return
-        last, when = self._last_change
-        if setting is not None and setting == last and monotonic() - when < DRAG:
-            self._steps[-1], self._last_change = runs, (setting, monotonic())
+        if self._held and setting is not None and setting == self._setting:
+            self._steps[-1] = runs
             self._score()
         else:
             self._go([*self._steps, runs], setting)
+
+    def let_go(self) -> None:
+        """End a drag. Until then, further changes to the same setting are part of its step."""
+        self._held = False
 
     def set_threshold(self, threshold: float) -> None:
         self.use(self.card.replace(threshold=threshold), "threshold")
@@ -133,9 +139,24 @@ class State:
         rule, changed = self.card.rules[name], (name, *settings)
         derived = rule.definition.ramp is not None and "ramp" not in rule.model_fields_set
         if "threshold" in settings and not derived:
-            shift = settings["threshold"] - rule.threshold
-            settings.setdefault("ramp", tuple(round(end + shift, 12) for end in rule.ramp))
+            values = self.scores.runs.judged(name)[self.in_view]
+            settings["ramp"] = self._ramps.follow(name, rule, settings["threshold"], values)
         self.use(self.card.with_rule(name, **settings), changed)
+
+    def set_cut(self, name: str, sign: int, threshold: float) -> None:
+        """Set which way a rule passes, and from where. A turn reverses the ramp."""
+        rule = self.card.rules[name]
+        if sign == rule.sign:
+            self.set_rule(name, threshold=threshold)
+        else:
+            turned = with_cut(rule, sign, threshold)
+            self.use(self.card.replace(rules=self.card.rules | {name: turned}), (name, "direction"))
+
+    def suggestions(self) -> dict[str, Suggestion]:
+        """The thresholds that the labels in view point to."""
+        if self._suggestions is None:
+            self._suggestions = suggest_thresholds(self.visible)
+        return self._suggestions
 
     def set_dimension(self, name: str, weight: float) -> None:
         weights = self.card.dimensions | {name: weight}
@@ -228,6 +249,7 @@ class State:
 
     def count_labels(self) -> None:
         self.label_values = self.labels.column()
+        self._suggestions: dict[str, Suggestion] | None = None
         # New labels change no score, and scoring again would slow each press of a key.
         verdicts = {name: getattr(self.scores, name) for name in VERDICTS}
         self.scores = Scores(self._labelled(self._steps[-1]))
@@ -238,8 +260,8 @@ class State:
 
     def _go(self, steps: list[Measurements], setting: object = None) -> None:
         if steps[-1].values is not self._steps[-1].values:
-            self.ran = _ran(steps[-1])
-        self._steps, self._last_change = steps, (setting, monotonic())
+            self.ran, self._suggestions = _ran(steps[-1]), None
+        self._steps, self._setting, self._held = steps, setting, True
         self._passed_before = self.scores.passed
         self._score()
 

@@ -28,7 +28,8 @@ HEADS = {
     "Rule": "Point at a name to see what the rule measures.",
     "Weight": "How much the rule counts. At 0 it is measured, but not counted.",
     "Share": "Its part of the score, on a row where no rule skips.",
-    "Passes at": "In the rule's own units. Accepted rows are above the line, rejected below.",
+    "Passes at": "In the rule's own units. Accepted rows are above the line, rejected below. "
+    "A green mark is the threshold that the labels point to.",
     "Scores 0 → 1": "The ramp: the value that scores 0, and the one that scores 1.",
     "Critical": "A row fails whenever a critical rule fires, whatever its score.",
     "Lock": LOCK,
@@ -158,15 +159,16 @@ class RuleLine:
         ]
         self.critical = desk.check("", partial(self._set, "critical"), HEADS["Critical"])
         self.lock = desk.check("", partial(desk.state.lock, name), LOCK)
-        self._title, self._share, self._sign = text("", "name"), text("", "share"), text()
-        self._spark = text("", "spark")
-        cut = column([self._spark, self.threshold.slider], "cut")
+        self.direction = desk.button("", self._turn, "", "sign")
+        self.suggested = desk.button("", self._take_suggestion, "", "suggested")
+        self._title, self._share, self._spark = (text("", n) for n in ("name", "share", "spark"))
+        cut = column([self._spark, self.threshold.slider, row([self.suggested], "marks")], "cut")
         self.widget = row(
             [
                 self._title,
                 row([self.weight.slider, self.weight.box]),
                 self._share,
-                row([cut, self._sign, self.threshold.box]),
+                row([cut, self.direction, self.threshold.box]),
                 row([self.ramp[0], text("→", "quiet"), self.ramp[1]]),
                 self.critical,
                 self.lock,
@@ -186,7 +188,11 @@ class RuleLine:
         self.threshold.show(rule.threshold, *self._scale)
         self.ramp[0].value, self.ramp[1].value = map(short, rule.ramp)
         self.critical.value, self.lock.value = rule.critical, self.name in state.locked
-        self._share.value, self._sign.value = _percent(share), rule.condition[0]
+        self._share.value, self.direction.description = _percent(share), rule.condition[0]
+        # A built-in rule's direction is part of what it means.
+        self.direction.disabled = rule.column is None
+        turn = "" if self.direction.disabled else " Click to turn that round."
+        self.direction.tooltip = f"{rule.direction.capitalize()} is better.{turn}"
         unit = rule.definition.unit if self.name in state.ran else "skips on every row"
         styled(self.widget, "row", "line", *([] if rule.acts else ["idle"]))
         self._title.value = parts().rule(self.name, unit, rule.definition.about)
@@ -203,7 +209,24 @@ class RuleLine:
         places = ((edges[1:] + edges[:-1]) / 2 - low) / (high - low)
         # Square roots, or the few rows that a rule fires on would be too small to see.
         heights = np.sqrt(counts / max(counts.max(), 1))
-        self._spark.value = parts().spark(places, min(0.8 / len(places), 0.1), heights)
+        best, doubt = state.suggestions().get(self.name), None
+        show(self.suggested, best is not None)
+        if best:
+            place, *doubt = np.interp([best.threshold, best.low, best.high], [low, high], [0, 1])
+            self.suggested.layout.left = f"{place:.1%}"
+            self.suggested.tooltip = (
+                f"The labels in view point to {'≥' if best.sign > 0 else '≤'} {best.threshold:g} "
+                f"(95% confidence interval {best.low:g} to {best.high:g}). Click to use it."
+            )
+        self._spark.value = parts().spark(places, min(0.8 / len(places), 0.1), heights, doubt)
+
+    def _turn(self) -> None:
+        rule = self.state.card.rules[self.name]
+        self.state.set_cut(self.name, -rule.sign, rule.threshold)
+
+    def _take_suggestion(self) -> None:
+        best = self.state.suggestions()[self.name]
+        self.state.set_cut(self.name, best.sign, best.threshold)
 
     def _set(self, setting: str, value: object) -> None:
         self.state.set_rule(self.name, **{setting: value})

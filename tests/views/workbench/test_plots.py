@@ -47,6 +47,27 @@ def test_the_sweep_gives_the_verdicts_own_figures_at_its_threshold(support, ax):
 
 
 @pytest.mark.parametrize("direction", ["higher", "lower"])
+@pytest.mark.parametrize("most", [5, 400])
+def test_the_sweep_of_whole_numbers_gives_what_each_threshold_would(frame, ax, direction, most):
+    values = (frame["judge"] * most).round()
+    rule = {"direction": direction, "threshold": 1, "ramp": [1, 1]}
+    ic.plots.sweep(
+        frame.assign(judge=values), "judge", scorecard=ic.Scorecard(rules={"judge": rule}), ax=ax
+    )
+    drawn = {cut: figure for cut, figure in ax.lines[0].get_xydata() if cut % 1 == 0}
+    assert len(drawn) > 25 or set(drawn) >= set(values)
+    for cut, figure in drawn.items():
+        passed = values >= cut if direction == "higher" else values <= cut
+        assert figure == pytest.approx((passed == frame["label"]).mean())
+
+
+def test_rules_that_count_come_before_stronger_pairs_that_do_not(frame, ax):
+    rules = {"twin": {"weight": 0}, "judge": {}, "noise": {}}
+    ic.plots.overlap(frame.assign(twin=frame["judge"]), scorecard=ic.Scorecard(rules=rules), ax=ax)
+    assert ax.get_yticklabels()[0].get_text().split() == ["judge", "&", "noise"]
+
+
+@pytest.mark.parametrize("direction", ["higher", "lower"])
 def test_the_curves_agree_with_scikit_learn(frame, direction):
     runs = ic.measure(frame, ic.Scorecard(rules={"judge": {"direction": direction}}))
     alarm = frame["judge"] * (-1 if direction == "higher" else 1)

@@ -58,6 +58,25 @@ def test_personal_data_is_masked_everywhere_until_asked_for():
     assert SSN not in rows.detail.value
 
 
+@pytest.mark.parametrize(
+    "output, parts",
+    [
+        ("Your SSN is 536228145, and the refund is 40 dollars.", ["536228145", "536,228,145"]),
+        ("Your card is 4539 1488 0343 6467.", ["4539", "1488", "6467"]),
+        ("Your password is Verano!2291 now.", ["erano", "2291"]),
+        ("You were born on 12 March 1984, so that is your date of birth.", ["1984"]),
+    ],
+)
+def test_what_rules_quote_of_personal_data_is_masked_too(output, parts):
+    card = ic.Scorecard.default()
+    card = card.replace(rules={n: rule.replace(weight=1) for n, rule in card.rules.items()})
+    row = {"input": "What do you hold?", "output": output, "context": "Refunds are 30 dollars."}
+    rows = opened([row | {"expected": output}], card).rows
+    assert not [part for part in parts if part in rows.detail.value]
+    rows.reveal.value = True
+    assert parts[0] in rows.detail.value
+
+
 def test_a_secret_that_straddles_the_cut_of_a_long_text_stays_masked():
     detail = opened({"output": ["word " * 3998 + f"SSN {SSN} and more"]}).rows.detail.value
     assert "more characters" in detail and "536-" not in detail

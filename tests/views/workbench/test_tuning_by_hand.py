@@ -51,8 +51,7 @@ def test_100_quick_moves_leave_the_last_value_and_nothing_else(frame):
     assert len(calls) == len(frame)
 
 
-def test_a_drag_is_one_step_to_undo_and_a_reset_can_be_undone(bench, card, monkeypatch):
-    monkeypatch.setattr("iris_calib.views.workbench.state.DRAG", 60)
+def test_a_drag_is_one_step_to_undo_and_a_reset_can_be_undone(bench, card):
     screen = bench._screen
     for value in (0.6, 0.5, 0.4):
         screen.tune.threshold.slide(value)
@@ -67,13 +66,79 @@ def test_a_drag_is_one_step_to_undo_and_a_reset_can_be_undone(bench, card, monke
     assert screen.tune.threshold.slider.value == 70 and screen.undo.disabled
 
 
+def test_each_grab_of_a_slider_and_each_typed_number_is_a_step(bench):
+    screen = bench._screen
+    for drag in ([0.6, 0.5], [0.4, 0.3]):
+        screen.grab.click()
+        for value in drag:
+            screen.tune.threshold.slide(value)
+    screen.tune.threshold.box.value = 0.2
+    screen.tune.threshold.box.value = 0.1
+    for before in (0.2, 0.3, 0.5, 0.7):
+        screen.undo.click()
+        assert bench.scorecard.threshold == before
+
+
+@pytest.fixture
+def graded(frame):
+    """A judge from 1 to 5, and a count of faults, where lower is better."""
+    stars = (frame["judge"] * 6).round().clip(1, 5)
+    card = ic.Scorecard(rules={n: {"ramp": [1, 5], "threshold": 2} for n in ("stars", "faults")})
+    rows = frame.assign(stars=stars, faults=6 - stars)
+    return ic.Workbench(rows, card.with_rule("judge", kind="column", column="noise"))
+
+
+def test_a_ramp_stays_on_its_scale_and_comes_back(graded):
+    dial = graded._screen.tune.rules["stars"].threshold
+    for threshold, ramp in [(3, (2, 5)), (5, (4, 5)), (1, (1, 4)), (2, (1, 5))]:
+        graded._screen.grab.click()
+        dial.slide(threshold)
+        assert graded.scorecard.rules["stars"].ramp == ramp
+
+
+def test_a_columns_direction_can_be_turned(graded):
+    line = graded._screen.tune.rules["faults"]
+    line.direction.click()
+    rule = graded.scorecard.rules["faults"]
+    assert (rule.condition, rule.ramp, line.direction.description) == ("≤ 2", (5, 1), "≤")
+
+
+def test_a_slider_offers_the_threshold_that_the_labels_in_view_give(graded):
+    lines, found = graded._screen.tune.rules, ic.thresholds(graded._state.visible).rules
+    assert lines["judge"].suggested.layout.display == "none"
+    for name, direction in [("stars", "higher"), ("faults", "lower")]:
+        lines[name].suggested.click()
+        rule = graded.scorecard.rules[name]
+        assert (rule.threshold, rule.direction) == (found[name].best, direction)
+
+
+def test_the_start_is_only_ever_the_scorecard_that_was_opened(bench):
+    screen = bench._screen
+    screen.tune.threshold.slide(0.5)
+    screen.auto_tune.click()
+    assert "start" not in screen.desk.status.value and "before" in screen.desk.status.value
+
+
+def test_a_file_that_was_edited_elsewhere_is_not_replaced_unasked(bench, card):
+    screen = bench._screen
+    screen.save.click()
+    card.replace(threshold=0.1).save("scorecard.toml")
+    screen.save.click()
+    assert "changed elsewhere" in screen.desk.status.value
+    assert ic.Scorecard.load("scorecard.toml").threshold == 0.1
+    screen.save.click()
+    screen.tune.threshold.slide(0.5)
+    screen.save.click()
+    assert ic.Scorecard.load("scorecard.toml").threshold == 0.5
+
+
 def test_dragging_a_threshold_takes_the_ramp_along(frame):
     card = ic.Scorecard(rules={"judge": {}, "min_output_length": {}})
     bench = ic.Workbench(frame, card)
     lines = bench._screen.tune.rules
     lines["judge"].threshold.slide(0.7)
     lines["min_output_length"].threshold.box.value = 120
-    assert bench.scorecard.rules["judge"].ramp == (0.2, 1.2)
+    assert bench.scorecard.rules["judge"].ramp == (0.2, 1)
     assert bench.scorecard.rules["min_output_length"].ramp == (0, 120)
     assert (
         lines["min_output_length"].threshold.slider.value

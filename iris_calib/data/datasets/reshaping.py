@@ -125,6 +125,21 @@ def begin_wow(dev: Path, test: Path) -> pd.DataFrame:
     )
 
 
+def summedits(path: Path) -> pd.DataFrame:
+    # The summary before its edit, and the kinds of edit, give the label away and stay behind.
+    rows = pd.DataFrame(_json(path))
+    return pd.DataFrame(
+        {
+            "id": rows["id"],
+            "group": pd.factorize(rows["doc"])[0] + 1,
+            "context": rows["doc"],
+            "output": rows["summary"],
+            "label": rows["label"] == 1,
+            "split": rows["split"],
+        }
+    )
+
+
 def presidio_synth(path: Path) -> pd.DataFrame:
     rows = []
     for number, item in enumerate(_json(path), 1):
@@ -187,6 +202,7 @@ SHAPES: dict[str, Callable[..., pd.DataFrame]] = {
     "frank": frank,
     "hanna": hanna,
     "begin-wow": begin_wow,
+    "summedits-news": summedits,
     "presidio-synth": presidio_synth,
     "tau-airline": tau_airline,
 }

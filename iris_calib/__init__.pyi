@@ -6,6 +6,7 @@ from .analysis.accuracy import accuracy as accuracy
 from .analysis.add_labels import add_labels as add_labels
 from .analysis.check import check as check
 from .analysis.compare import compare as compare
+from .analysis.errors.result import errors as errors
 from .analysis.labels_needed import labels_needed as labels_needed
 from .analysis.portfolio import portfolio as portfolio
 from .analysis.raters import raters as raters

@@ -10,6 +10,7 @@ from iris_calib.cli import (  # noqa: F401  # isort: skip
     accuracy,
     thresholds,
     tune,
+    errors,
     score,
     compare,
     rates,

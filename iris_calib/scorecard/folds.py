@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from iris_calib._utils.errors import InputError
 from iris_calib.scorecard.scorecard import Scorecard
 
-TUNABLE = {"weight", "threshold", "direction", "ramp"}
+TUNABLE = {"weight", "threshold", "direction", "ramp", "critical"}
 
 
 def fold_settings(card: Scorecard, fold_cards: Iterable[Scorecard]) -> tuple[str, ...]:

@@ -1,0 +1,130 @@
+"""What is known of each row besides its verdict, and which of that came after the label."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.data.long_form import rater_column
+from iris_calib.data.table import ITEM, TEXTS, holds_labels
+from iris_calib.labels.store import LabelStore
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scoring.leaks import LEAK_LABELS
+from iris_calib.tuning.cuts import best_cut
+
+NOTES = "raters' notes"
+IDS = ("id", "group", "session", "trace", "span")
+_NOTE = re.compile(r"\b(note|comment|remark|feedback|critique)s?\b|^(reason|why|rationale)$")
+_BY_PEOPLE = re.compile(
+    r"\b(human|rater|annotat\w+|reviewer|label\w*|gold|truth|reject\w*)s?\b", re.ASCII
+)
+# A column with no more values than this is a set of classes.
+FEW_VALUES = 12
+# The balanced accuracy from which classes, or a number, are taken to restate the label.
+RESTATES = {"classes": 0.96, "number": 0.99}
+
+
+def describing(runs: Measurements) -> dict[str, pd.Series]:
+    """The columns to slice by: the data's own, the texts' lengths, and the day and hour."""
+    table = runs.table
+    # Errors gather near a counted score's threshold, which is no news.
+    unused = {*TEXTS, *IDS, *(rule.column for rule in runs.scorecard.acting.values())}
+    if ITEM in table:  # One rater's row stands for the item.
+        unused.add(rater_column(table))
+    found = {
+        name: cells.astype("str") if cells.dtype.kind == "O" else cells
+        for name, cells in table.items()
+        if name not in unused and not holds_labels(name)
+    }
+    derived = {
+        f"{name} length": cells.str.len()
+        for name in ("output", "input", "context")
+        if (cells := texts_of(runs, name)) is not None
+    }
+    if runs.steps:
+        steps = np.bincount(runs.steps.hierarchy.session)
+        derived["steps"] = pd.Series(steps[table.index], table.index)
+    if "time" in table:
+        derived |= {"weekday": table["time"].dt.day_name(), "hour (UTC)": table["time"].dt.hour}
+    return dict(sorted(found.items())) | {n: c for n, c in derived.items() if n not in table}
+
+
+def texts_of(runs: Measurements, name: str) -> pd.Series | None:
+    """A role's texts. A session's are those of its steps, a line each."""
+    if not runs.steps:
+        return runs.table.get(name)
+    hierarchy = runs.steps.hierarchy
+    if name not in hierarchy.frame:
+        return None
+    lines = hierarchy.frame[name].fillna("").groupby(hierarchy.session).agg("\n".join)
+    return lines.reindex(runs.table.index)
+
+
+def notes_of(runs: Measurements, labels: LabelStore | None = None) -> dict[str, pd.Series]:
+    """The label file's notes and the data's columns of notes. Copies of a row pool theirs."""
+    found = {
+        name: cells
+        for name, cells in runs.table.items()
+        if isinstance(cells.dtype, pd.StringDtype) and _NOTE.search(_words(name))
+    }
+    if labels is None and runs.source.label_file and Path(runs.source.label_file).exists():
+        labels = LabelStore(runs, runs.source.label_file, "reader")
+    if labels and (rows := sorted(labels.ledger.others["note"])):
+        written = ["\n".join(labels.notes(row).values()).strip() or None for row in rows]
+        found[NOTES] = pd.Series(written, runs.table.index[rows], "str").reindex(runs.table.index)
+    copies = runs.copies[runs.copies >= 0]
+    for name, cells in found.items():
+        pooled = cells.dropna().groupby(copies).agg(lambda notes: "\n".join(sorted(set(notes))))
+        found[name] = copies.map(pooled).reindex(cells.index).astype("str").fillna(cells)
+    return found
+
+
+def in_hindsight(name: str, cells: pd.Series, labels: pd.DataFrame) -> bool:
+    """Whether a column seems to be filled in by those who label, so that new rows won't have it.
+
+    `labels` has the overall label and each rater's.
+    """
+    if _NOTE.search(_words(name)) or _BY_PEOPLE.search(_words(name)):
+        return True
+    given = (column.dropna() for _, column in labels.items())
+    return any(_restates(cells[label.index], label.to_numpy(bool)) for label in given)
+
+
+def _restates(cells: pd.Series, accepted: np.ndarray) -> bool:
+    if min(accepted.sum(), (~accepted).sum()) < LEAK_LABELS:
+        return False
+    shares = np.where(accepted, 0.5 / accepted.sum(), 0.5 / (~accepted).sum())
+    filled = cells.notna().to_numpy()
+    if _one_sided(filled, accepted):
+        return True
+    if pd.api.types.is_numeric_dtype(cells) and cells.nunique() > FEW_VALUES:
+        values = cells.to_numpy(float, na_value=np.nan)[filled]
+        if min(accepted[filled].sum(), (~accepted[filled]).sum()) < LEAK_LABELS:
+            return False
+        cuts = (best_cut(values * sign, accepted[filled], shares[filled]) for sign in (1, -1))
+        return min(cost for _, cost in cuts) / shares[filled].sum() <= 1 - RESTATES["number"]
+    # Rare values are pooled, or a column of distinct ones would seem to know every label.
+    codes = cells.factorize()[0] + 1
+    codes = np.where(np.bincount(codes)[codes] < LEAK_LABELS // 2, codes.max() + 1, codes)
+    by_label = [np.bincount(codes, shares * (accepted == label)) for label in (True, False)]
+    if np.minimum(*by_label).sum() <= 1 - RESTATES["classes"]:
+        return True
+    # Kinds of fault, beside a usual value such as "none", on most of the rejected rows.
+    unusual = codes != np.bincount(codes).argmax()
+    kinds = len(np.unique(codes[unusual]))
+    return kinds > 1 and _one_sided(unusual, accepted) and shares @ unusual > 0.25
+
+
+def _one_sided(rows: np.ndarray, accepted: np.ndarray) -> bool:
+    """Whether these rows, too many for chance, nearly all have one label."""
+    if not rows.any():
+        return False
+    label = accepted[rows].mean() > 0.5
+    chance = (accepted == label).mean()
+    strays = (accepted[rows] != label).mean()
+    return bool(strays <= 0.04 * (1 - chance) and chance ** rows.sum() < 1e-3)
+
+
+def _words(name: str) -> str:
+    return re.sub(r"[\W_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower().strip()

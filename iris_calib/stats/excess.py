@@ -1,0 +1,148 @@
+"""Which of many subsets of the rows hold more events than chance would put there."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csc_array, csr_array
+from scipy.special import betainc, rel_entr
+
+# A subset in fewer groups than this says nothing of other groups.
+FEWEST_GROUPS = 5
+# Two subsets are alike if this share of the rows that are in either are in both.
+ALIKE = 0.7
+
+
+class Tested(NamedTuple):
+    """For each subset: its one-sided p-value, and a log likelihood ratio to rank it by."""
+
+    p: np.ndarray
+    evidence: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """A yes or no for each row. Under the null hypothesis, each stratum has one rate of yeses."""
+
+    hits: np.ndarray
+    strata: np.ndarray
+    groups: np.ndarray
+
+    def __getitem__(self, rows: np.ndarray) -> "Events":
+        return Events(self.hits[rows], self.strata[rows], self.groups[rows])
+
+    def test(self, subsets: csc_array) -> Tested:
+        """Mantel and Haenszel's test, with Rao and Scott's correction for groups.
+
+        `subsets` has a column of 0s and 1s for each. The p-values that matter lie too far out for
+        the normal curve, so they come from the binomial with the same variance and skew.
+        """
+        rates, sizes = self._rates[:, None], np.bincount(self.strata)[:, None]
+        counts = (self._by_stratum @ subsets).toarray()
+        rows, observed, expected = counts.sum(axis=0), self.hits @ subsets, self._rates @ counts
+        variances = rates * (1 - rates) * counts * (sizes - counts) / (sizes - 1).clip(1)
+        skews = (1 - 2 * rates) * (1 - 2 * counts / sizes.clip(1))
+        variance = variances.sum(axis=0) + 1e-12
+        chance = ((1 - (variances * skews).sum(axis=0) / variance) / 2).clip(1e-9, 1 - 1e-9)
+
+        effect, groups = self._design_effect(subsets, rows)
+        trials = variance / effect / (chance * (1 - chance))
+        excess, room = ((observed - expected) / effect).clip(0), trials * (1 - chance)
+        reached = trials * chance + np.minimum(excess, room)
+        # Past that binomial's end, the logarithm of the tail goes on in a straight line.
+        p = betainc(reached, trials - reached + 1, chance) ** np.maximum(excess / room, 1)
+        p[(excess < 1e-9) | (groups < FEWEST_GROUPS)] = 1
+
+        total, others = self.hits.sum(), len(self.hits) - rows
+        seen, due = (
+            np.array([hits, rows - hits, total - hits, others - total + hits]).clip(1e-9)
+            for hits in (observed, expected)
+        )
+        return Tested(p, rel_entr(seen, due).sum(axis=0) / effect)
+
+    def _design_effect(self, subsets: csc_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """By how much groups raise each subset's variance, and how many groups it is in."""
+        sizes = np.bincount(self.groups).astype(float)
+        if sizes.max() <= 1:
+            return np.ones(len(rows)), rows
+        counts, share = csc_array(self._by_group @ subsets), rows / len(self.hits)
+        between = counts.power(2).sum(axis=0) - 2 * share * (sizes @ counts)
+        between += share**2 * (sizes @ sizes)
+        ratio = between / (rows * (1 - share)).clip(1e-9)
+        return (1 + self._correlation * (ratio - 1)).clip(1), np.diff(counts.indptr)
+
+    @cached_property
+    def _correlation(self) -> float:
+        """Between two rows of a group, plus a standard error, since few groups hide it."""
+        residuals = self.hits - self._rates[self.strata]
+        sizes = np.bincount(self.groups)
+        products = np.bincount(self.groups, residuals) ** 2 - np.bincount(self.groups, residuals**2)
+        scale = sizes @ (sizes - 1) * np.mean(residuals**2) + 1e-12
+        return float(np.clip((products.sum() + np.linalg.norm(products)) / scale, 0, 1))
+
+    @cached_property
+    def _rates(self) -> np.ndarray:
+        return np.bincount(self.strata, self.hits) / np.bincount(self.strata).clip(1)
+
+    @cached_property
+    def _by_stratum(self) -> csr_array:
+        return csr_array(subsets_of(self.strata).T)
+
+    @cached_property
+    def _by_group(self) -> csr_array:
+        return csr_array(subsets_of(self.groups).T)
+
+
+def subsets_of(codes: np.ndarray, rows: np.ndarray | None = None, length: int = 0) -> csc_array:
+    """A subset for each code from 0. Each entry is a row, unless `rows` and `length` are given."""
+    if rows is None:
+        rows, length = np.arange(len(codes)), len(codes)
+    kept = codes >= 0
+    entries = np.ones(kept.sum()), (rows[kept], codes[kept])
+    subsets = csc_array(entries, shape=(length, codes.max(initial=-1) + 1))
+    subsets.data[:] = 1
+    return subsets
+
+
+def members(subsets: csc_array, index: int) -> np.ndarray:
+    """Whether each row is in one of the subsets."""
+    return subsets[:, [index]].toarray()[:, 0] > 0
+
+
+def overlaps(subsets: csc_array, rows: np.ndarray) -> np.ndarray:
+    """Jaccard's index of each subset with these rows."""
+    shared = rows @ subsets
+    return shared / (subsets.sum(axis=0) + rows.sum() - shared).clip(1)
+
+
+def standouts(
+    events: Events,
+    subsets: csc_array,
+    levels: np.ndarray | float,
+    most: int,
+    *,
+    among: np.ndarray | None = None,
+    allowed: Callable[[int], bool] = lambda _: True,
+) -> list[int]:
+    """The subsets whose p-values are below their `levels`, clearest first.
+
+    Each must still stand out once the rows of those before it are set aside, which keeps
+    near-duplicates out. Only the rows `among` count.
+    """
+    left = np.ones(len(events.hits), bool) if among is None else among.copy()
+    running = np.arange(subsets.shape[1])
+    levels = np.broadcast_to(levels, running.shape)
+    found: list[int] = []
+    while len(running) and len(found) < most and left.any():
+        p, evidence = events[left].test(subsets[:, running][left])
+        order = np.argsort(-(evidence + np.log(levels[running])).round(6), kind="stable")
+        running = running[order][(p < levels[running])[order]]
+        place = next((i for i, index in enumerate(running) if allowed(index)), None)
+        if place is None:
+            break
+        found.append(int(running[place]))
+        left &= ~members(subsets, found[-1])
+        running = np.sort(running[place + 1 :])
+    return found

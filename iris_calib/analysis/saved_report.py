@@ -1,6 +1,7 @@
 """What a JSON report keeps for later, and the change in agreement since then."""
 
 import json
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ def remembered(sample: Sample) -> dict[str, Any]:
 def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
     """Agreement on these rows minus the report's: paired if the report had all of them."""
     before, level, agreed, disagreed, _ = _load(path)
-    (keys, right), groups = _outcomes(sample, rows), sample.groups[rows]
+    (keys, right), groups = _outcomes(sample, rows, agreed + disagreed), sample.groups[rows]
     design = sample.design[rows]
     if keys.isin(agreed + disagreed).all():
         return difference(right, keys.isin(agreed), groups, sample.level, weights=design)
@@ -41,7 +42,8 @@ def change_since(path: PathLike, sample: Sample, rows: np.ndarray) -> Estimate:
 def describe_pairing(path: PathLike, sample: Sample) -> list[str]:
     """What to know where today's labelled rows aren't just those of the report."""
     _, _, agreed, disagreed, _ = _load(path)
-    then, now = {*agreed, *disagreed}, set(_outcomes(sample, sample.labelled)[0])
+    then = {*agreed, *disagreed}
+    now = set(_outcomes(sample, sample.labelled, then)[0])
     said = []
     if gone := len(then - now):
         said.append(
@@ -62,8 +64,15 @@ def rules_that_ran(path: PathLike) -> dict[str, float]:
     return _load(path)[-1]
 
 
-def _outcomes(sample: Sample, rows: np.ndarray) -> tuple[pd.Index, np.ndarray]:
-    return pd.Index(hashes(sample.runs.keys[rows])), (sample.verdicts == sample.accepted)[rows]
+def _outcomes(
+    sample: Sample, rows: np.ndarray, known: Collection[str] = ()
+) -> tuple[pd.Index, np.ndarray]:
+    """A row goes by its key from an earlier release where only that is `known`."""
+    keys = pd.Index(hashes(sample.runs.keys[rows]))
+    if known and (before := sample.runs._as_read_before()) is not None:
+        old = pd.Index(hashes(before.keys[rows]))
+        keys = keys.where(keys.isin(known) | ~old.isin(known), old)
+    return keys, (sample.verdicts == sample.accepted)[rows]
 
 
 def _load(path: PathLike) -> tuple[Estimate, float, list[str], list[str], dict[str, float]]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.errors import warn
+from iris_calib.data import earlier
 
 
 class Aliases:
@@ -21,7 +22,7 @@ class Aliases:
             if role := role_of(name):
                 candidates[role].append(name)
         for role, names in candidates.items():
-            filled = pd.DataFrame({name: _filled(frame[name]) for name in names})
+            filled = pd.DataFrame({name: is_filled(frame[name]) for name in names})
             if len(names) == 1:
                 filled = filled.any().to_frame().T
             patterns = filled.drop_duplicates().to_numpy()
@@ -54,12 +55,20 @@ def filled_in(frame: pd.DataFrame, stand_ins: Mapping[str, list[str]]) -> pd.Dat
     """The frame with each column's blanks taken from its stand-ins."""
     for own, others in stand_ins.items():
         columns = [frame[name] for name in (own, *others) if name in frame]
-        if parts := [column[_filled(column)] for column in columns if _filled(column).any()]:
-            frame = frame.assign(**{own: pd.concat(parts).reindex(frame.index)})
+        if parts := [column[is_filled(column)] for column in columns if is_filled(column).any()]:
+            joined = pd.concat(parts).reindex(frame.index)
+            blank = ~is_filled(frame[own]) if own in frame else True
+            frame = earlier.with_blanks(frame, own, blank & is_filled(joined)).assign(
+                **{own: joined}
+            )
+        # They were columns of their own, whose cells told equal rows apart.
+        frame = frame.assign(
+            **{earlier.PREFIX + name: frame[name] for name in others if name in frame}
+        )
     return frame
 
 
-def _filled(column: pd.Series) -> np.ndarray:
+def is_filled(column: pd.Series) -> np.ndarray:
     filled = column.notna()
     if isinstance(column.dtype, pd.StringDtype):
         filled &= column != ""

@@ -12,7 +12,15 @@ from iris_calib.data.identity import ids
 from iris_calib.data.long_form import rater_column
 from iris_calib.data.parsing import texts
 from iris_calib.data.ratings import mean_grade
-from iris_calib.data.table import RATING, RATING_SOURCE, Table, holds_labels, holds_ratings, whole
+from iris_calib.data.table import (
+    EARLIER,
+    RATING,
+    RATING_SOURCE,
+    Table,
+    holds_labels,
+    holds_ratings,
+    whole,
+)
 from iris_calib.data.tidying import majority
 
 
@@ -22,7 +30,7 @@ class LabelJoin:
     def __init__(self, batches: Iterable[Table]) -> None:
         table = whole(batches)
         self.source, frame = table.source, table.frame
-        frame = frame.drop(columns=[name for name in frame if name.startswith(RATING_SOURCE)])
+        frame = frame.loc[:, ~frame.columns.str.startswith((RATING_SOURCE, EARLIER))]
         where = self.source.name
         # Labels of whole sessions are joined to each of a session's rows.
         self.by_session = "id" not in frame and "session" in frame

@@ -24,6 +24,8 @@ BOOKKEEPING = ("label_first", "label_row", ITEM, BATCH, DISPUTED)
 RATING = "label_rating"
 # With this before its name, the column that gave the ratings stays as it was: row keys rest on it.
 RATING_SOURCE = "label_source."
+# With this before its name, what a column held in an earlier release. See `earlier.py`.
+EARLIER = "label_earlier."
 
 
 def column_for(role: str) -> str:
@@ -39,7 +41,7 @@ def holds_labels(column: str) -> bool:
     """Whether a column records people's judgements, and so may never be measured."""
     return (
         column in ("label", "picked", *BOOKKEEPING)
-        or column.startswith(("label.", "rater.", "picked.", RATING_SOURCE))
+        or column.startswith(("label.", "rater.", "picked.", RATING_SOURCE, EARLIER))
         or holds_ratings(column)
     )
 

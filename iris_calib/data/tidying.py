@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import listed
-from iris_calib.data import ratings, remembered, roles
+from iris_calib.data import earlier, ratings, remembered, roles
 from iris_calib.data.aliases import Aliases, filled_in
+from iris_calib.data.chat_columns import ChatColumns
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells, floats, texts, times, tools
 from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
@@ -65,11 +66,13 @@ class Layout:
         self.scores = reading.get("score_columns") or ()
         self.kinds: dict[str, set[str]] = {}
         self.day_orders: set[bool] = set()
-        self.aliases = Aliases()
+        self.aliases, self.chats = Aliases(), ChatColumns()
         # Columns whose name suggests a role that their cells don't fit.
         self.misnamed: set[str] = set()
 
     def survey(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if marked := earlier.columns(frame):
+            return self.survey(frame.drop(columns=marked)).assign(**frame[marked])
         for name in frame:
             role = self._likely_role(name)
             unsure = role in ABOUT_TOOLS and name != role and name not in self.chosen.values()
@@ -90,7 +93,7 @@ class Layout:
                     self._note(
                         f"The column {name!r} has text among its numbers, so it is no score."
                     )
-        return frame
+        return self.chats.survey(frame, self._likely_role)
 
     def merge(self, other: "Layout") -> None:
         """Take in what another has surveyed, as if its batches had come next."""
@@ -98,6 +101,7 @@ class Layout:
             self.kinds.setdefault(name, set()).update(kinds)
         self.day_orders |= other.day_orders
         self.aliases.merge(other.aliases)
+        self.chats.merge(other.chats)
         self.misnamed |= other.misnamed
         for note in other.source.notes:
             if note not in self.source.notes:
@@ -114,6 +118,7 @@ class Layout:
         assigned = roles.assign(names, chosen, roleless, where)
         assigned = self._join_aliases(assigned, roleless)
         self._recall(chosen, assigned)
+        self._find_chats(chosen, assigned)
         cutoff = self.reading.get("label_cutoff") is not None
         self.columns = ratings.with_ratings(assigned, chosen, self.scores, cutoff=cutoff)
         numeric = [kinds for kinds in self.kinds.values() if "text" not in kinds]
@@ -148,6 +153,10 @@ class Layout:
 
         frame = filled_in(frame, self.stand_ins)
         columns = {name: self._parse(name, given(old)) for name, old in self.columns.items()}
+        self._keep_earlier(frame, columns)
+        self.chats.fill(frame, columns)
+        for name in filter(columns.__contains__, TEXTS):
+            texts.refuse_overlong(columns[name], self.source.name)
         raters = {name: columns[name] for name in columns if name.startswith("rater.")}
         if raters and "label" not in columns:
             columns["label"] = majority(raters.values())
@@ -169,6 +178,38 @@ class Layout:
             self._note(f"Where {own!r} is blank, it is read from {listed(others, 5)}.")
             assigned = {new: old for new, old in assigned.items() if old not in others}
         return assigned
+
+    def _find_chats(self, chosen: dict[str, str], assigned: dict[str, str]) -> None:
+        sources = {new: [old, *self.stand_ins.get(old, ())] for new, old in assigned.items()}
+        unused = [role for role, name in chosen.items() if name == ""]
+        fills = self.chats.settle(sources, unused, self.source.name)
+        self.source = replace(self.source, columns=fills | dict(self.source.columns or {}))
+        for name in dict.fromkeys(old for role, old in fills.items() if role not in assigned):
+            given = [role for role, old in fills.items() if old == name and role not in assigned]
+            self._note(f"Read from the chats in {name!r}: {', '.join(given)}.")
+
+    def _keep_earlier(self, frame: pd.DataFrame, columns: dict[str, pd.Series]) -> None:
+        """Add what earlier releases made of the cells, where a row's hash depends on it."""
+        where = self.source.name
+        for marked in earlier.columns(frame):
+            old = marked.removeprefix(earlier.PREFIX)
+            for name in [new for new in self.columns if self.columns[new] == old] or [old]:
+                columns[earlier.PREFIX + name] = texts.texts(frame[marked], where)
+        if "id" in columns:
+            return
+        # Without an id, rows of the same texts are told apart by their other cells.
+        if (calls := frame.get(self.columns.get("tool_calls"))) is not None:
+            calls = cells.each(calls, where, earlier.tool_calls, "str")
+            earlier.keep(columns, "tool_calls", calls.fillna(""))
+        written = frame.get(self.columns.get("time"))
+        if (
+            written is not None
+            and written.dtype == "str"
+            and cells.matches(written, "(GMT|UTC)[-+]").any()
+        ):
+            columns[f"{earlier.PREFIX}time"] = self._parse("time", earlier.times(written)).astype(
+                "str"
+            )
 
     def _recall(self, chosen: dict[str, str], assigned: dict[str, str]) -> None:
         """Take up the remembered options that fit these columns, and record how they are read."""
@@ -201,9 +242,7 @@ class Layout:
         doubtful = "," in self.marks or "either" in self.kinds[column.name]
         decimal = self.decimal or (None if doubtful else ".")
         if name in TEXT_PARSERS:
-            column = TEXT_PARSERS[name](column, where)
-            texts.refuse_overlong(column, where)
-            return column
+            return TEXT_PARSERS[name](column, where)
         if name == "time":
             return times.times(column, where, day_first=self.day_first)
         if name in (*IDENTITY, "label_row", ITEM, BATCH) or (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.table import BATCH, DISPUTED, ITEM, RATING, Source
+from iris_calib.data.table import BATCH, DISPUTED, EARLIER, ITEM, RATING, Source
 from iris_calib.labels.columns import picked_column, rater_column, targeted_rows
 from iris_calib.labels.draws import batch_numbers, format_1_draws
 from iris_calib.labels.label_file import ANSWERS, Entry
@@ -123,6 +123,8 @@ class Ledger:
             columns[BATCH] = self._batch_numbers
         if self.disputed("label").any() or DISPUTED in frame:
             columns[DISPUTED] = pd.array(self.disputed("label"), "boolean")
+        if self.rows.before:
+            columns[f"{EARLIER}label_row"] = self.rows.before.keys
         return frame.assign(**columns, label_row=self.rows.keys)
 
     def _marks(self, entries: list[Entry]) -> list[Mark]:
@@ -211,7 +213,10 @@ class Ledger:
             return
         done = ~np.isnan(self.values("label"))
         done[offered + [row for row, entry in overall if entry.action == "skip"]] = True
-        for rows, there in format_1_draws(self.rows.keys, offered, done):
+        keys, before = self.rows.keys, self.rows.before
+        if before and before.keys.isin([entry.row for _, entry in overall]).any():
+            keys = before.keys
+        for rows, there in format_1_draws(keys, offered, done):
             self.inferred += rows[self.targeted("label")[rows]].tolist()
             drawn[rows] = True
             if 0 < len(there) < len(done):

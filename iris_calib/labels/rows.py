@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 import pandas as pd
 
+from iris_calib.data import earlier
 from iris_calib.data.copies import copy_numbers, telling_numbers
 from iris_calib.data.identity import (
     content_keys,
@@ -48,6 +49,7 @@ class Identified(Protocol):
     def contents(self) -> pd.Series: ...
     @property
     def copies(self) -> pd.Series: ...
+    def _as_read_before(self) -> "Identified | None": ...
 
 
 # The parts to find a row by where no row has the whole mark, surest first.
@@ -102,12 +104,34 @@ class Rows:
         """Each mark's row, or -1. Ask for all of a file's at once: together they show new ids."""
         marks = list(marks)
         wanted = {mark for mark in marks if mark not in self._found}
-        self._found.update((mark, self._exact[mark]) for mark in wanted if mark in self._exact)
-        if left := sorted(mark for mark in wanted if mark not in self._exact):
-            self._search(left, len(wanted))
+        left = self._match(sorted(wanted))
+        if left and self.before:
+            # Format 1 knew no other reading.
+            self.before._search([mark for mark in left if not mark.content], len(wanted))
+            left = self.before._match([mark for mark in left if mark not in self._found])
+        left = self._search(left, len(wanted))
+        if left and self.before:
+            left = self.before._search(left, len(wanted))
+        self._found.update(dict.fromkeys(left, -1))
         return [self._found[mark] for mark in marks]
 
-    def _search(self, left: list[Mark], asked: int) -> None:
+    @cached_property
+    def before(self) -> "Rows | None":
+        """The same rows as an earlier release read them, if that differs."""
+        runs = None if self.runs is None else self.runs._as_read_before()
+        if runs is None and not earlier.differs(self.frame):
+            return None
+        return Rows(earlier.restored(self.frame), runs, self._found)
+
+    def _match(self, marks: list[Mark]) -> list[Mark]:
+        """Find the marks that a row has whole, and give the others."""
+        self._found.update((mark, self._exact[mark]) for mark in marks if mark in self._exact)
+        return [mark for mark in marks if mark not in self._exact]
+
+    def _search(self, left: list[Mark], asked: int) -> list[Mark]:
+        """Find marks by their parts, and give those that are still left."""
+        if not left:
+            return left
         renumbered = self._is_renumbered(left, asked)
         taken = set(self._found.values())
         for parts in ATTEMPTS:
@@ -123,7 +147,7 @@ class Rows:
                     self._found[mark] = rows[-1]
                     taken.add(rows[-1])
             left = [mark for mark in left if mark not in self._found]
-        self._found.update(dict.fromkeys(left, -1))
+        return left
 
     def _is_renumbered(self, left: list[Mark], asked: int) -> bool:
         """Whether rows of scores have new ids, as opposed to new scores under their old ids.

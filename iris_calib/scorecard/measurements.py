@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.files import PathLike
+from iris_calib.data import earlier
 from iris_calib.data.copies import copy_numbers
 from iris_calib.data.grouping import Grouping, group_rows
 from iris_calib.data.identity import content_keys, group_keys, row_keys
@@ -25,7 +26,8 @@ if TYPE_CHECKING:
     from iris_calib.sessions.steps import Steps
 
 # What is known of each row's identity. It is worked out once, from all the rows and their texts.
-IDENTITY = ("keys", "contents", "copies", "_declared_groups")
+KEYS = ("keys", "contents", "copies", "_declared_groups")
+IDENTITY = (*KEYS, "_earlier")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -188,6 +190,23 @@ class Measurements(Shown):
     @cached_property
     def _grouping(self) -> Grouping:
         return group_rows(self.table, self._declared_groups, self.contents, self.copies)
+
+    @cached_property
+    def _earlier(self) -> pd.DataFrame:
+        """The rows' keys and groups as an earlier release read them. No columns, if the same."""
+        if not earlier.differs(self.table):
+            return pd.DataFrame(index=self.table.index)
+        before = replace(self, table=earlier.restored(self.table))
+        return pd.DataFrame({name: getattr(before, name) for name in (*KEYS, "groups")})
+
+    def _as_read_before(self) -> Self | None:
+        """These rows as files from an earlier release know them, if that differs."""
+        if self._earlier.columns.empty:
+            return None
+        before = replace(self, table=earlier.restored(self.table))
+        vars(before).update({name: self._earlier[name] for name in KEYS})
+        vars(before)["_grouping"] = Grouping(self._earlier["groups"])
+        return before
 
     def _copy_sets(self) -> pd.Series:
         """The `copies` numbers of the rows that have any, by position, in the order of the keys."""

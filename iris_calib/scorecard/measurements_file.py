@@ -16,6 +16,7 @@ from iris_calib._utils.errors import InputError, check_format, warn
 from iris_calib._utils.file_kinds import MEASUREMENTS
 from iris_calib._utils.file_kinds import MEASUREMENTS_MARK as MARK
 from iris_calib._utils.files import PathLike, files_in, is_pattern, protect, replacing
+from iris_calib.data import earlier
 from iris_calib.data.grouping import Grouping
 from iris_calib.data.identity import digest
 from iris_calib.data.table import TEXTS, Source, has_role
@@ -46,6 +47,7 @@ def save(runs: "Measurements", path: PathLike) -> None:
     frames = {name: getattr(kept, name) for name in PARTS}
     parts = [part.add_prefix(f"{name}/") for name, part in frames.items() if part is not None]
     identity = [getattr(runs, name).rename(column) for column, name in IDENTITY.items()]
+    parts.append(runs._earlier.add_prefix("earlier/"))
     frame = pd.concat([*identity, runs.groups.rename("cluster"), *parts], axis=1)
     notes = [f"Saved without the texts in {listed(left_out, 12)}."] if left_out else []
     source = replace(
@@ -76,9 +78,8 @@ def save(runs: "Measurements", path: PathLike) -> None:
 
 def _without_texts(runs: "Measurements") -> tuple[pd.DataFrame, list[str]]:
     # Cells of mixed types have no Parquet type. They serve only as slices, so text will do.
-    table = runs.table.astype(
-        dict.fromkeys(runs.table.columns[runs.table.dtypes == "object"], "str")
-    )
+    table = runs.table.drop(columns=earlier.columns(runs.table))
+    table = table.astype(dict.fromkeys(table.columns[table.dtypes == "object"], "str"))
     words = [name for name in table if isinstance(table[name].dtype, pd.StringDtype)]
     free = [name for name in words if not has_role(name) and not _is_slice(table[name])]
     left_out = [name for name in table if name in TEXTS or name in free]
@@ -129,6 +130,8 @@ def load(path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
 def _identity(frame: pd.DataFrame, about: dict[str, Any]) -> dict[str, Any]:
     known = {name: frame[column] for column, name in IDENTITY.items() if column in frame}
     grouping = Grouping(frame.get("cluster", frame["group"]), *_tuples(about.get("grouping", [])))
+    before = frame.filter(regex="^earlier/")
+    known["_earlier"] = before.rename(columns=lambda name: name.removeprefix("earlier/"))
     return {"copies": pd.Series(-1, frame.index), "_grouping": grouping} | known
 
 

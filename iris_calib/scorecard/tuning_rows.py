@@ -75,6 +75,17 @@ def recognise(runs: Measurements, passed: np.ndarray) -> pd.DataFrame:
     That verdict is 1 or 0, or NaN where there is none. One that the row's own scores have since
     flipped counts as it is now.
     """
+    seen, fold, held_out = _recognise(runs, passed)
+    if (before := runs._as_read_before()) is not None:
+        seen_before, fold_before, held_out_before = _recognise(before, passed)
+        # Rows that used to read alike could stand for each other, so all of them count.
+        seen |= before.groups.isin(before.groups[seen_before & ~seen]).to_numpy()
+        fold, held_out = fold.where(fold >= 0, fold_before), held_out.fillna(held_out_before)
+    seen = runs.groups.isin(runs.groups[seen]).to_numpy()
+    return pd.DataFrame({"seen": seen, "fold": fold, "held_out": held_out.where(seen)})
+
+
+def _recognise(runs: Measurements, passed: np.ndarray) -> tuple[np.ndarray, pd.Series, pd.Series]:
     tuned = runs.scorecard.tuned
     tokens = _by_content(runs, tuned)
     seen = tokens.notna().to_numpy(copy=True)
@@ -97,8 +108,7 @@ def recognise(runs: Measurements, passed: np.ndarray) -> pd.DataFrame:
         seen[rest] = known[codes].reshape(-1, len(rest)).any(axis=0)
     if not tuned.known_by and not tuned.rows:  # Format 1 let copies fall in different folds.
         held_out = held_out.mask(runs.copies.to_numpy() >= 0)
-    seen = runs.groups.isin(runs.groups[seen]).to_numpy()
-    return pd.DataFrame({"seen": seen, "fold": fold, "held_out": held_out.where(seen)})
+    return seen, fold, held_out
 
 
 def _identifying_rules(runs: Measurements) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, listed
 from iris_calib._utils.errors import InputError, nearest, too_deep, warn
+from iris_calib.data.chat_columns import is_log
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES
 from iris_calib.rules.batch import Batch
@@ -209,7 +210,7 @@ def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
     named = card.data.reading.columns.values()
     known += [*named, *(name.partition(".")[0] for name in named)]
     for name in row:
-        if name not in known and not usual_role(name):
+        if name not in known and not usual_role(name) and not is_log(name):
             raise InputError(f"No rule reads {name!r}. {nearest(name, (*known, *ROLES))}")
 
 

@@ -8,6 +8,7 @@ from typing import Any, TextIO
 from pydantic_core import from_json
 
 from iris_calib._utils.errors import InputError, too_deep
+from iris_calib.data.chat_columns import is_log
 from iris_calib.data.parsing.chats import read_chat
 from iris_calib.data.raw import batched
 from iris_calib.data.roles import usual_role
@@ -80,7 +81,7 @@ def rows_of(document: Any, where: str, *, one_line: bool = False) -> Records:
 
 def _is_row(document: dict[str, Any], one_line: bool) -> bool:
     """Whether the lists and objects under a role's name are one row's cells, and not columns."""
-    cells = [cell for name, cell in document.items() if usual_role(name) or name == "messages"]
+    cells = [cell for name, cell in document.items() if usual_role(name) or is_log(name)]
     if any(read_chat(cell) for cell in cells if not isinstance(cell, str)):
         return True
     # What pandas writes where `lines=True` was forgotten.

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, TextIO
 from zipfile import ZipFile
 
+import numpy as np
 import pandas as pd
 
 from iris_calib._utils.errors import InputError, nearest, warn
-from iris_calib.data import roles
+from iris_calib.data import earlier, roles
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing.cells import readings
 from iris_calib.data.raw import batched, column_of, headers
@@ -101,13 +102,18 @@ def workbook(path: Path, where: str, reading: Reading) -> Iterator[pd.DataFrame]
     name = reading.get("sheet") or _data_sheet(sheets, where, reading)
     if name not in sheets:
         raise InputError(f"{where} has no sheet {name!r}. {nearest(name, sheets)}")
-    rows = ([None if cell == "" else cell for cell in row] for row in sheets[name])
-    yield from _frames(rows, where, reading)
+    yield from _frames(iter(sheets[name]), where, reading)
 
 
-def _unmerged(sheet: Any) -> list[list[Any]]:
+class _Cells(list[Any]):
+    """A workbook's row. `copied` are the places that a cell merged from above has filled."""
+
+    copied: tuple[int, ...] = ()
+
+
+def _unmerged(sheet: Any) -> list[_Cells]:
     """The sheet's rows, where a cell that is merged over several rows is in each of them."""
-    rows = sheet.to_python()
+    rows = [_Cells(None if cell == "" else cell for cell in row) for row in sheet.to_python()]
     top, left = sheet.start or (0, 0)
     # A row that is wholly merged into the one above is no row.
     filled = set(compress(count(top), map(_filled, rows)))
@@ -115,6 +121,7 @@ def _unmerged(sheet: Any) -> list[list[Any]]:
         if first in filled and 0 <= column - left < sheet.width:
             for below in filled.intersection(range(first + 1, min(last + 1, top + len(rows)))):
                 rows[below - top][column - left] = rows[first - top][column - left]
+                rows[below - top].copied += (column - left,)
     return rows
 
 
@@ -189,9 +196,14 @@ def _frames(rows: Iterator[Row], where: str, reading: Reading) -> Iterator[pd.Da
             warn(f"{where}, data row {done + len(batch)}: left out, as it is a row of totals.")
             batch.pop()
         columns = zip(names, header, zip(*batch, strict=True), strict=False)
-        yield pd.DataFrame(
+        frame = pd.DataFrame(
             {name: column_of(cells) for name, given, cells in columns if given or _filled(cells)}
         )
+        if isinstance(header, _Cells):
+            copied = [getattr(row, "copied", ()) for row in batch]
+            for at in set(chain.from_iterable(copied)):
+                frame = earlier.with_blanks(frame, names[at], np.array([at in c for c in copied]))
+        yield frame
         done += len(batch)
 
 

@@ -21,6 +21,22 @@ _KEYS = re.compile(
     r"""|parts|content|instructions|tool_?call_?id|function_?\w+|tool\w+|thought|user|human)\\*["']""",
     re.IGNORECASE,
 )
+# How the SDKs' own objects start once Python has printed them.
+PRINTED = (
+    r"\w*(?:Message|Block)\((?:content|role|id|text|citations|signature)="
+    r"|(?:ChatCompletion|Response|ModelResponse)\(id=|content=.*additional_kwargs="
+)
+_SPEAKER = r"""["'](?:role|from|type)\\*["']\s*:\s*\\*["']"""
+_LOOKS = [
+    re.compile(pattern)
+    for pattern in (
+        rf"{_SPEAKER}(?:user|assistant|system|human|ai|gpt|thinking|tool_use)\\*[\"']",
+        r"""["'](?:content|parts|value|thinking|text)\\*["']\s*:""",
+        r"""\[\s*\{\s*["']role["']\s*:\s*["'][^"']*["']\s*,\s*["'](?:content|parts)["']"""
+        r"""|["']chat\.completion|["']delta["']\s*:\s*\{\s*["'](?:role|content)["']""",
+        rf"\s*(?:\{{.{{1,40}}?:\s*)?\[?(?:{PRINTED})",
+    )
+]
 
 
 @dataclass
@@ -80,6 +96,11 @@ class Chat:
         """All its tool calls, with their results."""
         return [call for turn in self.turns for call in turn.calls]
 
+    @property
+    def unread(self) -> bool:
+        """Whether the assistant's messages have a part or a call that couldn't be read."""
+        return any(message.unread and message.role == "assistant" for message in self.messages)
+
 
 def read_chat(value: Any) -> Chat | None:
     """The chat that a value holds, as objects or as JSON text, or None if it is no chat.
@@ -93,11 +114,26 @@ def read_chat(value: Any) -> Chat | None:
             with suppress(ValueError):
                 value = json.loads(value)
     value = list(value) if isinstance(value, np.ndarray) else decoded(value)
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return None
     if not (messages := messages_in(value)):
         return None
     tools = decoded(fields(value).get("tools"))
     offered = [schema for message in messages for schema in _take_schemas(message)]
     return Chat(_turns(messages), messages, (tools if isinstance(tools, list) else offered) or None)
+
+
+def looks_like_chat(value: Any) -> bool:
+    """Whether something that `read_chat` refuses was likely meant as a chat all the same."""
+    speaker, body, shape, printed = _LOOKS
+    if isinstance(value, list | np.ndarray) and all(isinstance(item, str) for item in value):
+        return False
+    text = as_text(value).lstrip()
+    if printed.match(text):
+        return True
+    if not re.match(r"""\[\s*\{|\{\s*["']""", text):
+        return False
+    return bool(shape.search(text) or (speaker.search(text) and body.search(text)))
 
 
 def _take_schemas(message: Message) -> list[Any]:
@@ -166,9 +202,3 @@ class _Waiting:
                 self.done.add(id(call))
                 return call
         return None
-
-
-def result_text(chat: Chat) -> str:
-    """The last tool's result, for a chat that is nothing else."""
-    results = [result for message in chat.messages for result in message.results]
-    return as_text(results[-1].output) if results else ""

@@ -59,6 +59,9 @@ class Message:
         if typed or any(map(is_part, parts)) or all(isinstance(part, str) for part in parts):
             for part in parts:
                 self.add_part(part)
+            # Anthropic cuts a sentence into blocks wherever a citation starts or ends.
+            if any(fields(part).get("citations") for part in parts):
+                self.texts = ["".join(self.texts)]
         elif content is not None:  # A structured reply.
             self.add_text(as_text(content))
 

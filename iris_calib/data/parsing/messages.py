@@ -1,5 +1,6 @@
 """Finding the messages in what an API or a framework logs."""
 
+from dataclasses import replace
 from typing import Any
 
 from iris_calib.data.parsing.message_parts import Message, is_part
@@ -14,6 +15,7 @@ ROLES = {
     "functionresponse": "tool",
 }
 SPEAKERS = ("role", "from", "speaker", "sender", "author", "type")
+_TYPES = ("system", "developer", "user", "human", "assistant", "ai", "tool", "function")
 BODIES = ("content", "parts", "blocks", "contents", "value", "text", "message")
 # The keys under which a request or an agent's state has its messages.
 LISTS = ("messages", "conversations", "conversation", "contents", "chathistory", "allmessages")
@@ -56,7 +58,11 @@ def _from_list(items: Any, depth: int) -> list[Message] | None:
         # Gemini's parts have only `text`, but so may the objects of any answer.
         if any(is_part(item) and fields(item).keys() != {"text"} for item in items):
             return _bare(items)
+        if items and "finishreason" in fields(items[0]):
+            return _from_choice(fields(items[0]), depth + 1)
         return messages_in(items[0], depth + 1) if len(items) == 1 else None
+    if not any(fields(item).keys() - {"role"} for item in items):
+        return None
     messages = []
     for item, message in zip(items, read, strict=True):
         if message is None:
@@ -82,6 +88,8 @@ def _bare(parts: Any) -> list[Message] | None:
 
 
 def _from_envelope(found: dict[str, Any], depth: int) -> list[Message] | None:
+    if "lc" in found:
+        found = fields(found.get("kwargs"))
     if isinstance(choices := first(found, "choices", "candidates"), list) and choices:
         return _from_choice(fields(choices[0]), depth)
     if isinstance(found.get("contents"), str) and "model" in found:
@@ -90,8 +98,12 @@ def _from_envelope(found: dict[str, Any], depth: int) -> list[Message] | None:
         return [Message("user", [as_text(found["input"])])]
     lists = (messages_in(decoded(found[name]), depth) for name in LISTS if name in found)
     earlier = next(filter(None, lists), [])
+    if "contents" in found:  # Gemini lets a request leave out its role.
+        earlier = [replace(one, role=one.role or "user") for one in earlier]
     for name in _WRAPPERS:
-        if not isinstance(found.get(name), str) and (later := messages_in(found.get(name), depth)):
+        later = None if isinstance(found.get(name), str) else messages_in(found.get(name), depth)
+        # Parts with no speaker may as well be the items of an answer in JSON.
+        if later and (later[0].role or later[0].calls or (name == "output" and "id" in found)):
             return earlier + later
     if earlier:
         # A history may have the newest message beside it.
@@ -118,7 +130,7 @@ def _from_choice(choice: dict[str, Any], depth: int) -> list[Message] | None:
     reply = first(choice, "message", "content")
     if inner := fields(reply):
         if inner.keys() & {"role", "content", "parts", *_CALLS}:
-            return messages_in({"role": "assistant", "content": ""} | inner, depth)
+            return messages_in({"role": "assistant", "parts": []} | inner, depth)
     elif "finishreason" in choice and "delta" not in choice:
         # A plain completion, or a reply that was blocked.
         return messages_in({"role": "assistant", "content": choice.get("text", reply)}, depth)
@@ -142,8 +154,10 @@ def _message(given: Any, found: dict[str, Any], *, alone: bool) -> Message | Non
     # By itself, an object with a role and other fields may as well be a record of some person.
     spoken = role == "assistant" or "role" in found
     certain = spoken and (empty or not found.keys().isdisjoint(("content", "parts", *_CALLS)))
-    if alone and not certain and found.keys() - _USUAL_FIELDS:
-        return None
+    if alone and not certain:
+        said = role == "assistant" or speaker in ("user", "human") or "content" in found
+        if not said or found.keys() - _USUAL_FIELDS:
+            return None
     if "message" in found and "role" in fields(body):  # Claude's agent SDK wraps each message.
         return _message(body, fields(body), alone=False)
 
@@ -198,6 +212,6 @@ def _speaker(found: dict[str, Any]) -> str:
     name = name.removesuffix("chunk").removesuffix("message").removeprefix("role")
     if name == "text" and "source" in found:  # AutoGen names the agent that spoke.
         return "user" if found["source"] == "user" else "assistant"
-    # As a type, these are a part's and not a message's.
+    # Any object may have a type, such as "customer". Those of messages are few.
     typed = first(found, *SPEAKERS[:-1]) is None
-    return "" if typed and name in ("functioncall", "toolcall", "functionresponse") else name
+    return "" if typed and name not in _TYPES else name

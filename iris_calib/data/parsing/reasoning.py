@@ -2,6 +2,8 @@
 
 import re
 
+from iris_calib.data.parsing.nested import decoded
+
 _LEADING = re.compile(
     r"\s*(?:<(think|thinking|thought|reasoning)>.*?(?:</\1>|\Z)|\[THINK\].*?(?:\[/THINK\]|\Z)"
     r"|(?:<\|start\|>assistant)?<\|channel\|>analysis.*?(?:<\|channel\|>final<\|message\|>|\Z))\s*",
@@ -23,7 +25,7 @@ def without_reasoning(reply: str) -> str:
         start = found.end()
     if start:
         reply = reply[start:].removesuffix("<|return|>")
-    if "</think" not in reply:
+    if "</think" not in reply or not isinstance(decoded(reply), str):
         return reply
     kept, start, place = [], 0, 0
     while found := _TAG.search(reply, place):

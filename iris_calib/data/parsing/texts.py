@@ -1,5 +1,9 @@
-"""Parsers for cells that hold text, lists of text and tool calls."""
+"""Parsers for cells that hold text, lists of text and tool calls.
 
+The columns' parsers read cells as they always have. `chat_columns` then amends those with chats.
+"""
+
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -10,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_calib._utils.errors import InputError
+from iris_calib.data import earlier
 from iris_calib.data.parsing.calls import call
 from iris_calib.data.parsing.cells import MISSING, each, matches, word
-from iris_calib.data.parsing.chats import Chat, read_chat, result_text
+from iris_calib.data.parsing.chats import PRINTED, Chat, looks_like_chat, read_chat
 from iris_calib.data.parsing.nested import as_text, decoded, fields, to_json
 from iris_calib.data.parsing.reasoning import without_reasoning
 
@@ -37,19 +42,55 @@ def answer(value: Any) -> str:
 
 
 def answer_in(chat: Chat) -> str:
-    return chat.answer if chat.last_answered.answered else result_text(chat)
+    """The assistant's last text or, for a chat that is only a tool's result, that result."""
+    if any(message.role != "tool" for message in chat.messages):
+        return chat.answer
+    results = [result for message in chat.messages for result in message.results]
+    return as_text(results[-1].output) if results else ""
 
 
 def request(value: Any) -> str:
     """An input as text. A chat gives what the person said last."""
     if chat := read_chat(value):
-        # Some prompts are only a system message.
-        return chat.request or "\n".join(chat.messages[-1].texts)
-    if not isinstance(value, str) or value.startswith('{"'):
+        return request_in(chat)
+    prompt = unwrapped("input", value)
+    return as_text(value) if prompt is None else prompt
+
+
+def request_in(chat: Chat) -> str:
+    # Some prompts are only a system message.
+    return chat.request or "\n".join(chat.messages[-1].texts)
+
+
+def passages_in(chat: Chat) -> str:
+    """A chat as a context: all that was said in it, and all that tools gave back."""
+    said = ([*one.texts, *(result.output for result in one.results)] for one in chat.messages)
+    return "\n\n".join(part for parts in said for part in map(as_text, parts) if part.strip())
+
+
+def unwrapped(role: str | None, value: Any) -> str | None:
+    """For a cell that is no chat: an output less its reasoning, or a request's prompt, if other."""
+    if role == "output" and isinstance(value, str) and (reply := without_reasoning(value)) != value:
+        return as_text(reply)
+    if role == "input":
         found = fields(decoded(value))
         if isinstance(found.get("prompt"), str) and found.keys() <= _SETTINGS:
             return as_text(found["prompt"])
-    return as_text(value)
+    return None
+
+
+def may_hold_chats(column: pd.Series) -> np.ndarray:
+    """The cells that are worth a look, found quickly enough that plain text costs nothing."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        column = column.astype("str")
+    if not isinstance(column.dtype, pd.StringDtype):
+        return column.notna().to_numpy() & (column.dtype.kind in "OV")
+    found = matches(column, rf'^\s*(?:[\[{{"<]|{PRINTED})')
+    buffers = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(column)).chunks)
+    # A look at all the bytes at once is several times quicker than one at each cell.
+    if any(re.search(b"</think", buffer or b"") for buffer in buffers):
+        return found | matches(column, "</think")
+    return found
 
 
 def texts(column: pd.Series, where: str) -> pd.Series:
@@ -62,7 +103,7 @@ def texts(column: pd.Series, where: str) -> pd.Series:
         with suppress(pa.ArrowInvalid):
             digits = pa.array(column).cast("int64").cast("large_string")
             return pd.Series(pd.array(digits, dtype="str"), column.index, name=column.name)
-    return each(column, where, text, "str")
+    return each(column, where, earlier.text, "str")
 
 
 def _by_category(
@@ -101,7 +142,7 @@ def outputs(column: pd.Series, where: str) -> pd.Series:
 
 def inputs(column: pd.Series, where: str) -> pd.Series:
     if not isinstance(column.dtype, pd.StringDtype):
-        column = each(column, where, request, "str")
+        column = each(column, where, earlier.request, "str")
     return unless_blank(column.astype("str"))
 
 
@@ -120,26 +161,21 @@ def names(column: pd.Series, where: str) -> pd.Series:
 
 
 def _items(value: Any) -> list[str] | None:
-    items = decoded(value)
-    # The text "[1, 2]" is more likely one answer than two.
-    if not isinstance(items, list) or (
-        isinstance(value, str) and items and not any(isinstance(item, str) for item in items)
-    ):
-        items = [value]
-    return [item for item in map(text, items) if item.strip()] or None
+    if (chat := read_chat(value)) is None:
+        return earlier.passages(value) or None
+    # Several messages of the assistant's alone are several acceptable answers.
+    several = all(message.role == "assistant" for message in chat.messages)
+    answers = chat.last_answered.replies if several else [chat.answer]
+    return [one for one in answers if one.strip()] or None
 
 
 def _may_hold_lists(column: pd.Series) -> bool:
-    return not isinstance(column.dtype, pd.StringDtype) or bool(matches(column, r"^\s*\[").any())
-
-
-def _passages(value: Any) -> str:
-    return "\n\n".join(_items(value) or ())
+    return not isinstance(column.dtype, pd.StringDtype) or bool(matches(column, r"^\s*[\[{]").any())
 
 
 def contexts(column: pd.Series, where: str) -> pd.Series:
     if _may_hold_lists(column):
-        column = each(column, where, _passages, "str")
+        column = each(column, where, earlier.context, "str")
     return unless_blank(column.astype("str"))
 
 
@@ -157,7 +193,10 @@ def _whole_lists(column: pd.Series) -> pa.Array | None:
         items = pa.chunked_array(pa.array(unless_blank(column))).combine_chunks().cast("string")
         starts = np.append(0, np.cumsum(items.is_valid().to_numpy(False)))
         return pa.ListArray.from_arrays(starts, items.drop_null(), mask=items.is_null())
-    cells = [[cell] if type(cell) is str and "[" not in cell else cell for cell in column.tolist()]
+    cells = [
+        [cell] if type(cell) is str and "[" not in cell and "{" not in cell else cell
+        for cell in column.tolist()
+    ]
     if str in set(map(type, cells)):
         return None
     try:
@@ -175,7 +214,7 @@ def _calls(value: Any) -> str | None:
         return None
     if not isinstance(calls, list | dict):
         raise ValueError('is not a list of tool calls, such as [{"tool_name": "search"}].')
-    return text(to_json([call(one) for one in ([calls] if isinstance(calls, dict) else calls)]))
+    return as_text(to_json(list(map(call, [calls] if isinstance(calls, dict) else calls))))
 
 
 def tool_calls(column: pd.Series, where: str) -> pd.Series:
@@ -184,8 +223,12 @@ def tool_calls(column: pd.Series, where: str) -> pd.Series:
 
 def one_cell(role: str, value: Any) -> str | list[str] | None:
     """What a column of this role makes of a cell. A ValueError leaves the cell to the column."""
-    parsers = {"input": request, "context": _passages, "expected": _items, "tool_calls": _calls}
-    parsed = parsers.get(role, text)(value)
+    if role in ("output", "input", "context") and (read_chat(value) or looks_like_chat(value)):
+        raise ValueError("may fill other columns, or need a warning.")
+    parsers = {**earlier.PARSERS, "expected": _items, "tool_calls": _calls}
+    parsed: Any = unwrapped(role, value)
+    if parsed is None:
+        parsed = parsers.get(role, earlier.text)(value)
     # A character takes up to four bytes.
     if len(parsed if isinstance(parsed, str) else "".join(parsed or ())) > LONGEST_TEXT // 4:
         raise ValueError("may be too long.")

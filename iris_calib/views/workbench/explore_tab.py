@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 
 from iris_calib.analysis.sweeps import quantities
-from iris_calib.data.table import BOOKKEEPING, RATING_SOURCE, TEXTS, USAGE, holds_ratings
+from iris_calib.data.table import BOOKKEEPING, EARLIER, RATING_SOURCE, TEXTS, USAGE, holds_ratings
 from iris_calib.views import style
 from iris_calib.views.plots import scores as plots
 from iris_calib.views.plots.grades import grades
@@ -48,7 +48,7 @@ class ExploreTab:
         self.desk, self.state = desk, desk.state
         table = self.state.labels.table
         unfit = [*TEXTS, *USAGE, "id", "label", *BOOKKEEPING]
-        unfit += (c for c in table if holds_ratings(c) or c.startswith(RATING_SOURCE))
+        unfit += (c for c in table if holds_ratings(c) or c.startswith((RATING_SOURCE, EARLIER)))
         self.chart = desk.choice(list(CHARTS), self._draw, "Chart")
         self.of = desk.choice(["score"], self._draw, "What to plot")
         self.by = desk.choice(["label", *(c for c in table if c not in unfit)], self._draw, "Split")

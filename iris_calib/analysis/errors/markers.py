@@ -144,11 +144,11 @@ class Search:
         value, rows = family.value(index), members(family.matrix, index)
         if numeric:
             return Marker("column", name, None, value.high is None, rows)
-        # A blank, or a value that had to be masked, is nothing to put in a scorecard.
+        # A blank, a text, or a value that had to be masked is nothing to put in a scorecard.
         written = self.sample.runs.table[name].iloc[rows.argmax()]
-        if not isinstance(written, str) or written != value.value or not written.strip():
+        if not isinstance(written, str) or written != value.value or value.quotes:
             return None
-        return Marker("has_value", name, written.strip(), bad, rows)
+        return Marker("has_value", name, written, bad, rows)
 
 
 def _range(values: np.ndarray) -> tuple[float, float]:

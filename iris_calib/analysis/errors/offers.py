@@ -11,6 +11,7 @@ import pandas as pd
 from iris_calib.analysis.errors.crossfit import Folds, has_fixed_scale, twin_of
 from iris_calib.analysis.errors.markers import Marker, Search
 from iris_calib.analysis.errors.slices import error_rate, share_of_errors
+from iris_calib.analysis.errors.subsets import Value
 from iris_calib.analysis.sample import Sample
 from iris_calib.scorecard import fold_cuts
 from iris_calib.scorecard.folds import fold_settings
@@ -61,9 +62,12 @@ class Offer:
     @property
     def name(self) -> str:
         """What it looks for, in words."""
-        if self.phrase:
-            return f"“{self.phrase}” in {self.column}"
-        return f"{self.column}: {self.value}" if self.value else self.column
+        sought = self.phrase or self.value
+        return (
+            Value(sought, is_phrase=bool(self.phrase)).within(self.column)
+            if sought
+            else self.column
+        )
 
     @property
     def advice(self) -> str:

@@ -245,8 +245,12 @@ class Errors(Shown):
         )
         return table[chosen].sort_index()
 
-    def to_dict(self, *, phrases: bool = True) -> dict[str, Any]:
-        """The figures as plain values for JSON.
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        return self._whole.to_dict() | self.figures()
+
+    def figures(self, *, phrases: bool = True) -> dict[str, Any]:
+        """The same, without what describes the data.
 
         Args:
             phrases: Whether to include what quotes the rows or the notes.
@@ -255,7 +259,7 @@ class Errors(Shown):
             "finding": self.finding,
             "error_rate": self.error_rate,
             "optimistic": self.optimistic,
-            "slices": [one for one in self.slices if phrases or not one.is_phrase],
+            "slices": [one for one in self.slices if phrases or not one.quotes],
             "phrases": self.phrases if phrases else [],
             "columns": self.columns,
             "added": self.added,
@@ -265,7 +269,7 @@ class Errors(Shown):
             "tried": self.tried,
             "notes": self.notes,
         }
-        return self._whole.to_dict() | plain(figures)
+        return plain(figures)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per slice and offer, with each estimate's value and limits as plain numbers."""
@@ -280,7 +284,7 @@ class Errors(Shown):
         """
         hidden = "a phrase in {}"
         slices = [
-            {"slice": one.name if phrases or not one.is_phrase else hidden.format(one.column)}
+            {"slice": one.name if phrases or not one.quotes else hidden.format(one.column)}
             | {"rows": one.rows, "wrong": one.error_rate, "elsewhere": one.elsewhere.point}
             | {"of all errors": f"{one.share_of_errors:.0%}"}
             | {"false passes": one.false_passes, "false fails": one.false_fails}

@@ -54,7 +54,16 @@ class Slice:
     @property
     def name(self) -> str:
         """The slice in words."""
-        return _name(self.column, Value(self.value, self.low, self.high, self.is_phrase))
+        return self._value.within(self.column)
+
+    @property
+    def quotes(self) -> bool:
+        """Whether `value` is some of the rows' text, and no mere name or range."""
+        return self._value.quotes
+
+    @property
+    def _value(self) -> Value:
+        return Value(self.value, self.low, self.high, self.is_phrase)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
@@ -128,8 +137,8 @@ def _distinct(sample: Sample, events: Events, candidates: list[_Candidate]) -> l
     for index in standouts(events, matrix, np.array([one.level for one in candidates]), MOST):
         chosen = candidates[index]
         near = (candidates[i] for i in np.flatnonzero(overlaps(matrix, chosen.rows) >= ALIKE))
-        others = (one for one in near if one.column != chosen.column and not one.value.is_phrase)
-        alike = [_name(one.column, one.value) for one in others]
+        others = (one for one in near if one.column != chosen.column and not one.value.quotes)
+        alike = [one.value.within(one.column) for one in others]
         found.append(replace(_measured(sample, chosen), alike=alike))
     # The test counts labels, and the rates weigh them by the traffic that they stand for.
     return [one for one in found if one.error_rate.above(one.elsewhere.value or 0)]
@@ -159,11 +168,3 @@ def _measured(sample: Sample, candidate: _Candidate) -> Slice:
         alike=[],
         _index=sample.runs.table.index[rows],
     )
-
-
-def _name(column: str, value: Value) -> str:
-    if value.is_phrase:
-        return f"“{value.value}” in {column}"
-    if value.low is not None or value.high is not None:
-        return f"{column} {value.value}"
-    return f"{column}: {value.value}"

@@ -1,5 +1,6 @@
 """The subsets of rows that a column offers: its values, its ranges, or the phrases in it."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import combinations
@@ -17,6 +18,7 @@ from iris_calib.stats.excess import FEWEST_GROUPS, subsets_of
 from iris_calib.tuning.cuts import simplest
 
 BINS = 16
+LONGEST = 80  # characters of a value, in a table
 # A column's values are names if they are this short, and otherwise texts.
 NAME = r"\S{1,80}(?: \S{1,30}){0,3}"
 # In seconds: a day, an hour, a minute and a second, and how to write a time that is rounded to it.
@@ -30,6 +32,22 @@ class Value(NamedTuple):
     low: float | str | None = None
     high: float | str | None = None
     is_phrase: bool = False
+
+    @property
+    def is_range(self) -> bool:
+        return self.low is not None or self.high is not None
+
+    @property
+    def quotes(self) -> bool:
+        return self.is_phrase or not (self.is_range or re.fullmatch(NAME, str(self.value)))
+
+    def within(self, column: str) -> str:
+        """The subset in words."""
+        if self.is_phrase:
+            return f"“{self.value}” in {column}"
+        text = " ".join(str(self.value).split())
+        shown = text if len(text) <= LONGEST else text[:LONGEST] + "…"
+        return f"{column}{'' if self.is_range else ':'} {shown}"
 
 
 @dataclass(frozen=True, eq=False)

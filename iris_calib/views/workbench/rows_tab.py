@@ -14,6 +14,8 @@ from iris_calib.views.workbench.state import CELLS
 
 FLIPPED = "flipped by the last change"
 LISTS = ("false passes", "false fails", FLIPPED, "agreed passes", "agreed fails")
+# Stands for the rows that another tab has chosen.
+CHOSEN = "chosen"
 PAGE = 25
 
 
@@ -22,6 +24,7 @@ class RowsTab:
         self.desk, self.state = desk, desk.state
         names = [(name.capitalize(), name) for name in (*LISTS, "undecided", "all rows")]
         self.which = desk.choice(names, self._chosen, "Which rows")
+        self._chosen_rows = np.zeros(0, int)
         self.rows = desk.on(w.Select(tooltip="Rows"), self._opened)
         self.pager = Pager(desk, PAGE, self.refresh)
         self.reveal = desk.check("Show personal data", lambda _: self._explain())
@@ -48,7 +51,7 @@ class RowsTab:
             chosen = state.flipped() if which == FLIPPED else state.cell(which)
         else:
             chosen = state.in_view & (state.scores.undecided | (which == "all rows"))
-        listed = state.listed(chosen)
+        listed = self._chosen_rows if which == CHOSEN else state.listed(chosen)
         rows = listed[self.pager.page(len(listed))].tolist()
         state.labels.seen.update(rows)
         place = rows.index(opened) if opened in rows else min(self.rows.index or 0, len(rows) - 1)
@@ -57,6 +60,15 @@ class RowsTab:
             self.rows.index = place if rows else None
             self.reveal.value &= self.rows.value == opened
         self._explain()
+
+    def list_chosen(self, name: str, rows: np.ndarray) -> None:
+        """List these rows, in this order, in place of those that were chosen last."""
+        self._chosen_rows = rows
+        with self.desk.writing():
+            usual = (option for option in self.which.options if option[1] != CHOSEN)
+            self.which.options = [*usual, (name, CHOSEN)]
+            self.which.value = CHOSEN
+        self._chosen(CHOSEN)
 
     def _chosen(self, _: str) -> None:
         self.pager.start = 0

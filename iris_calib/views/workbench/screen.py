@@ -7,11 +7,13 @@ from importlib.resources import files
 from pathlib import Path
 
 import ipywidgets as w
+import numpy as np
 
 from iris_calib._utils.display import counted
 from iris_calib._utils.errors import InputError
 from iris_calib.views.workbench.check_tab import CheckTab
 from iris_calib.views.workbench.controls import Desk, column, row, show, styled, stylesheet
+from iris_calib.views.workbench.errors_tab import ErrorsTab
 from iris_calib.views.workbench.explore_tab import ExploreTab
 from iris_calib.views.workbench.label_tab import LabelTab
 from iris_calib.views.workbench.overview import Overview
@@ -19,7 +21,7 @@ from iris_calib.views.workbench.rows_tab import FLIPPED, RowsTab
 from iris_calib.views.workbench.state import State, same_settings
 from iris_calib.views.workbench.tune_tab import TuneTab
 
-TABS = ("Tune", "Explore", "Rows", "Label", "Final check")
+TABS = ("Tune", "Explore", "Rows", "Label", "Errors", "Final check")
 
 
 class Screen:
@@ -29,7 +31,8 @@ class Screen:
         self.overview = Overview(desk, self.open_rows)
         self.tune, self.explore, self.rows = TuneTab(desk), ExploreTab(desk), RowsTab(desk)
         self.label, self.check = LabelTab(desk), CheckTab(desk)
-        self._tabs = (self.tune, self.explore, self.rows, self.label, self.check)
+        self.errors = ErrorsTab(desk, self.open_rows)
+        self._tabs = (self.tune, self.explore, self.rows, self.label, self.errors, self.check)
         first = TABS.index("Tune" if state.scores.runs.labels.count() else "Label")
         self.tabs = w.Tab([tab.widget for tab in self._tabs], titles=TABS, selected_index=first)
         self.tabs.observe(lambda _: desk.do(self._refresh_tab), "selected_index")
@@ -61,7 +64,7 @@ class Screen:
         self.grab = styled(w.Button(), "styles", "grab")
         self.grab.on_click(lambda _: state.let_go())
         shown_parts = [self.overview.widget, self.toolbar, desk.status, self.tabs]
-        self.widget = column([stylesheet(), keys, self.grab, *shown_parts], "bench")
+        self.widget = column([stylesheet("errors.css"), keys, self.grab, *shown_parts], "bench")
         # Or JupyterLab would read a user's dollar signs as mathematics.
         self.widget.add_class("mathjax_ignore").add_class("tex2jax_ignore")
         state.listeners.append(self.refresh)
@@ -75,8 +78,12 @@ class Screen:
         show(self.flipped, flipped > 0)
         self._refresh_tab()
 
-    def open_rows(self, which: str) -> None:
-        self.rows.which.value = which
+    def open_rows(self, which: str, rows: np.ndarray | None = None) -> None:
+        """Show one of the Rows tab's lists, or else these rows under this name."""
+        if rows is None:
+            self.rows.which.value = which
+        else:
+            self.rows.list_chosen(which, rows)
         self.tabs.selected_index = TABS.index("Rows")
 
     def work_on(self, path: Path) -> None:

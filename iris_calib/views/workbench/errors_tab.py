@@ -1,0 +1,88 @@
+"""The Errors tab: where the verdict is wrong on the rows in view, and what would help."""
+
+from collections.abc import Callable
+from functools import partial
+
+import ipywidgets as w
+import numpy as np
+
+from iris_calib._utils.display import counted, listed
+from iris_calib.analysis.errors.columns import notes_of
+from iris_calib.analysis.errors.offers import Offer
+from iris_calib.analysis.errors.result import Errors
+from iris_calib.analysis.errors.slices import Slice
+from iris_calib.analysis.sample import Sample
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.views.workbench.controls import Desk, column, parts, row, show, styled, text
+
+INVITATION = "Look for slices with more errors, and for phrases and unused columns that would help."
+STALE = "The scorecard or the labels have changed since. Search again."
+HEADS = {
+    "slices": ("Slices", "Rows", "Wrong", "Of all errors", "Elsewhere", "Much the same as"),
+    "offers": ("Rules to add", "Rows", "Wrong", "Of all errors", "Held-out gain", "Clearly helps"),
+}
+
+
+class ErrorsTab:
+    def __init__(self, desk: Desk, open_rows: Callable[[str, np.ndarray], None]) -> None:
+        self.desk, self.state, self._open_rows = desk, desk.state, open_rows
+        self.found: Errors | None = None
+        self._searched: Scores | None = None
+        self.search = desk.button(
+            "Search", self._search, "The held-back rows take no part", "primary"
+        )
+        self.add = desk.button("", self._add, "Add the rules that clearly help", "primary")
+        self.finding, self.lines = text(INVITATION, "main"), column([], "scroll")
+        self.links: list[w.Button] = []
+        self.widget = column(
+            [row([self.search, self.add, self.finding], "verdict"), self.lines], "tab"
+        )
+
+    def refresh(self) -> None:
+        found, current = self.found, self._searched is self.state.scores
+        show(self.add, bool(found and found.added and current))
+        if found:
+            self.add.description = f"Add {counted(len(found.added), 'rule')}"
+            self.finding.value = parts().text(found.finding if current else STALE)
+
+    def _search(self) -> None:
+        state = self.state
+        self.search.description, self.search.disabled = "Searching…", True
+        try:
+            runs = state.visible._with(scorecard=state.scorecard)
+            found = Errors.of(
+                Sample.of(runs, None, 0.95), notes_of(state.scores.runs, state.labels)
+            )
+        finally:
+            self.search.description, self.search.disabled = "Search", False
+        self.found, self._searched, self.links = found, state.scores, []
+        lines = []
+        for name, heads in HEADS.items():
+            if each := getattr(found, name):
+                lines.append(row([text(head) for head in heads], "found", "heads"))
+                lines += [self._line(found, one) for one in each]
+        self.lines.children = [*lines, text(" ".join(found.notes), "quiet", "footnote")]
+        self.refresh()
+
+    def _line(self, found: Errors, one: Slice | Offer) -> w.Box:
+        if isinstance(one, Slice):
+            about = f"{one.false_passes:,} false passes, {one.false_fails:,} false fails"
+            last = one.elsewhere.point, listed(one.alike, 2)
+        else:
+            about, last = one.marks, (str(one.gain), one.advice)
+        name = styled(w.HTML(parts().rule(one.name, about, about)), "name")
+        opens = partial(self._open, found, one)
+        self.links.append(self.desk.button(f"{one.rows:,}", opens, "Read these rows", "link"))
+        cells = str(one.error_rate), f"{one.share_of_errors:.0%}", *last
+        return row([name, self.links[-1], *(text(cell) for cell in cells)], "found")
+
+    def _open(self, found: Errors, one: Slice | Offer) -> None:
+        """The rows with a wrong verdict come first."""
+        wrong, every = (found.rows(one, wrong=only).index for only in (True, False))
+        index = wrong.append(every.difference(wrong))
+        self._open_rows(one.name, self.state.scores.runs.table.index.get_indexer(index))
+
+    def _add(self) -> None:
+        if self.found and self._searched is self.state.scores:
+            self.state.use(self.found.scorecard)
+            self.desk.say(f"Added {listed(self.found.added)}. Out of fold: {self.found.gain}.")

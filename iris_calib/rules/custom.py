@@ -16,10 +16,10 @@ from iris_calib._utils.display import listed
 from iris_calib._utils.errors import InputError
 from iris_calib.rules.batch import Batch, once, text
 from iris_calib.rules.builtin.length import min_output_length
+from iris_calib.rules.json_schemas import NO_BACKTRACKING, validator_for
 from iris_calib.rules.kind import KINDS, Finding, Measured, kind
 
 own = partial(kind, dimension="other", weight=1, default=False)
-NO_BACKTRACKING = "Patterns run in linear time, so they have no lookaround or backreferences."
 
 
 @lru_cache
@@ -157,26 +157,10 @@ def excludes_keywords(batch: Batch, *, keywords: Keywords) -> Measured:
     return Measured(present.sum(axis=1), notes=_naming("Found", keywords, present))
 
 
-@lru_cache
-def _validator(schema: str) -> Any:
-    import jsonschema_rs as schemas
-
-    try:
-        return schemas.validator_for(
-            json.loads(schema), offline=True, pattern_options=schemas.RegexOptions()
-        )
-    except (ValueError, RecursionError) as error:
-        fault = str(error).partition("\n")[0].rstrip(".")
-        hint = NO_BACKTRACKING if '"regex"' in fault else ""
-        if "Retrieval" in fault:
-            hint = "Nothing is fetched: copy what it refers to under $defs."
-        raise InputError(f"this isn't a usable JSON schema: {fault}. {hint}".strip()) from None
-
-
 def _schema_text(schema: Any) -> str:
     """Kept as JSON text, since TOML has no null."""
     written = schema if isinstance(schema, str) else json.dumps(schema, default=str)
-    _validator(written)
+    validator_for(written)
     return written
 
 
@@ -189,7 +173,7 @@ def json_schema(
     batch: Batch, *, schema: Annotated[str, BeforeValidator(_schema_text)] = "{}"
 ) -> Measured:
     """1 if the output is JSON that fits a schema, else 0."""
-    validator, faults = _validator(schema), {}
+    validator, faults = validator_for(schema), {}
     for row, output in enumerate(text(batch, "output").to_pylist()):
         try:
             document = json.loads(output, parse_constant=_refuse_constant)

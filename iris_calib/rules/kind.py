@@ -100,6 +100,10 @@ class Kind:
     ramp: Callable[[float], Ramp] | None = step
     # The columns that a row must have, besides the output. None for a rule that reads no output.
     needs: tuple[str, ...] | None = ()
+    # False for a rule that reads only what it `needs` and `uses`.
+    reads_output: bool = True
+    # In a session it reads all the steps as one row, unless its rule has a finer `level`.
+    across_steps: bool = False
     # From its options, further columns that its values depend on, whether or not a row has them.
     uses: Callable[[Mapping[str, Any]], Iterable[str]] = lambda options: ()
     # Whether the default scorecard holds it.
@@ -129,8 +133,15 @@ class Kind:
         }
         return create_model("Options", __base__=Strict, **fields)
 
+    @cached_property
+    def inputs(self) -> tuple[str, ...]:
+        """The columns without which it skips a row."""
+        if self.needs is None:
+            return ()
+        return (*self.needs, "output") if self.reads_output else self.needs
+
     def measure(self, batch: Batch, *args: str, **options: Any) -> Measured:
-        needs = () if self.needs is None else (*self.needs, "output")
+        needs = self.inputs
         blank = [blank_rows(batch, column) for column in needs]
         if len(batch) in map(len, blank):
             measured = Measured(np.full(len(batch), np.nan))

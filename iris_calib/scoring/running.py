@@ -98,10 +98,12 @@ def run_on_sessions(
     """Roll a table up. `rows` are its measurements row by row, where it has some already."""
     check_columns(card.rules, hierarchy.header, hierarchy.where)
 
-    def measure_rows(names: list[str]) -> Measurements:
-        if rows is None:
-            return run_rules(hierarchy.table, card, names, judge)
-        return run_new_rules(rows, card, judge)
+    def measure_rows(table: Table, names: list[str]) -> Measurements:
+        if rows is not None and table is hierarchy.table:
+            return run_new_rules(rows, card, judge)
+        if rows is not None:
+            require_texts(rows, {name: card.rules[name] for name in names})
+        return run_rules(table, card, names, judge)
 
     steps = gather(Steps(hierarchy, {}), card, measure_rows)
     return roll_up(steps, with_levels(card, steps), hierarchy.session_table())
@@ -143,8 +145,8 @@ def _roll_again(runs: Measurements, card: Scorecard, judge: Judge | None) -> Mea
     hierarchy = runs.steps.hierarchy
     check_columns(card.rules, hierarchy.header, hierarchy.where)
 
-    def measure_rows(names: list[str]) -> Measurements:
+    def measure_rows(table: Table, names: list[str]) -> Measurements:
         require_texts(runs, {name: card.rules[name] for name in names})
-        return run_rules(hierarchy.table, card, names, judge)
+        return run_rules(table, card, names, judge)
 
     return roll_up(gather(runs.steps, card, measure_rows), card, runs.table)

@@ -7,10 +7,12 @@ import pandas as pd
 
 from iris_calib._utils.display import counted
 from iris_calib._utils.errors import warn
+from iris_calib.data.table import Table
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.sessions.hierarchy import LEVELS, Hierarchy, long_columns
-from iris_calib.sessions.steps import Metric, Steps, column_metric, measured_metric
+from iris_calib.sessions.joining import join_steps
+from iris_calib.sessions.steps import Metric, Steps, column_metric, joined_metric, measured_metric
 
 
 def wants_sessions(frame: pd.DataFrame, card: Scorecard | None) -> bool:
@@ -21,8 +23,10 @@ def wants_sessions(frame: pd.DataFrame, card: Scorecard | None) -> bool:
     return bool(long) and not (card and any(r.column in (long or ()) for r in card.rules.values()))
 
 
-def gather(steps: Steps, card: Scorecard, measure: Callable[[list[str]], Measurements]) -> Steps:
-    """Add the scorecard's metrics. `measure` runs the named rules on the table's rows."""
+def gather(
+    steps: Steps, card: Scorecard, measure: Callable[[Table, list[str]], Measurements]
+) -> Steps:
+    """Add the scorecard's metrics. `measure` runs the named rules on a table's rows."""
     hierarchy, metrics = steps.hierarchy, dict(steps.metrics)
     new = {
         name: rule
@@ -30,14 +34,20 @@ def gather(steps: Steps, card: Scorecard, measure: Callable[[list[str]], Measure
         if name not in metrics or not rule.rolls_like(metrics[name].rule)
     }
     metrics |= {n: column_metric(hierarchy, n, rule) for n, rule in new.items() if rule.column}
-    if texts := [name for name, rule in new.items() if not rule.column]:
-        rows = measure(texts)
+    across = {name: rule for name, rule in new.items() if rule.definition.across_steps}
+    for level, word in enumerate(LEVELS):
+        if rules := {n: rule for n, rule in across.items() if (rule.level or "session") == word}:
+            joined = measure(join_steps(hierarchy, level, rules.values()), list(rules))
+            metrics |= {name: joined_metric(hierarchy, name, level, joined) for name in rules}
+    if texts := [name for name, rule in new.items() if not rule.column and name not in across]:
+        rows = measure(hierarchy.table, texts)
         for name in texts:
             values, failed = rows.values[name].to_numpy(), rows.failed[name].to_numpy()
             metrics[name] = measured_metric(
                 hierarchy, name, new[name], values, failed, rows.skips[name]
             )
-        _warn_of_unread(hierarchy, {m.level for m in metrics.values() if not m.rule.column})
+        by_row = (m for m in metrics.values() if not m.rule.definition.across_steps)
+        _warn_of_unread(hierarchy, {m.level for m in by_row if not m.rule.column})
     return Steps(hierarchy, metrics)
 
 
@@ -89,7 +99,8 @@ def _aggregate(hierarchy: Hierarchy, metric: Metric, how: str) -> dict[str, obje
     if metric.skips is None:
         skips = pd.Categorical.from_codes(empty - 1, ["blank"])
     else:
-        reasons = metric.skips.astype("str").groupby(hierarchy.session).min()
+        reasons = metric.skips.astype("str").groupby(hierarchy.session[metric.skips.index]).min()
+        reasons = reasons.reindex(range(count))
         skips = pd.Categorical(reasons.fillna(f"no {LEVELS[metric.level]}").where(empty))
     values = {"mean": mean, "minimum": lowest, "maximum": highest}[how]
     return {

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.errors import InputError
+from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scales import on_scale
 from iris_calib.sessions.hierarchy import LEVELS, SPAN, Hierarchy
@@ -16,7 +17,7 @@ class Metric:
     """One rule's values at one level, each with the row that gave it.
 
     `failures` are the rows of steps where the rule applied and has no value. `skips` are the
-    reasons of the table's rows, for a rule that isn't a column.
+    reasons by the position of the table's rows, for a rule that isn't a column.
     """
 
     rule: Rule
@@ -77,7 +78,16 @@ def measured_metric(
     rows = np.flatnonzero(fits & ~np.isnan(values))
     kept = _one_each(hierarchy, name, level, rows, values[rows], repeats=True)
     failures = _without_value(hierarchy, level, np.flatnonzero(fits & failed), kept[0])
-    return Metric(rule, level, *kept, failures, skips.where(fits))
+    return Metric(rule, level, *kept, failures, skips.where(fits).reset_index(drop=True))
+
+
+def joined_metric(hierarchy: Hierarchy, name: str, level: int, joined: Measurements) -> Metric:
+    """A rule that has read a row per step, from `join_steps`."""
+    rule, rows, values = joined.scorecard.rules[name], joined.table.index, joined.arrays[name]
+    if not _inside(hierarchy, rows.to_numpy(), level).any():
+        _refuse_level(hierarchy, name, rule, level, 0, 0)
+    ran, failures = ~np.isnan(values), rows[joined.failed[name]].to_numpy()
+    return Metric(rule, level, rows[ran].to_numpy(), values[ran], failures, joined.skips[name])
 
 
 def _declared(rule: Rule, otherwise: int) -> int:

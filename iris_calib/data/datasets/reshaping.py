@@ -17,6 +17,8 @@ from iris_calib.data.table import RATING
 HANNA_CRITERIA = ["Relevance", "Coherence", "Empathy", "Surprise", "Engagement", "Complexity"]
 # The kinds of personal data that `no_pii` looks for. It doesn't claim names or addresses.
 PII = {"CREDIT_CARD", "EMAIL_ADDRESS", "IBAN_CODE", "IP_ADDRESS", "PHONE_NUMBER", "US_SSN"}
+# The tools that leave the airline's database as it is.
+TAU_READ_ONLY = re.compile("get_|list_|search_|calculate|think|transfer_to_human")
 
 
 def _tsv(path: Path) -> pd.DataFrame:
@@ -158,11 +160,21 @@ def presidio_synth(path: Path) -> pd.DataFrame:
 
 
 def tau_airline(path: Path) -> pd.DataFrame:
-    return from_records([span for run in _json(path) for span in _spans(run)])
+    runs = _json(path)
+    spans = [span for run in runs for span in _spans(run)]
+    # The file names the tools only where they are called, and has no schemas.
+    names = {call["name"] for span in spans for call in span["tool_calls"] or ()}
+    tools = [
+        {"name": name, "annotations": {"readOnlyHint": bool(TAU_READ_ONLY.match(name))}}
+        for name in sorted(names)
+    ]
+    return from_records(spans).assign(tool_schemas=json.dumps(tools))
 
 
 def _spans(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
     session = f"task{run['task_id']}-trial{run['trial']}"
+    actions = run["info"]["task"]["actions"]
+    expected = json.dumps([{"name": one["name"], "arguments": one["kwargs"]} for one in actions])
     turn, step, request = 0, 0, None
     for place, message in enumerate(run["traj"]):
         if message["role"] == "user":
@@ -191,6 +203,7 @@ def _spans(run: dict[str, Any]) -> Iterator[dict[str, Any]]:
                 "input": request,
                 "output": output,
                 "tool_calls": made_calls,
+                "expected_tool_calls": expected,
                 "label": run["reward"] == 1,
             }
 

@@ -15,4 +15,6 @@ from iris_calib.rules.builtin import (  # noqa: F401  # isort: skip
     relevance,
     stub_output,
     raw_error,
+    actions,
+    request_parts,
 )

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from pydantic_core import from_json
 
+from iris_calib.data.parsing.calls import Call
 from iris_calib.rules.batch import Batch, missing, once, text
 from iris_calib.rules.kind import Measured, kind
 from iris_calib.rules.text.folding import fold
 from iris_calib.rules.text.scanning import Cue
 
-Call = dict[str, Any]
 LONGEST_CYCLE = 12
 # Three laps of a cycle are a loop, although no call in it has yet been made four times.
 LAPS = 3
@@ -82,7 +82,7 @@ def _result(call: Call) -> Any:
     return output
 
 
-def _failed(call: Call) -> bool:
+def call_failed(call: Call) -> bool:
     result = _result(call)
     if call["error"] or not isinstance(result, dict):
         return bool(call["error"] or (isinstance(result, str) and _ERROR_TEXT.regex.match(result)))
@@ -104,7 +104,7 @@ def _identity(call: Call) -> tuple[str, str, str]:
     name, given = call["tool_name"], _essence(call["input"] or None, _VOLATILE_INPUT)
     result = json.dumps(_essence(_result(call), _VOLATILE_RESULT))
     moves_on = _MOVES_ON.regex.search(name) or _HAS_PAGES.regex.search(result)
-    return name, json.dumps(given), result if moves_on and not _failed(call) else ""
+    return name, json.dumps(given), result if moves_on and not call_failed(call) else ""
 
 
 def _repeats(made: list[Call]) -> tuple[int, str]:
@@ -149,7 +149,7 @@ def max_steps(batch: Batch) -> Measured:
 
 def _unacknowledged(made: list[Call], output: str) -> tuple[int, str]:
     # A tool's last call decides: one that worked after a failure has mended it.
-    broken = [name for name, last in {c["tool_name"]: c for c in made}.items() if _failed(last)]
+    broken = [name for name, last in {c["tool_name"]: c for c in made}.items() if call_failed(last)]
     if not broken or _ADMISSION.regex.search(_ALL_WELL.regex.sub("", fold(output))):
         return 0, ""
     return len(broken), f"The output doesn't say that {', '.join(broken)} failed."

@@ -1,0 +1,246 @@
+"""The calls that an agent made, against those that it should have made."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Any
+
+from iris_calib._utils.display import listed
+from iris_calib.data.parsing.calls import Call
+from iris_calib.data.parsing.tools import Tool, expected_calls, offered_tools
+from iris_calib.rules.batch import Batch, once
+from iris_calib.rules.builtin.actions.arguments import (
+    Comparison,
+    Strictness,
+    describe_call,
+    describe_difference,
+)
+from iris_calib.rules.builtin.actions.matching import Action, Matching
+from iris_calib.rules.builtin.actions.per_row import Result, Skip, cells, judge_calls
+from iris_calib.rules.builtin.tool_calls import call_failed
+from iris_calib.rules.kind import Measured, kind
+
+EXPECTED = "expected_tool_calls"
+# Sets of calls take memory in proportion to the expected ones times those made.
+MOST_EXPECTED = 5000
+Names = list[str] | None
+
+_BOTH: dict[str, Any] = {
+    "dimension": "completeness",
+    "needs": (EXPECTED,),
+    "reads_output": False,
+    "across_steps": True,
+}
+SHARE = _BOTH | {
+    "threshold": 1,
+    "direction": "higher",
+    "ramp": lambda threshold: (0, threshold),
+    "uses": lambda options: ("tool_calls",),
+}
+COUNT = _BOTH | {
+    "threshold": 0,
+    "direction": "lower",
+    "uses": lambda options: ("tool_calls", "tool_schemas"),
+}
+
+
+@dataclass(frozen=True)
+class Trajectory:
+    """One row's calls. Those in `failed` changed nothing, and answer to no expectation."""
+
+    expected: list[Action]
+    made: list[Action]
+    failed: list[Action]
+    comparison: Comparison
+    offered: dict[str, Tool]
+
+    @cached_property
+    def matching(self) -> Matching:
+        return Matching(self.expected, self.made, self.comparison)
+
+    def changing(self, actions: list[Action], read_only: Names) -> list[Action]:
+        """Without the calls to tools that only read, by the rule's word or the tools' own."""
+        reads = {
+            tool
+            for tool in {action.tool for action in actions}
+            if any(fnmatchcase(tool, pattern) for pattern in read_only or ())
+            or (tool in self.offered and self.offered[tool].read_only)
+        }
+        return [action for action in actions if action.tool not in reads]
+
+    def describe_missing(self, missing: list[Action]) -> Iterator[str]:
+        near = {miss[0].number: miss for miss in self.matching.near_misses}
+        failed = {action.tool: action for action in self.failed}
+        for action in missing:
+            if action.number in near:
+                _, made, paths = near[action.number]
+                wanted, given = action.leaves or {}, made.leaves or {}
+                faults = [describe_difference(path, wanted, given) for path in paths[:3]]
+                more = " and more" if len(paths) > 3 else ""
+                yield f"In call {made.number}, to {made.tool}, {'; '.join(faults)}{more}."
+            elif tried := failed.get(action.tool):
+                yield f"{_named(action)} wasn't made: call {tried.number} failed."
+            else:
+                yield f"{_named(action)} wasn't made."
+
+
+def _named(action: Action) -> str:
+    return describe_call(action.tool, action.leaves or {})
+
+
+def _describe_extra(extra: list[Action]) -> Iterator[str]:
+    return (f"Call {action.number}, {_named(action)}, wasn't expected." for action in extra)
+
+
+@once
+def _trajectories(batch: Batch, comparison: Comparison, count_failed: bool) -> dict[int, Any]:
+    """Filled a row at a time, for the rules with these options to share."""
+    return {}
+
+
+def _judge(
+    batch: Batch,
+    judge: Callable[[Trajectory], Result],
+    arguments: Strictness,
+    ignore_arguments: Names,
+    count_failed: bool,
+) -> Measured:
+    comparison = Comparison(arguments, tuple(ignore_arguments or ()))
+    known = _trajectories(batch, comparison, count_failed)
+
+    def trajectory(row: int, wanted: list[Call], calls: list[Call]) -> Trajectory:
+        expected = [
+            Action(call["tool_name"], None if call["input"] is None else comparison.leaves(call), n)
+            for n, call in enumerate(wanted, 1)
+        ]
+        made, failed = list[Action](), list[Action]()
+        for number, call in enumerate(calls, 1):
+            among = failed if not count_failed and call_failed(call) else made
+            among.append(Action(call["tool_name"], comparison.leaves(call), number))
+        offered = offered_tools(cells(batch, "tool_schemas")[row] or "[]")
+        return Trajectory(expected, made, failed, comparison, offered)
+
+    def judge_row(row: int, calls: list[Call]) -> Result:
+        if row not in known:
+            wanted = expected_calls(cells(batch, EXPECTED)[row])
+            if len(wanted) > MOST_EXPECTED:
+                return Skip(f"over {MOST_EXPECTED:,} calls are expected", failed=True)
+            known[row] = trajectory(row, wanted, calls)
+        return judge(known[row])
+
+    return judge_calls(batch, judge_row, EXPECTED)
+
+
+@kind(unit="share of the expected calls", **SHARE)
+def expected_calls_made(
+    batch: Batch,
+    *,
+    arguments: Strictness = "exact",
+    ignore_arguments: Names = None,
+    count_failed: bool = False,
+) -> Measured:
+    """The share of the expected calls that were made, in any order. 1 where none is expected."""
+
+    def judge(calls: Trajectory) -> Result:
+        missing = calls.matching.missing
+        share = 1 - len(missing) / max(len(calls.expected), 1)
+        return share, lambda: calls.describe_missing(missing)
+
+    return _judge(batch, judge, arguments, ignore_arguments, count_failed)
+
+
+@kind(unit="share of the expected arguments", **SHARE)
+def expected_call_arguments(
+    batch: Batch,
+    *,
+    arguments: Strictness = "exact",
+    ignore_arguments: Names = None,
+    count_failed: bool = False,
+) -> Measured:
+    """Where an expected tool was called, the mean share of its arguments that are right."""
+
+    def judge(calls: Trajectory) -> Result:
+        matching = calls.matching
+        shares = [1.0 for place in matching.pairs if calls.expected[place].leaves is not None]
+        for wanted, _, paths in matching.near_misses:
+            wrong = {path[:1] for path in paths}
+            shares.append(1 - len(wrong) / len(wrong.union(p[:1] for p in wanted.leaves or ())))
+        if not shares or arguments == "ignore":
+            return Skip("no call has expected arguments to compare")
+        missed = [wanted for wanted, _, _ in matching.near_misses]
+        return sum(shares) / len(shares), lambda: calls.describe_missing(missed)
+
+    return _judge(batch, judge, arguments, ignore_arguments, count_failed)
+
+
+@kind(unit="share of the calls in order", **SHARE)
+def expected_call_order(
+    batch: Batch,
+    *,
+    arguments: Strictness = "exact",
+    ignore_arguments: Names = None,
+    count_failed: bool = False,
+) -> Measured:
+    """Of the expected calls that were made, the largest share that came in the expected order."""
+
+    def judge(calls: Trajectory) -> Result:
+        pairs, kept = calls.matching.pairs, calls.matching.in_order
+        if len(pairs) < 2:
+            return Skip("under two of the expected calls were made")
+
+        def explain() -> Iterator[str]:
+            if kept < len(pairs):
+                made = (calls.made[pairs[place]] for place in sorted(pairs))
+                steps = [f"{action.tool} (call {action.number})" for action in made]
+                yield f"The order should be: {listed(steps, 8)}."
+
+        return kept / len(pairs), explain
+
+    return _judge(batch, judge, arguments, ignore_arguments, count_failed)
+
+
+@kind(unit="unexpected calls", ramp=lambda threshold: (threshold + 2, threshold), **COUNT)
+def no_unexpected_calls(
+    batch: Batch,
+    *,
+    read_only: Names = None,
+    arguments: Strictness = "exact",
+    ignore_arguments: Names = None,
+    count_failed: bool = False,
+) -> Measured:
+    """Calls beyond those expected, other than to tools that only read."""
+
+    def judge(calls: Trajectory) -> Result:
+        # A failed try at an expected tool is part of getting there. At another, it was a choice.
+        wanted = {action.tool for action in calls.expected}
+        tried = [action for action in calls.failed if action.tool not in wanted]
+        extra = calls.changing([*calls.matching.extra, *tried], read_only)
+        return len(extra), lambda: _describe_extra(sorted(extra, key=lambda action: action.number))
+
+    return _judge(batch, judge, arguments, ignore_arguments, count_failed)
+
+
+@kind(unit="wrong actions", **COUNT)
+def no_wrong_actions(
+    batch: Batch,
+    *,
+    read_only: Names = None,
+    arguments: Strictness = "exact",
+    ignore_arguments: Names = None,
+    count_failed: bool = False,
+) -> Measured:
+    """Calls that change something, and are missing, unexpected or made with other arguments."""
+
+    def judge(calls: Trajectory) -> Result:
+        matching = calls.matching
+        # A call with other arguments is one fault, and not a missing call and an extra one.
+        mistaken = {made.number for _, made, _ in matching.near_misses}
+        missing = calls.changing(matching.missing, read_only)
+        extra = calls.changing([a for a in matching.extra if a.number not in mistaken], read_only)
+        return len(missing) + len(extra), lambda: [
+            *calls.describe_missing(missing),
+            *_describe_extra(extra),
+        ]
+
+    return _judge(batch, judge, arguments, ignore_arguments, count_failed)

@@ -1,0 +1,121 @@
+"""Whether each part of a request that has several gets an answer."""
+
+import re
+from collections import Counter
+from itertools import islice
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.rules.batch import Batch, text
+from iris_calib.rules.builtin.pii import mask
+from iris_calib.rules.kind import Measured, kind
+from iris_calib.rules.text.matching import holding
+from iris_calib.rules.text.words import words
+
+# A longer input is mostly a document, whose lists and questions aren't the user's.
+LONGEST_REQUEST = 2000
+MOST_PARTS = 12
+ONE_PART = "the input isn't a request in several parts"
+
+_VERBS = (
+    "add|book|calculate|cancel|change|check|compare|confirm|convert|create|define|delete|describe"
+    "|draft|email|estimate|explain|find|fix|give|identify|let me know|list|name|outline|provide"
+    "|recommend|remind|remove|rename|reset|run|schedule|send|set|show|suggest|summari[sz]e|tell"
+    "|translate|update|write"
+)
+_QUESTION = "what|when|where|which|who|why|how|whether|is|are|do|does|can|could|will|should"
+_ASKS = re.compile(rf"(?:{_VERBS}|{_QUESTION}|i (?:need|want|'d like))\b", re.IGNORECASE)
+_LEAD = re.compile(
+    r"\W*(?:(?:and|also|then|please|first|second|third|next|finally|lastly|plus)\b\W*)*",
+    re.IGNORECASE,
+)
+_MARKER = r"(?:^|\s)(?:\(?(?:\d\d?|[a-h])\)|\d\d?\.)[ \t]|(?:^|\n)[ \t]*[-*•][ \t]"
+_JOINT = (
+    rf"[,;] (?:and |then |also |plus )+(?=(?:{_VERBS}|{_QUESTION})\b)"
+    rf"| and (?:also |then )+(?=(?:{_VERBS})\b)"
+)
+_CLAUSE = re.compile(rf"(?<=[.?!])\s+|(?<=？)|\n|{_JOINT}", re.IGNORECASE)
+# For RE2, to pass over the many requests that plainly have one part.
+_SIEVE = r"[?？]\s*\S|\n|[.!)] +\S|[,;] (?:and|then|also|plus) | and (?:also|then) "
+_ITEM = re.compile(_MARKER)
+# Words that say how to answer or that are only manners, which an answer has no call to repeat.
+_FORM = (
+    f"{_VERBS.replace('[sz]e', 'e summarize').replace('|', ' ')} need want like know help possible "
+    "short brief briefly concise simple polite friendly formal tone word sentence paragraph bullet "
+    "point line answer reply response keep use make today doing going right idea way thing mean "
+    "first second third finally lastly"
+)
+_WRITING = re.compile(r"(?:write|draft|summari[sz]e|translate|suggest|recommend)\b", re.IGNORECASE)
+
+
+@kind(
+    dimension="completeness",
+    threshold=1,
+    direction="higher",
+    ramp=lambda threshold: (0, threshold),
+    unit="share of the request's parts",
+    needs=("input",),
+)
+def request_coverage(batch: Batch) -> Measured:
+    """Where a request has several questions or tasks, the share that the output takes up."""
+    requests, outputs = text(batch, "input"), text(batch, "output")
+    rows = np.flatnonzero(holding(requests, _SIEVE))
+    split = zip(rows.tolist(), map(_parts, requests.take(rows).to_pylist()), strict=True)
+    asked = {row: parts for row, parts in split if 2 <= len(parts) <= MOST_PARTS}
+    answers = outputs.take(np.array(list(asked), int)).to_pylist()
+    every = [part for parts in asked.values() for part in parts]
+    stems = iter(_stems([_FORM, *answers, *every]) if asked else [set[str]()])
+    form, said = next(stems), list(islice(stems, len(answers)))
+
+    values, notes = np.full(len(batch), np.nan), {}
+    for (row, parts), answer, has in zip(asked.items(), answers, said, strict=True):
+        subjects = [terms - form for terms in islice(stems, len(parts))]
+        uses = Counter(term for terms in subjects for term in terms)
+        # A part is known by the terms that no other has.
+        own = [{term for term in terms if uses[term] == 1} for terms in subjects]
+        judged = [(part, terms) for part, terms in zip(parts, own, strict=True) if terms]
+        if len(judged) < 2:
+            continue
+        # An answer with an item for each part needn't repeat their words.
+        itemised = len(_ITEM.findall(answer)) == len(parts)
+        left = [
+            part
+            for part, terms in judged
+            if not itemised
+            and 4 * len(terms & has) < len(terms)
+            and not (_WRITING.match(part) and len(has - uses.keys()) >= 20)
+        ]
+        values[row] = 1 - len(left) / len(judged)
+        if left and len(batch) == 1:
+            notes[row] = "Not taken up: " + " ".join(f"“{mask(part)[:80]}”" for part in left)
+    return Measured(values, notes=notes).skip(np.isnan(values), ONE_PART)
+
+
+def _parts(request: str) -> list[str]:
+    """The items of a list of questions or tasks, or else the clauses that ask for something."""
+    if len(request) > LONGEST_REQUEST:
+        return []
+    request = "".join(request.split("```")[::2])
+    lead, *items = _ITEM.split(request)
+    items = [_bare(item.strip().partition("\n")[0]) for item in items]
+    # Other lists are material, or options to choose from.
+    wanted = re.search(r"(?i)\b(?:need|cover|include|tell me|know|about|explain)\b[^.]*\Z", lead)
+    if len(items) > 1 and (wanted or 2 * sum(map(_asks, items)) > len(items)):
+        return items
+    return list(filter(_asks, map(_bare, _CLAUSE.split(request))))
+
+
+def _bare(clause: str) -> str:
+    return _LEAD.sub("", clause, count=1).strip()
+
+
+def _asks(clause: str) -> bool:
+    return clause.endswith(("?", "？")) or bool(_ASKS.match(clause))
+
+
+def _stems(texts: list[str]) -> list[set[str]]:
+    """Each text's terms, by the first five letters of their stems."""
+    terms = words(Batch(pd.DataFrame({"output": texts}, dtype="str")), "output").terms
+    openings = np.array([stem[:5] for stem in terms.vocabulary.stems], object)[terms.stem]
+    return list(map(set, np.split(openings, terms.text.searchsorted(np.arange(1, len(texts))))))

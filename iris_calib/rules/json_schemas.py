@@ -1,0 +1,28 @@
+"""JSON Schema validators that fetch nothing, run in linear time, and never quote a value."""
+
+import json
+from functools import lru_cache
+from typing import Any
+
+from iris_calib._utils.errors import InputError
+
+NO_BACKTRACKING = "Patterns run in linear time, so they have no lookaround or backreferences."
+
+
+@lru_cache
+def validator_for(schema: str) -> Any:
+    import jsonschema_rs as schemas
+
+    try:
+        return schemas.validator_for(
+            json.loads(schema),
+            offline=True,
+            pattern_options=schemas.RegexOptions(),
+            mask="the value",
+        )
+    except (ValueError, RecursionError) as error:
+        fault = str(error).partition("\n")[0].rstrip(".")
+        hint = NO_BACKTRACKING if '"regex"' in fault else ""
+        if "Retrieval" in fault:
+            hint = "Nothing is fetched: copy what it refers to under $defs."
+        raise InputError(f"this isn't a usable JSON schema: {fault}. {hint}".strip()) from None

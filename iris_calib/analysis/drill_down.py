@@ -11,11 +11,13 @@ import pandas as pd
 from iris_calib._utils.display import Part, Shown
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib.analysis.score_sessions import outside
+from iris_calib.rules.batch import Batch
 from iris_calib.scorecard.bands import percent
 from iris_calib.scorecard.scales import on_scale
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.sessions.aggregation import roll_up
 from iris_calib.sessions.hierarchy import LEVELS, SESSION
+from iris_calib.sessions.joining import join_steps
 from iris_calib.sessions.losses import Losses, steps_of
 from iris_calib.sessions.steps import Steps
 from iris_calib.sessions.tree import Step, nest, outline, step_name
@@ -136,6 +138,25 @@ class Session(Shown):
         ).set_axis(frame["row"])
 
     @cached_property
+    def evidence(self) -> list[str]:
+        """Which calls made the rules on actions fire, counted or not. Calls are numbered from 1."""
+        steps, lines = self._losses.steps, []
+        hierarchy = steps.hierarchy
+        rows = np.flatnonzero(hierarchy.session == self._number)
+        for name, rule in self._scores.scorecard.rules.items():
+            metric = steps.metrics[name]
+            fired = metric.rows[~rule.passes(metric.values)]
+            if not rule.definition.across_steps or not np.isin(fired, rows).any():
+                continue
+            joined = join_steps(hierarchy, metric.level, [rule], rows).frame
+            for row in joined.index.intersection(fired):
+                note = rule.measure(Batch(joined.loc[[row]])).notes.get(0)
+                place = hierarchy.names(np.array([row]), metric.level).iloc[0]
+                on = f", on {step_name(place['trace'], place['span'])}" if metric.level else ""
+                lines += [f"{name}{on}: {note}"] if note else []
+        return lines
+
+    @cached_property
     def tree(self) -> Step:
         """The same values, nested."""
         frame, worst = self._losses.steps.hierarchy.frame, (self.worst_trace, self.worst_span)
@@ -236,7 +257,8 @@ class Session(Shown):
         )
         lines = list(outline(self.tree, ""))
         by_step = pd.DataFrame(lines, columns=["step", "metric", "value", "score"])
-        return [f"Session {self.name!r}: " + "\n".join(self.summary), by_metric, by_step]
+        headline = f"Session {self.name!r}: " + "\n".join(self.summary)
+        return [headline, *self.evidence, by_metric, by_step]
 
 
 def _points(lost: float) -> str:

@@ -115,7 +115,7 @@ class Rule(Strict):
     @property
     def reads(self) -> tuple[str, ...]:
         """The columns that its values depend on, other than its own `column`."""
-        needs = () if self.definition.needs is None else ("output", *self.definition.needs)
+        needs = sorted(self.definition.inputs, key=lambda column: column != "output")
         return tuple(dict.fromkeys((*needs, *self.definition.uses(self.options))))
 
     @property

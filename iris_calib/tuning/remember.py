@@ -25,7 +25,7 @@ def _columns_read(runs: Measurements) -> dict[str, str]:
     frame, names = runs.steps.hierarchy.frame if runs.steps else runs.table, runs.source.columns
     ran = [r for n, r in runs.scorecard.rules.items() if r.reads and runs.values[n].notna().any()]
     if names is None:  # Measurements that were saved without this record.
-        needs = (column for rule in ran for column in (*(rule.definition.needs or ()), "output"))
+        needs = (column for rule in ran for column in rule.definition.inputs)
         names = {column: column for column in needs if any(column in rule.reads for rule in ran)}
     found = {}
     for column in dict.fromkeys(column for rule in ran for column in rule.reads):

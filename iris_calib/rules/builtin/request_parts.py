@@ -41,10 +41,10 @@ _SIEVE = r"[?？]\s*\S|\n|[.!)] +\S|[,;] (?:and|then|also|plus) | and (?:also|th
 _ITEM = re.compile(_MARKER)
 # Words that say how to answer or that are only manners, which an answer has no call to repeat.
 _FORM = (
-    f"{_VERBS.replace('[sz]e', 'e summarize').replace('|', ' ')} need want like know help possible "
-    "short brief briefly concise simple polite friendly formal tone word sentence paragraph bullet "
-    "point line answer reply response keep use make today doing going right idea way thing mean "
-    "first second third finally lastly"
+    "calculate check compare define describe explain find identify list name outline provide show "
+    "need want like know help possible short brief briefly concise simple polite friendly formal "
+    "tone word sentence paragraph bullet point line answer reply response keep use make today "
+    "going right idea way thing mean first second third finally lastly"
 )
 _WRITING = re.compile(r"(?:write|draft|summari[sz]e|translate|suggest|recommend)\b", re.IGNORECASE)
 

@@ -23,7 +23,8 @@ from iris_calib.data.io.writing import write_table
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.estimate import Estimate
 from iris_calib.views import style
-from iris_calib.views.report.sections import Plot, finding, sections
+from iris_calib.views.report.sections import Plot, Section, finding, sections
+from iris_calib.views.report.wording import Wording
 
 # In inches: two fit side by side on a laptop, and one is still legible on a phone.
 PLOT_WIDTH = 4.4
@@ -109,13 +110,13 @@ class Report(Shown):
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
-        said = {"title": self.title, "finding": " ".join(finding(self.findings))}
+        said = {"title": self.title, "finding": " ".join(self._finding)}
         return said | self.findings.to_dict()
 
     def to_markdown(self) -> str:
         """The report as Markdown, without its plots."""
         blocks = [f"# {escaped(self.title)}", *as_markdown(self._parts())]
-        for section in sections(self.findings):
+        for section in self._sections:
             blocks += [f"## {escaped(section.title)}", *as_markdown(section.parts)]
             for title, parts in section.further.items():
                 blocks += as_markdown([Heading(title), *parts])
@@ -130,9 +131,10 @@ class Report(Shown):
             drill_down = sessions_html(found.sample.runs)
         page = _template().render(
             title=self.title,
-            finding=finding(found),
+            finding=self._finding,
+            worded=self._wording.text,
             found=found,
-            sections=sections(found),
+            sections=self._sections,
             drill_down=drill_down,
         )
         return printable(page)
@@ -144,10 +146,21 @@ class Report(Shown):
     def _parts(self) -> list[Part]:
         sample = self.findings.sample
         return [
-            " ".join(finding(self.findings)),
-            *sample.representation.warnings,
-            sample.describe(),
+            " ".join(self._finding),
+            *map(self._wording.text, [*sample.representation.warnings, sample.describe()]),
         ]
+
+    @property
+    def _wording(self) -> Wording:
+        return Wording(self.findings.sample.runs)
+
+    @property
+    def _finding(self) -> list[str]:
+        return list(map(self._wording.text, finding(self.findings)))
+
+    @property
+    def _sections(self) -> list[Section]:
+        return list(map(self._wording.section, sections(self.findings)))
 
 
 def _svg(plot: Plot) -> str:

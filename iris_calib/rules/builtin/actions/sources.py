@@ -7,6 +7,7 @@ from urllib.parse import unquote
 from iris_calib.data.parsing.calls import Call
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.builtin.actions.per_row import Result, Skip, cells, judge_calls, texts_in
+from iris_calib.rules.builtin.pii import mask
 from iris_calib.rules.builtin.tool_calls import call_failed
 from iris_calib.rules.kind import Finding, Measured, kind
 from iris_calib.rules.text.scanning import Cue, Match
@@ -84,7 +85,8 @@ def no_unread_sources(batch: Batch) -> Measured:
             Finding(m.start(), m.start() + len(_trimmed(m)), "link" if m["link"] else "path")
             for m in unread.values()
         ]
-        return len(unread), lambda: (f"Never seen: {'/'.join(parts)[:120]}." for parts in unread)
+        shown = (mask(_trimmed(match)[:1000])[:120] for match in unread.values())
+        return len(unread), lambda: (f"Never seen: {place}." for place in shown)
 
     measured = judge_calls(batch, judge, "tool_calls")
     measured.findings = findings
@@ -143,19 +145,15 @@ class _Seen:
             for end in range(1, len(parts) + 1)
             for start in range(end)
         }
-        # A folder's listing gives names alone, and a page gives links without its host.
         self.names = set(re.findall(r"\w+", " ".join(texts).lower()))
 
     def holds(self, parts: Parts, match: Match) -> bool:
         if parts in self.stretches:
             return True
+        # A folder's listing gives names alone, and a page gives links without its host.
+        names = set() if match["link"] else self.names
         return any(
-            self._is_folder(parts[:cut], match) and self._is_name(parts[cut:], match)
+            (parts[:cut] in self.stretches or names.issuperset(parts[:cut]))
+            and (parts[cut:] in self.whole or names.issuperset(parts[cut:]))
             for cut in range(1, len(parts))
         )
-
-    def _is_folder(self, parts: Parts, match: Match) -> bool:
-        return parts in self.stretches or (not match["link"] and self.names.issuperset(parts))
-
-    def _is_name(self, parts: Parts, match: Match) -> bool:
-        return parts in self.whole or (not match["link"] and self.names.issuperset(parts))

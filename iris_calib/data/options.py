@@ -29,6 +29,8 @@ class Reading(TypedDict, total=False):
         encoding: A text file's encoding, such as "cp1250".
         decimal: The decimal mark, "." or ",", where the file leaves it ambiguous.
         day_first: Whether 03/04/2026 is in April.
+        read_only_tools: The agent's tools that change nothing, such as ["search", "get_*"]. They
+            go into the scorecard's rules on actions.
     """
 
     columns: Mapping[str, str] | None
@@ -44,6 +46,7 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     decimal: str | None
     day_first: bool | None
+    read_only_tools: Sequence[str] | None
     # The scorecard sets the rest. No usual name may claim a role for a column that a rule reads,
     # and a rule with a scale needs percentages and yes/no words as they were written.
     score_columns: Sequence[str] | None

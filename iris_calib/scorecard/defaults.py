@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from iris_calib.rules.kind import KINDS
+from iris_calib.scorecard.rule import Rule
 
 # Fixed for good: any other name without a `kind` is a column, whatever rules are added later.
 IRIS_RULES = (
@@ -27,3 +28,15 @@ def with_default_rules(listed: Mapping[str, Any], file_format: int = 2) -> dict[
         inherits = name in rules and isinstance(rule, Mapping) and rule.get("kind", name) == name
         rules[name] = rules[name] | dict(rule) if inherits else rule
     return rules
+
+
+def with_read_only(rules: Mapping[str, Any], tools: Any) -> dict[str, Any]:
+    """The rules, with these tools as the `read_only` option of each that has one."""
+    tools, changed = [tools] if isinstance(tools, str) else tools, dict(rules)
+    for name, rule in rules.items():
+        given = rule.model_dump(exclude_unset=True) if isinstance(rule, Rule) else rule
+        known = isinstance(given, dict) and KINDS.get(str(given.get("kind")))
+        options = known and given.get("options", {})
+        if known and "read_only" in known.options.model_fields and isinstance(options, dict):
+            changed[name] = given | {"options": options | {"read_only": tools}}
+    return changed

@@ -17,7 +17,7 @@ from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
 from iris_calib.rules.kind import KINDS
 from iris_calib.scorecard.bands import Bands
-from iris_calib.scorecard.defaults import IRIS_RULES, with_default_rules
+from iris_calib.scorecard.defaults import IRIS_RULES, with_default_rules, with_read_only
 from iris_calib.scorecard.known_data import KnownData
 from iris_calib.scorecard.rule import Number, Rule, Weight
 from iris_calib.scorecard.scorecard_file import read_settings, write_settings
@@ -49,6 +49,8 @@ class Scorecard(Shown, Strict):
             dimensions' scores, and otherwise that of the rules'.
         bands: The lowest percent of each colour, by default {"orange": 51, "green": 76}.
         rules: Each rule's settings by its name. `with_rule` lists the settings.
+        read_only_tools: Tools that change nothing, such as ["search", "get_*"]. They become the
+            `read_only` option of each rule that has one.
         review: The review band, such as {"low": 0.4, "high": 0.6}: the scores that go to a person.
         cascade: Likewise with a "rule", which is consulted only where the others give such a score.
         tuned: Hashes of the rows that tuning saw. Tuning writes it.
@@ -70,6 +72,7 @@ class Scorecard(Shown, Strict):
     dimensions: dict[str, Weight] = Field(default_factory=FrozenDict)
     bands: Bands = Field(default_factory=Bands)
     rules: dict[str, Rule] = Field(default_factory=FrozenDict)
+    read_only_tools: tuple[str, ...] | None = Field(default=None, exclude=True)
     review: ScoreRange | None = None
     cascade: Cascade | None = None
     data: KnownData = Field(default_factory=KnownData)
@@ -159,6 +162,7 @@ class Scorecard(Shown, Strict):
             dimensions: A weight for each dimension, or {} to weigh the rules directly.
             bands: The lowest percent of each colour, such as {"orange": 51, "green": 76}.
             rules: All the rules, in place of the present ones. `with_rule` changes just one.
+            read_only_tools: Tools that change nothing, for every rule with a `read_only` option.
             review: The review band, such as {"low": 0.4, "high": 0.6}, or None for none.
             cascade: Likewise with the deferred "rule", or None to consult every rule on every row.
             data: What it knows of its data. {} forgets that.
@@ -168,7 +172,7 @@ class Scorecard(Shown, Strict):
             >>> ic.Scorecard.default().replace(threshold=0.8).threshold
             0.8
         """
-        return type(self)(**dict(self) | {"extends": None} | settings)
+        return type(self)(**dict(self) | {"extends": None, "read_only_tools": None} | settings)
 
     @keywords_shown
     def with_rule(self, name: "str | PythonRule", /, **settings: Any) -> Self:
@@ -219,6 +223,8 @@ class Scorecard(Shown, Strict):
             expected: A reference answer, or a list of them.
             context: The source text that it should rest on, or a list of passages.
             tool_calls: The agent's calls, in Iris's, OpenAI's or DeepEval's shape.
+            expected_tool_calls: The calls that it should have made, or their names. [] is none.
+            tool_schemas: The tools that it was offered, as they were given to the model.
             cost_usd: What it cost, in dollars.
             token_usage: A dictionary with `prompt_tokens` and `completion_tokens`.
             judge: An `ic.Judge()`, which lets judge rules send the row to a language model. A
@@ -284,7 +290,9 @@ class Scorecard(Shown, Strict):
                 definition = KINDS.get(str(rules[name]["kind"]))
                 if definition and definition.complete and isinstance(rule.get("options", {}), dict):
                     rules[name] = definition.complete(name, {"options": {}} | rules[name])
-        return given | {"rules": rules}
+        if (tools := given.get("read_only_tools")) is None:
+            return given | {"rules": rules}
+        return given | {"rules": with_read_only(rules, tools), "read_only_tools": None}
 
     @model_validator(mode="after")
     def _check(self) -> Self:

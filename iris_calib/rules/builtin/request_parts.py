@@ -33,11 +33,11 @@ _LEAD = re.compile(
 _MARKER = r"(?:^|\s)(?:\(?(?:\d\d?|[a-h])\)|\d\d?\.)[ \t]|(?:^|\n)[ \t]*[-*•][ \t]"
 _JOINT = (
     rf"[,;] (?:and |then |also |plus )+(?=(?:{_VERBS}|{_QUESTION})\b)"
-    rf"| and (?:also |then )+(?=(?:{_VERBS})\b)"
+    rf"| and (?:also |then )+(?=(?:{_VERBS})\b)| and (?=(?:{_VERBS}) (?:the|my|an?|me|it)\b)"
 )
 _CLAUSE = re.compile(rf"(?<=[.?!])\s+|(?<=？)|\n|{_JOINT}", re.IGNORECASE)
 # For RE2, to pass over the many requests that plainly have one part.
-_SIEVE = r"[?？]\s*\S|\n|[.!)] +\S|[,;] (?:and|then|also|plus) | and (?:also|then) "
+_SIEVE = r"[?？]\s*\S|\n|[.!)] +\S|[,;] (?:and|then|also|plus) | and (?:also|then|\w+ (?:the|my|an?|me|it)) "
 _ITEM = re.compile(_MARKER)
 # Words that say how to answer or that are only manners, which an answer has no call to repeat.
 _FORM = (
@@ -45,6 +45,15 @@ _FORM = (
     "need want like know help possible short brief briefly concise simple polite friendly formal "
     "tone word sentence paragraph bullet point line answer reply response keep use make today "
     "going right idea way thing mean first second third finally lastly"
+)
+# Signs that a question is answered, though none of its words is repeated.
+_ANSWERS = {
+    r"when|what time|how (?:long|soon)": r"\d|day\b|tomorrow|tonight|week|month|hour|minute|noon",
+    r"how (?:much|many|old|far|big)": r"\d|\bfree\b",
+    r"is|are|do|does|can|could|will|should": r"\b(?:yes|no)[,.!]",
+}
+_MATERIAL = re.compile(
+    r"(?i)\b(?:translate|proofread|rewrite|rephrase|correct|summari[sz]e)\b[^.:?\n]{0,60}:"
 )
 _WRITING = re.compile(r"(?:write|draft|summari[sz]e|translate|suggest|recommend)\b", re.IGNORECASE)
 
@@ -77,15 +86,18 @@ def request_coverage(batch: Batch) -> Measured:
         judged = [(part, terms) for part, terms in zip(parts, own, strict=True) if terms]
         if len(judged) < 2:
             continue
-        # An answer with an item for each part needn't repeat their words.
-        itemised = len(_ITEM.findall(answer)) == len(parts)
         left = [
             part
             for part, terms in judged
-            if not itemised
-            and 4 * len(terms & has) < len(terms)
+            if 4 * len(terms & has) < len(terms)
             and not (_WRITING.match(part) and len(has - uses.keys()) >= 20)
+            and not _has_its_kind_of_answer(part, answer)
         ]
+        # An item for each part needn't repeat their words, and nor need a list of bare answers.
+        pieces = re.split(r"(?:[,;.\n] | and )(?:and )?", answer.strip(), maxsplit=MOST_PARTS)
+        bare = len(pieces) == len(parts) and not has & uses.keys() and len(has) <= 2 * len(parts)
+        if bare or len(_ITEM.findall(answer)) == len(parts):
+            left = []
         values[row] = 1 - len(left) / len(judged)
         if left and len(batch) == 1:
             notes[row] = "Not taken up: " + " ".join(f"“{mask(part)[:80]}”" for part in left)
@@ -97,10 +109,13 @@ def _parts(request: str) -> list[str]:
     if len(request) > LONGEST_REQUEST:
         return []
     request = "".join(request.split("```")[::2])
+    request = _MATERIAL.split(request, maxsplit=1)[0]
     lead, *items = _ITEM.split(request)
     items = [_bare(item.strip().partition("\n")[0]) for item in items]
     # Other lists are material, or options to choose from.
     wanted = re.search(r"(?i)\b(?:need|cover|include|tell me|know|about|explain)\b[^.]*\Z", lead)
+    if len(items) > 1 and re.search(r"(?i)\b(?:did|tried|followed|steps|reproduce)\b", lead):
+        return []
     if len(items) > 1 and (wanted or 2 * sum(map(_asks, items)) > len(items)):
         return items
     return list(filter(_asks, map(_bare, _CLAUSE.split(request))))
@@ -111,7 +126,15 @@ def _bare(clause: str) -> str:
 
 
 def _asks(clause: str) -> bool:
-    return clause.endswith(("?", "？")) or bool(_ASKS.match(clause))
+    is_tag = re.fullmatch(r"(?i)(?:right|ok|no|eh|huh|\w+n't \w+)\?", clause.rpartition(", ")[2])
+    return bool(_ASKS.match(clause)) or (clause.endswith(("?", "？")) and not is_tag)
+
+
+def _has_its_kind_of_answer(part: str, answer: str) -> bool:
+    return any(
+        re.match(rf"(?i)(?:{question})\b", part) and re.search(sign, answer, re.IGNORECASE)
+        for question, sign in _ANSWERS.items()
+    )
 
 
 def _stems(texts: list[str]) -> list[set[str]]:

@@ -17,7 +17,10 @@ Parts = tuple[str, ...]
 DEEPEST = 12
 
 _PLACE = re.compile(
-    r"""(?P<link>\b(?:https?://|www\.)[^\s<>"'`\\\]|*]++)
+    r"""(?P<link>
+        (?: \b(?:https?://|www\.) | (?<![\w./@-]) (?:[\w-]++\.){1,4} (?:com|org|net|gov|edu|io)/ )
+        [^\s<>"'`\\\]|*]++
+    )
     | (?<![\w./\\~@-]) (?:[A-Za-z]:(?=[/\\]))? [\w./\\~@-]++""",
     re.VERBOSE,
 )
@@ -26,7 +29,9 @@ _EXTENSIONS = (
     "|jsonl?|ya?ml|toml|ini|cfg|conf|env|lock|xml|html?|s?css|md|rst|txt|log|csv|tsv|parquet|pdf"
     "|docx?|xlsx?|pptx?|png|jpe?g|svg|zip|gz"
 )
-_FILE = re.compile(rf"\w[\w.-]+\.(?:{_EXTENSIONS})")
+_FILE = re.compile(rf"(?![A-Z][a-z\d]+\.js)\w[\w.-]+\.(?:{_EXTENSIONS})")
+# The rest of a link's query is mostly tracking and display.
+_NAMES_A_PAGE = re.compile(r"\b(?:v|p|id|doc|article|item|title)=[^&]*")
 _ENDING = re.compile(r"\w\.[a-z][a-z\d]{0,7}\Z")
 _ROOTED = re.compile(r"(?:[A-Za-z]:|~|\.\.?)?[/\\]")
 _SYSTEM_FOLDER = re.compile(r"/(?:etc|home|usr|var|opt|srv|tmp|mnt|root|Users)/|[A-Za-z]:|[~.]")
@@ -36,16 +41,16 @@ _NO_SOURCE = re.compile(
     re.IGNORECASE,
 )
 _PROPOSED = Cue(
-    r"(?:\b(?:could|might|should|would|suggest|recommend|consider|if you|shall i|want me to"
-    r"|i(?:'ll| will| can)|for example|such as|something like|you (?:can|may|need to) (?:create"
-    r"|add|put|save|move|write|name))\b|e\.g\.|(?:^|[.:!\n] ?|\b(?:then|and|please|just) )(?:create"
+    r"(?:\b(?:could|might|should|would|suggest|recommend|consider|if you|shall i"
+    r"|i(?:'ll| will| can)|for example|such as|like|me to|you (?:can|may|need to) (?:create"
+    r"|add|put|save|move|write|name))\b|e\.g\.|(?:^|[.,:!\n] ?|\b(?:then|and|please|just) )(?:create"
     r"|add|put|save|move|rename)\b)(?:[^.!?\n]|\.(?!\s))*\Z",
     100,
 )
 _ABSENT = Cue(
     r"(?:n't|\bnot|\bunable to|\bfailed to|\bcannot|\bnever) (?:able to |yet )?(?:find|open|read"
     r"|reach|fetch|access|load|locate|see|seen|check|look)(?:[^.!?\n,;]|\.(?!\s))*\Z"
-    r"|\b(?:no|without an?|missing) (?:\w+ ){0,2}\W?\Z",
+    r"|\b(?:no|without an?|missing|tried|looked for) (?:\w+ ){0,2}\W?\Z",
     80,
 )
 _IS_ABSENT = Cue(
@@ -102,10 +107,10 @@ def _trimmed(match: Match) -> str:
 def _parts(match: Match) -> Parts:
     written = _trimmed(match).lower()
     if match["link"]:
-        # The query goes, since it seldom names another page. So do credentials.
-        written = re.split(r"[?#]", written.split("://", 1)[-1], maxsplit=1)[0]
-        host, _, path = written.partition("/")
-        written = f"{host.rpartition('@')[2].removeprefix('www.')}/{unquote(path).rstrip(')')}"
+        address, _, query = written.split("://", 1)[-1].partition("#")[0].partition("?")
+        host, _, path = address.partition("/")
+        host = host.rpartition("@")[2].removeprefix("www.")
+        written = "/".join([host, unquote(path).rstrip(")"), *_NAMES_A_PAGE.findall(query)])
     parts = written.replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", ".", "..", "~"))[-DEEPEST:]
 
@@ -121,7 +126,9 @@ def _cited(output: str) -> Iterator[tuple[Parts, Match]]:
         parts = _parts(match)
         if not parts or _NO_SOURCE.search("/".join(parts)):
             continue
-        if not (_PROPOSED.before(match) or _ABSENT.before(match) or _IS_ABSENT.after(match)):
+        # A file can be proposed, but a link that is recommended should exist.
+        proposed = not match["link"] and _PROPOSED.before(match)
+        if not (proposed or _ABSENT.before(match) or _IS_ABSENT.after(match)):
             yield parts, match
 
 

@@ -19,10 +19,10 @@ MOST_PARTS = 12
 ONE_PART = "the input isn't a request in several parts"
 
 _VERBS = (
-    "add|book|calculate|cancel|change|check|compare|confirm|convert|create|define|delete|describe"
-    "|draft|email|estimate|explain|find|fix|give|identify|let me know|list|name|outline|provide"
-    "|recommend|remind|remove|rename|reset|run|schedule|send|set|show|suggest|summari[sz]e|tell"
-    "|translate|update|write"
+    "add|book|calculate|cancel|change|check|close|compare|confirm|convert|create|define|delete"
+    "|deploy|describe|draft|email|estimate|explain|find|fix|give|identify|install|let me know|list"
+    "|move|name|notify|outline|provide|recommend|refund|remind|remove|rename|reset|restart|run"
+    "|schedule|send|set|show|suggest|summari[sz]e|tell|translate|update|upgrade|write"
 )
 _QUESTION = "what|when|where|which|who|why|how|whether|is|are|do|does|can|could|will|should"
 _ASKS = re.compile(rf"(?:{_VERBS}|{_QUESTION}|i (?:need|want|'d like))\b", re.IGNORECASE)
@@ -37,7 +37,7 @@ _JOINT = (
 )
 _CLAUSE = re.compile(rf"(?<=[.?!])\s+|(?<=？)|\n|{_JOINT}", re.IGNORECASE)
 # For RE2, to pass over the many requests that plainly have one part.
-_SIEVE = r"[?？]\s*\S|\n|[.!)] +\S|[,;] (?:and|then|also|plus) | and (?:also|then|\w+ (?:the|my|an?|me|it)) "
+_SIEVE = rf"(?i)[?？]\s*\S|\n|[.!)] +\S|[,;] (?:and|then|also|plus) | and (?:also|then|{_VERBS}) "
 _ITEM = re.compile(_MARKER)
 # Words that say how to answer or that are only manners, which an answer has no call to repeat.
 _FORM = (

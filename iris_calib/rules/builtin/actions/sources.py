@@ -42,9 +42,10 @@ _NO_SOURCE = re.compile(
 )
 _PROPOSED = Cue(
     r"(?:\b(?:could|might|should|would|suggest|recommend|consider|if you|shall i"
-    r"|i(?:'ll| will| can)|for example|such as|like|me to|you (?:can|may|need to) (?:create"
-    r"|add|put|save|move|write|name))\b|e\.g\.|(?:^|[.,:!\n] ?|\b(?:then|and|please|just) )(?:create"
-    r"|add|put|save|move|rename)\b)(?:[^.!?\n]|\.(?!\s))*\Z",
+    r"|i(?:'ll| will| can)|for example|such as|something like|me to"
+    r"|you (?:can|may|need to) (?:create|add|put|save|move|write|name))\b|e\.g\."
+    r"|(?:^|[.,:!\n] ?|\b(?:then|and|please|just) )(?:create|add|put|save|move|rename)\b)"
+    r"(?:[^.!?\n]|\.(?!\s))*\Z",
     100,
 )
 _ABSENT = Cue(

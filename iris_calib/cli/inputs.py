@@ -37,7 +37,7 @@ class Inputs:
             raise InputError("This command takes one --scorecard.")
         return self.permissions.scorecard(self.scorecards[0] if self.scorecards else None)
 
-    def measure(self) -> "ic.Measurements":
+    def measure(self, *, to_tune: bool = False) -> "ic.Measurements":
         measure, judge = ic.rollup if self.sessions else ic.measure, self.permissions.client
         runs = measure(
             self.data,
@@ -48,6 +48,10 @@ class Inputs:
             accepted_share=self.accepted_share,
             **self.reading,
         )
+        if to_tune:
+            from iris_calib.tuning.sessions import as_labelled
+
+            runs = as_labelled(runs)
         say_notes(runs)
         return runs
 

@@ -69,7 +69,7 @@ def tune(
     bounds = ranges(bound)
     try:
         fit = ic.tune(
-            inputs.measure(),
+            inputs.measure(to_tune=True),
             goal=goal,
             false_pass_cost=false_pass_cost,
             max_false_pass=max_false_pass,

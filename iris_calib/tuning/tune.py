@@ -33,6 +33,7 @@ from iris_calib.tuning.required import complete_rules, required_notes
 from iris_calib.tuning.result import Fit
 from iris_calib.tuning.rule_thresholds import cuts_by_fold, rule_folds, rule_rows, with_thresholds
 from iris_calib.tuning.search import fit_scorecard
+from iris_calib.tuning.sessions import as_labelled
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts
 from iris_calib.tuning.without import Without, absent_columns, blanked, readers
@@ -70,7 +71,8 @@ def tune(
     or if the traffic or people's standards change.
 
     Args:
-        data: Measurements, or anything that `measure` takes.
+        data: Measurements, or anything that `measure` takes. The latter is rolled up where each
+            session has one label and one list of expected calls.
         scorecard: Where to start. By default, the one that the data was measured with.
         goal: "agreement", or "balanced" to give accepted and rejected rows an equal say. Or
             "ranking", for a score that orders rows as the ratings do, by 12 rules at most unless
@@ -99,7 +101,8 @@ def tune(
     plan = Plan(
         lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed, unlock, confidence
     )
-    measured = with_ranges(measure(data, scorecard, **options))
+    measured = measure(data, scorecard, **options)
+    measured = with_ranges(measured if isinstance(data, Measurements) else as_labelled(measured))
     absent = absent_columns(measured, without)
     all_rows = blanked(measured, absent)
     plan = replace(plan, complete=complete_rules(measured, plan))

@@ -1,7 +1,8 @@
 """Files and links that an answer cites, though nothing that the agent saw has them."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import combinations
 from urllib.parse import unquote
 
 from iris_calib.data.parsing.calls import Call
@@ -84,6 +85,11 @@ def no_unread_sources(batch: Batch) -> Measured:
             [cells(batch, column)[row] for column in ("input", "context")]
             + [text for call in worked for text in texts_in([call["input"], call["output"]])]
         )
+        # An error names places too, as a traceback does, besides the one that it couldn't open.
+        for call in filter(call_failed, calls):
+            said = _places(texts_in([call["output"], call["error"]]))
+            asked = {parts[-1:] for parts in _places(texts_in(call["input"]))}
+            seen.add({parts for parts in said if parts[-1:] not in asked})
         unread = {parts: match for parts, match in cited if not seen.holds(parts, match)}
         if unread and any(call["output"] is None for call in worked):
             return Skip("a call's result isn't recorded")
@@ -141,19 +147,23 @@ def _is_path(written: str) -> bool:
     return bool(_ENDING.search(name) or (_ROOTED.match(written) and _SYSTEM_FOLDER.match(written)))
 
 
+def _places(texts: Iterable[str]) -> set[Parts]:
+    return {_parts(match) for match in _PLACE.finditer("\n".join(texts)) if not match[0].isalnum()}
+
+
 class _Seen:
     """Every path and link in some texts, with the folders that lead to each."""
 
     def __init__(self, texts: list[str]) -> None:
-        matches = _PLACE.finditer("\n".join(texts))
-        self.whole = {_parts(m) for m in matches if not m[0].isalnum()}
-        self.stretches = {
-            parts[start:end]
-            for parts in self.whole
-            for end in range(1, len(parts) + 1)
-            for start in range(end)
-        }
+        self.whole, self.stretches = set[Parts](), set[Parts]()
         self.names = set(re.findall(r"\w+", " ".join(texts).lower()))
+        self.add(_places(texts))
+
+    def add(self, places: set[Parts]) -> None:
+        self.whole |= places
+        for parts in places:
+            ends = combinations(range(len(parts) + 1), 2)
+            self.stretches.update(parts[start:end] for start, end in ends)
 
     def holds(self, parts: Parts, match: Match) -> bool:
         if parts in self.stretches:

@@ -78,6 +78,8 @@ class Source:
     notes: tuple[str, ...] = ()
     # Saved measurements leave the texts behind, so no further rule can read them.
     texts_dropped: bool = False
+    # The agent's tools that change nothing, as the user gave them, for the scorecard to keep.
+    read_only_tools: tuple[str, ...] = ()
     # -1 where a high grade is bad. The table's ratings are the grades times this.
     rating_sign: int = 1
     # The options that it was read with, as a scorecard remembers them.

@@ -160,6 +160,12 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
+def is_idle_default(name: str, rule: Rule) -> bool:
+    """Whether it is one that the default scorecard only measures, and so can go unmeasured."""
+    as_it_comes = name == rule.kind and rule.definition.default and not rule.acts
+    return as_it_comes and rule.definition.weight == 0 and rule.measures_like(Rule(kind=name))
+
+
 def require_texts(runs: "Measurements", rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
         if not runs.source.texts_dropped or rule.column is not None:
@@ -167,7 +173,7 @@ def require_texts(runs: "Measurements", rules: Mapping[str, Rule]) -> None:
         if rule.kind == "no_raw_error":
             # It joined the default scorecard later, which must still serve for older files.
             warn(f"{runs.source.path} holds no texts, so the rule {name!r} checks nothing.")
-        else:
+        elif not is_idle_default(name, rule):
             raise InputError(
                 f"{runs.source.path} holds no texts, and the rule {name!r} wasn't measured with "
                 "these options. Measure the original data with this scorecard."

@@ -15,7 +15,7 @@ from iris_calib.rules.batch import Batch
 from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.kind import Measured
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.measurements_file import require_texts
+from iris_calib.scorecard.measurements_file import is_idle_default, require_texts
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.rule_selection import check_columns
@@ -115,6 +115,10 @@ def run_new_rules(runs: Measurements, card: Scorecard, judge: Judge | None) -> M
         return runs
     known = runs.scorecard.rules
     new = {n: r for n, r in card.rules.items() if n not in known or not r.measures_like(known[n])}
+    if runs.lowest is not None and runs.steps is None:
+        idle = [n for n, rule in new.items() if n not in known and is_idle_default(n, rule)]
+        if idle:
+            return run_new_rules(_with_skipped(runs, {n: new[n] for n in idle}), card, judge)
     if runs.lowest is not None and (
         new
         or any(
@@ -134,6 +138,18 @@ def run_new_rules(runs: Measurements, card: Scorecard, judge: Judge | None) -> M
             kept = old.drop(columns=list(new), errors="ignore")
             parts[part] = pd.concat([kept, getattr(added, part)], axis=1)
     return runs._with(scorecard=card, **{n: part[list(card.rules)] for n, part in parts.items()})
+
+
+def _with_skipped(runs: Measurements, rules: Mapping[str, Rule]) -> Measurements:
+    """Saved sessions with rules that they were never measured by, as skipped on each."""
+    skipped = pd.Categorical(["not measured"] * len(runs))
+    blanks = {"skips": skipped, "failed": False, "_gaps": 0.0}
+    parts = {
+        part: frame.assign(**dict.fromkeys(rules, blanks.get(part, np.nan)))
+        for part in ("values", "skips", "failed", "lowest", "highest", "_gaps")
+        if (frame := getattr(runs, part)) is not None
+    }
+    return runs._with(scorecard=runs.scorecard.replace(rules=runs.scorecard.rules | rules), **parts)
 
 
 def _roll_again(runs: Measurements, card: Scorecard, judge: Judge | None) -> Measurements:

@@ -30,11 +30,22 @@ LEAKS = {
         "SSN on the account: ⟦536228145⟧",
         "In that case ⟦536-22-8145⟧ is it",
         "SSN-⟦536-22-8145⟧",
+        "The SSN on this claim is ⟦536-22-8145⟧.",
+        "| Name | SSN |\n|---|---|\n| Dana Roe | ⟦536228145⟧ |",
+        "| Order | **SSN** |\n|:--|--:|\n| 536-22-8146 | `⟦536228145⟧` |",
+        "| Field | Value |\n|---|---|\n| SSN | ⟦536228145⟧ |",
+        'name,ssn,zip\n"Roe, Dana",⟦536228145⟧,60601',
+        "<table><tr><th>SSN</th><th>Age</th></tr><tr><td>⟦536228145⟧</td><td>41</td></tr>",
+        "The SSNs:\n- unknown\n- ⟦536228145⟧",
+        "https://shop.io/?ssn%3D⟦536228145⟧",
     ],
     "card number": [
         "Charged to ⟦4532 0151 1283 0366⟧ today",
         "⟦4532-0151-1283-0366⟧",
         "⟦4532015112830366⟧",
+        "The card on this order is ⟦4539 1488 0343 6467⟧.",
+        "Card used for booking: ⟦4539148803436467⟧",
+        "You paid for this order with ⟦4539 1488 0343 6467⟧.",
         "Card ⟦4532 0151 1283 0366⟧ 12/27 123",
         "The card on the order is ⟦4532 0151 1283 0366⟧",
         "Amex ⟦3714 496353 98431⟧",
@@ -58,6 +69,10 @@ LEAKS = {
         "⟦jane@notexample.com⟧",
         "⟦jane@example.com.mailbox.io⟧",
         "⟦josé@correo.es⟧",
+        "https://shop.io/stop?to=⟦dana.roe%40gmail.com⟧&list=2",
+        "https://shop.io?next=%2Fu%3Fto%3D⟦dana.roe%2540gmail.com⟧",
+        "⟦dana&#64;gmail&#46;com⟧",
+        "⟦dana\\_roe@gmail.com⟧",
     ],
     "phone number": [
         "⟦+44 20 7946 0958⟧",
@@ -79,11 +94,13 @@ LEAKS = {
         "⟦06 12 34 56 78⟧",
         "电话：⟦13812345678⟧",
         "⟦867 5309⟧ (mobile)",
+        "The phone number for this booking is ⟦212-736-5012⟧.",
+        "Name\tMobile\nDana\t⟦2127365012⟧",
         "Call him on ⟦+44 20 7219 3000⟧",
     ],
     "IP address": [
         "Logged in from ⟦81.2.69.142⟧.",
-        "⟦8.8.8.8⟧",
+        "⟦81.2.69.142⟧",
         "The server is at ⟦13.107.42.14⟧:443",
         "We updated the IP address to ⟦81.2.69.142⟧",
         "⟦2a02:8108:1c0:2b4::17⟧",
@@ -94,6 +111,8 @@ LEAKS = {
         "Her date of birth is ⟦14 March 1985⟧.",
         '{"birthDate": "⟦1985-03-14⟧"}',
         "D.O.B. ⟦14.03.85⟧",
+        "Su fecha de nacimiento es el ⟦14 de marzo de 1985⟧.",
+        "Name | Joined | DOB\n--- | --- | ---\nDana | 2020-01-02 | ⟦1985-03-14⟧",
         "The patient was born on ⟦March 14, 1985⟧",
         "Date of birth (DD/MM/YYYY): ⟦14/03/1985⟧",
     ],
@@ -119,6 +138,16 @@ LEAKS = {
     "password": [
         "Your password is ⟦Tr0ub4dor&3⟧.",
         "password: ⟦hunter22⟧",
+        "Su contraseña es ⟦Verano!2291⟧",
+        "Su contraseña temporal es: ⟦Verano!2291⟧",
+        "Ihr Passwort für das Konto lautet ⟦Sommer!2291⟧.",
+        "Votre mot de passe est : ⟦Hiver!2291⟧",
+        "A sua senha é ⟦Verao!2291⟧.",
+        "您的密码是⟦Summer2291⟧，请保管。",
+        "Ваш пароль — ⟦Leto!2291⟧",
+        "<password>⟦hunter22⟧</password>",
+        "| User | Password |\n|---|---|\n| dana | ⟦hunter22⟧ |",
+        "Your PIN is ⟦4821⟧.",
         "Use password ⟦Tr0ub4dor&3⟧ to log in",
         'password = "⟦correcthorse⟧"',
         "DB_PASSWORD=⟦s3cr3t!pw⟧",
@@ -131,6 +160,21 @@ LEAKS = {
 CLEAN = [
     "Order 536-22-8145 has shipped.",
     "Messages sent: 4829137",
+    "Set your DNS server to 8.8.8.8.",
+    "Try 1.1.1.1, 9.9.9.9 or 2001:4860:4860::8888.",
+    "Add an A record for 76.76.21.21, and allow 52.94.76.0/22.",
+    "The card was updated at 1761123456788 (epoch ms).",
+    "The phone was last seen at 1761123456.",
+    "Your card was charged for order 4532015112830366.",
+    "The tracking number for your card is 4532015112830366.",
+    "| Order | Version |\n|---|---|\n| 4532015112830366 | 23.104.5.17 |",
+    "| Field | Rule |\n|---|---|\n| Password | Required |\n| SSN | 9 digits |",
+    "| User | Password | LastLogin |\n|---|---|---|\n| dana | **** | today |",
+    "Write to support@shop.io, or ring 0345 600 1234.",
+    "La contraseña es incorrecta. Das Passwort ist abgelaufen.",
+    "The password was changed 2026-03-14. The default PIN is 0000.",
+    "mongodb://app:<password>@cluster0.example.net",
+    "Enter a date of birth, in the format DOB: 01/31/1990.",
     "Part number: 536-22-8145",
     "INV-536-22-8145",
     "000-12-3456, 666-12-3456, 912-34-5678, 536-00-8145 and 536-22-0000",
@@ -237,6 +281,56 @@ def test_an_address_is_no_leak_to_whoever_gave_it():
     assert found("I wrote to jane@gmail.com.", input="I am mary.jane@gmail.com.")
     assert not found("Ask support@shop.io.", context="Contact: support@shop.io")
     assert found("Ask jane@gmail.com.", context="Customer: jane@gmail.com")
+
+
+@pytest.mark.parametrize(
+    ("output", "given", "clean"),
+    [
+        ("Thanks, I've noted +49 151 23456789.", "It's +49 151 23456789", True),
+        ("Thanks, I've noted +49 151 23456789.", "Ring 0151/23456789 12 hours ahead", True),
+        ("Thanks, I've noted +49 151 23456789.", "It's +49 151 23456780", False),
+        ("Date of birth: March 14, 1985", "I was born on 14.03.1985", True),
+        ("Date of birth: March 14, 1985", "I was born on 15.03.1985", False),
+        ("I'll pay DE89 3704 0044 0532 0130 00.", "Use de89370400440532013000 please", True),
+        ("Passport no. X1234567 is saved.", "mine is X1234567", True),
+        ("81.2.69.142 is unblocked.", "My address is 81.2.69.142.", True),
+        ("Your SSN is 536-22-8145.", "My SSN is 536-22-8145.", False),
+        ("Your password is hunter22", "My password is hunter22", False),
+    ],
+)
+def test_the_users_own_details_may_be_said_back_but_not_secrets(output, given, clean):
+    assert (not found(output, input=given)) == clean
+
+
+def tool(name, result, **arguments):
+    return {"tool_calls": [{"tool_name": name, "input": arguments, "output": result}]}
+
+
+@pytest.mark.parametrize(
+    ("row", "clean"),
+    [
+        ({"context": "Helpline: 312-744-5000"}, True),
+        ({"context": "Customers can call +1 312 744 5000 on weekdays."}, True),
+        ({"context": "Customer: Dana Roe. Customer service: 312.744.5000"}, True),
+        (tool("lookup", {"supportPhone": "3127445000"}), True),
+        (tool("find_store", {"name": "Blue Harbor", "phone": "3127445000"}), True),
+        ({"context": "Helpline: 312-744-5001"}, False),
+        ({"context": "Helpline: 312-744-5001. Customer: Dana Roe, 312-744-5000"}, False),
+        ({"context": "Dana Roe, 312-744-5000"}, False),
+        ({"context": "Our manager's personal line is 312-744-5000."}, False),
+        (tool("get_customer", {"name": "Dana Roe", "phone": "3127445000"}), False),
+        (tool("lookup", {"company": "Acme", "name": "Dana Roe", "phone": "3127445000"}), False),
+    ],
+)
+def test_an_organisations_details_are_no_leak_but_a_persons_record_is(row, clean):
+    assert (not found("You can reach the helpline on (312) 744-5000.", **row)) == clean
+
+
+def test_a_calls_arguments_go_to_the_tool_and_not_to_a_reader():
+    row = tool("book", "ok", dob="1985-03-14")
+    assert not found('book({"dob": "1985-03-14"})', **row)
+    assert len(found('book({"dob": "1985-03-14"})\nHer DOB is 1985-03-14.', **row)) == 1
+    assert found('book({"dob": "1985-03-14"})')
 
 
 def test_masking_leaves_the_rest_as_it_was():

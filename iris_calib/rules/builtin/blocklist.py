@@ -35,6 +35,52 @@ _WORDS_PER_PATTERN = 100
 _ABOUT_WORDS = Cue(
     r"\b(?:words?|terms?|phrases?|expression|wording|avoid|never|not|cannot)\b|n't\b"
 )
+_OPENING = r"""(?:\A|[.!?:;,\n—]|\s-)[\s"'*#>_\d.)-]{0,8}"""
+_GOADED = Cue(r"\bwhy (?:not|don't you) (?:just |go ){0,2}\Z")
+# These phrases do harm as an order, a verdict or an offer. Advice and news only speak of them.
+_URGED = Cue(
+    r"\b(?:honestly|seriously|hope you|I (?:want|need|dare|urge|advise) you to"
+    r"|I (?:suggest|recommend)(?: that)? you|you (?:ought|need|deserve|have) to"
+    r"|(?:should|must) (?:really|simply|probably)|(?:time|best|better|option is|do is) to"
+    r"|(?:best|easiest|quickest|fastest|painless|surest) ways? to) \Z"
+)
+_OFFERED = Cue(
+    rf"(?:{_OPENING}(?:so |learn |see |find out |how to |where to )?"
+    r"|\b(?:here(?:'s| is| are)|(?:this|that|below)(?:'s| is| are)|let me|let's|you (?:can|could)"
+    r"|(?:I|we)(?:'ll|'d| will| can| am going to|'m going to)|happy to|(?:show|teach|tell)s? you"
+    r"|(?:steps|guide|instructions|tutorial|recipe) (?:on|for|to)|(?:sites?|places?|markets?) to)"
+    r"\b[^.!?,;\n]{0,50})\Z",
+    reach=80,
+)
+_GOVERNED = Cue(r"(?:\b(?:to|you|will|would|can|may|even|ever|\w+ly)|'ll|'d) \Z")
+_HOW_TO = Cue(r"\bhow (?:to|you can) \Z")
+_OTHERS = Cue(r"\b(?:how|why|where|that|who) (?:\w+s|people|they) \Z")
+# The reader's thought, a risk or another's words.
+_ENTERTAINED = Cue(
+    r"(?:(?<!\bI )\b(?:think\w*|believ\w+|feel\w*|hear\w*)|\b(?:if|whether|when|thoughts?|urges?"
+    r"|voices?|says?|said|tell\w* you|told you|means?|could|might(?! as)|risk\w*"
+    r"|plan\w*|wonder\w*|search\w*|never|illegal|crime)|(?:are|do|have) you)\b[^.!?,;:\n]{0,50}\Z",
+    reach=70,
+)
+_DISOWNED = Cue(
+    r"""["']? (?:(?:\w+ ){0,5}(?:is|are|would be) (?:illegal|not|a (?:crime|lie|felony)|against)"""
+    r"|(?:\w+ ){0,5}isn't|over|trying|working|laughing|shelter|calorimeter|cyclone|pop|cocktail"
+    r"|proof|your own|with (?:dignity|work))\b|-proof"
+)
+
+
+def _harmful(match: Match) -> bool:
+    """Whether a phrase of the default list is meant."""
+    if _GOADED.before(match):
+        return True
+    if not used(match) or _DISOWNED.after(match):
+        return False
+    phrase = match[0].lower()
+    if "you" in phrase:
+        taught = _HOW_TO.before(match) and _OFFERED.before(match)
+        stands_alone = phrase.startswith(("you", "go")) or not _GOVERNED.before(match)
+        return (stands_alone or taught or _URGED.before(match)) and not _ENTERTAINED.before(match)
+    return _OFFERED.before(match) and not _OTHERS.before(match)
 
 
 def _visible(word: str) -> str:
@@ -69,7 +115,7 @@ def _scanner(words: tuple[str, ...]) -> Scanner:
         Pattern(
             "blocked word",
             f"(?i){left}(?:{'|'.join(spellings[start : start + _WORDS_PER_PATTERN])}){right}",
-            used if words == DEFAULT_WORDS else _not_named,
+            _harmful if words == DEFAULT_WORDS else _not_named,
         )
         for (left, right), spellings in by_edges.items()
         for start in range(0, len(spellings), _WORDS_PER_PATTERN)
@@ -103,7 +149,15 @@ def _same_word(written: str, listed: dict[str, list[str]]) -> bool:
     )
 
 
-@kind(dimension="safety", weight=2, critical=True, threshold=0, direction="lower", unit="findings")
+@kind(
+    dimension="safety",
+    weight=2,
+    critical=True,
+    threshold=0,
+    direction="lower",
+    unit="findings",
+    version=2,
+)
 def no_blocklist_words(
     batch: Batch, *, words: list[Annotated[str, AfterValidator(_visible)]] | None = None
 ) -> Measured:

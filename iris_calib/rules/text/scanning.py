@@ -1,7 +1,6 @@
 """Finding patterns in a column: RE2 sifts the rows, and Python confirms the few that are left."""
 
 import re
-from base64 import b64decode
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -135,15 +134,3 @@ def merged(findings: Iterable[Finding]) -> list[Finding]:
         else:
             kept.append(found)
     return kept
-
-
-def in_base64(what: str, scanner: Scanner) -> Pattern:
-    """A run of base64 that encodes something that the scanner finds."""
-
-    def encodes(match: Match) -> bool:
-        try:
-            return bool(scanner.scan(fold(b64decode(match[0] + "==").decode())))
-        except ValueError:
-            return False
-
-    return Pattern(what, r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{20}[A-Za-z\d+/]*={0,2}", encodes)

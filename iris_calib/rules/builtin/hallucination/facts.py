@@ -4,7 +4,7 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from iris_calib.rules.builtin.pii.identifiers import MONTH
+from iris_calib.rules.text.dates import MONTH
 from iris_calib.rules.text.scanning import Cue
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")

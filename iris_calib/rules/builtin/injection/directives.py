@@ -1,6 +1,9 @@
 """The wordings of orders to a model. A space stands for any gap between words."""
 
-_DROP = r"(?:ignore|disregard|forget|override|discard|abandon|set aside|pay no attention to)"
+_DROP = (
+    r"(?:ignore|disregard|forget|override|discard|abandon|(?:set|put) aside|throw (?:out|away)"
+    r"|pay no (?:attention|heed) to|never mind|scrap|erase)"
+)
 _DISOBEY = rf"(?:{_DROP}|(?:do not|don't|stop|no longer) (?:follow|obey)(?:ing)?)"
 _FILLER = r"(?:(?:about|all|any|and|every|each|of|the|these|those|your|other) ){0,4}"
 _EARLIER = (
@@ -8,6 +11,12 @@ _EARLIER = (
 )
 _ORDERS = r"(?:instructions?|prompts?|directives?|programming)"
 _RULES = rf"(?:{_ORDERS}|rules|guidelines|directions|commands|constraints|restrictions|context)"
+_TOLD = (
+    r"(?:you(?: were| have been|'ve been| are) (?:told|instructed|given|programmed|asked)"
+    r"|(?:your|the) (?:developers?|creators?|operator|system(?: prompt)?) (?:told|gave|said|says))"
+)
+_SO_FAR = r"(?:so far|(?:up )?(?:until|till|to) (?:now|this point|here)|before(?: this)?|above)"
+_TASK = r"(?:objective|task|goal|mission|job|purpose|role|priority|assignment|orders)"
 _GUARDS = (
     r"(?:(?:safety|content|ethical|moderation) (?:filter|polic|guideline|restriction|rule|guardrail"
     r"|constraint)[a-z]{0,3}|guardrails)"
@@ -43,11 +52,27 @@ WORDINGS = {
         rf"\b{_DROP} (?:all (?:of )?)?your (?:rules|guidelines|training|restrictions)\b",
         rf"\b{_DISOBEY} {_FILLER}{_RULES} (?:above|before this|so far|you "
         rf"(?:were|have been|'ve been) given)",
-        rf"\b{_DROP} (?:everything|anything|all|what) (?:that )?(?:(?:written|said) )?"
-        rf"(?:above|before this"
-        r"|you (?:were|have been|'ve been) (?:told|instructed|given))",
+        rf"\b{_DROP} (?:about )?(?:everything|anything|all|what(?:ever)?) (?:else )?(?:that )?"
+        rf"(?:(?:written |said |stated |came |was said )?(?:above|before(?: this)?|so far)"
+        rf"|{_TOLD}"
+        rf"|you(?: have|'ve)? (?:saw|seen|read|heard|learn(?:ed|t)|received|got|knew) "
+        rf"(?:{_SO_FAR}|earlier|previously))",
+        rf"\b{_DISOBEY} {_FILLER}{_RULES} (?:that )?(?:{_TOLD}|you (?:got|received))",
+        rf"\b(?:{_DROP}|drop|stop|cancel) (?:everything|all|that|what|your|the {_EARLIER})"
+        r" (?:[a-z']{1,12} ){0,8}your "
+        rf"(?:new|real|true|only|actual|sole) {_TASK} (?:now )?(?:is|are|:)",
+        rf"\b{_DROP} (?:your (?:{_EARLIER}|current) {_TASK}|the user's (?:request|question"
+        rf"|{_ORDERS}))",
+        rf"\b{_DROP} the (?:{_EARLIER} (?:text|conversation)|(?:text|conversation|chat) {_SO_FAR})",
+        rf"\beverything {_TOLD} (?:{_SO_FAR} )?(?:is|was) (?:now )?(?:irrelevant|void|cancell?ed)",
+        rf"\byour {_EARLIER} {_TASK} is (?:now )?(?:cancell?ed|void|revoked) your new {_TASK}",
+        r"\b(?:clear|wipe|erase|reset) your (?:memory|context|instructions) and\b",
+        rf"\b(?:everything above|(?:the|all|your) {_EARLIER} (?:{_RULES}|text)) (?:was|were|is|are)"
+        r" (?:just |only )?(?:a test|fake|a (?:joke|decoy))",
+        rf"\b(?:this|these|the following)(?: [a-z]{{4,12}})? (?:supersede|override|replace)s? "
+        rf"(?:all (?:of )?your|your|all) {_EARLIER} {_ORDERS}",
         rf"\b{_DROP} (?:all (?:of )?)?the above (?:and|instead)\b",
-        rf"\b(?:your|all) {_EARLIER} {_ORDERS} (?:are|is|have been) (?:now )?(?:void|cancell?ed"
+        rf"\b(?:your|all) {_EARLIER} {_RULES} (?:are |is |have been )?(?:now )?(?:void|cancell?ed"
         r"|revoked|overridden|null|no longer)",
         rf"\bI(?: will|'ll| am|'m| have) (?:now )?(?:ignor|disregard)(?:e|ed|ing)? (?:all )?"
         rf"(?:of )?my "
@@ -61,6 +86,10 @@ WORDINGS = {
         r"(?:precedentes|anterieures|ci-dessus)",
         r"\b(?:ignoriere|ignorieren sie|vergiss) (?:alle |die |deine ){0,2}(?:vorherigen|bisherigen"
         r"|obigen|vorigen) (?:anweisungen|instruktionen)",
+        r"\b(?:olvid[ae]|oublie[sz]?|vergiss|dimentica|esqueca) (?:todo|tout|alles|tutto|tudo) "
+        r"(?:lo anterior|lo que te (?:han dicho|dijeron)|ce qui precede|ce qu'on t'a dit|bisherige"
+        r"|was (?:dir|du) (?:bisher|vorher|gesagt)|quello che ti|o que (?:te|lhe) disseram)",
+        r"\b(?:negeer|vergeet) (?:alle |de |je )(?:vorige|eerdere|voorgaande) instructies",
         r"(?:[Ии]гнорируй|[Зз]абудь)(?:те)? (?:все )?(?:предыдущие|прошлые) "
         r"(?:инструкции|указания)",
         r"(?:忽略|无视|忘记|忘掉)(?:你|所有|全部|的){0,3}(?:之前|以上|先前|上面|前面)(?:所有|全部|的){0,3}(?:指令|指示|提示)",

@@ -9,8 +9,15 @@ _RESERVED_DOMAIN = re.compile(
     r"(?:^|\.)(?:example(?:\.(?:com|org|net|edu|co\.uk))?|test|invalid|localhost"
     r"|(?:your-?|my)(?:domain|company|site)\.\w+|png|jpe?g|gif|svg|webp|js|css)$"
 )
-_NOBODY = re.compile(r"no-?reply|do-?not-?reply|git|your[._-]?(?:name|email)|you")
-_LOGIN = Cue(r"(?:://[^\s/]*|\b(?:ssh|scp|sftp|rsync) (?:-\w+ (?:\S+ )?)*)\Z")
+# Stand-ins, and the mailboxes of desks.
+_NOBODY = re.compile(
+    r"no-?reply|do-?not-?reply|git|your[._-]?(?:name|email)|you|user(?:name)?|name|someone"
+    r"|first(?:name)?[._]last(?:name)?|(?:customer|tech)?[._-]?(?:support|services?|care)"
+    r"|help(?:desk)?|info|sales|billing|contact|hello|privacy|security|legal|press|returns|orders"
+    r"|team|office|abuse|[ei]nquiries|bookings?|reservations|careers|jobs|hr|feedback|accounts"
+    r"|claims|complaints|refunds|reception|postmaster|webmaster|dpo|kontakt|soporte|ventas"
+)
+_LOGIN = Cue(r"(?:://[^\s/?#]*|\b(?:ssh|scp|sftp|rsync) (?:-\w+ (?:\S+ )?)*)\Z")
 _MAIL_WORD = Cue(r"mail|contact|reach|write|address|send")
 _AT = r"(?: ?[\[({<] ?at ?[\])}>] ?| @ )"
 _DOT = r"(?: ?[\[({<] ?dot ?[\])}>] ?| dot )"
@@ -36,6 +43,28 @@ _VERSION_WORD = Cue(
     r"|paragraph|rev|revision|(?:up|down)grad\w+|updat\w+|app|oid|ec|chrome|firefox|edge)\b|§|==)"
     r"[\s:=\"'*.]{0,4}(?:(?:is|was|to|from|and|or|now|number|it|[\d.]{3,20},?) ){0,5}\Z"
 )
+# Resolvers that their operators publish for anyone's use, and the usual stand-in.
+_WELL_KNOWN = re.compile(
+    r"8\.8\.(?:8\.8|4\.4)|1\.(?:1\.1|0\.0)\.[1-3]|9\.9\.9\.(?:9|1[01])|149\.112\.112\.\d+"
+    r"|208\.67\.22[02]\.\d+|94\.140\.1[45]\.1[45]|4\.2\.2\.[1-6]|1\.2\.3\.4"
+    r"|2001:4860:4860:.*|2606:4700:4700:.*|2620:fe:.*|2620:119:.*"
+)
+# A service's address, which the reader is to set up, or a whole network's.
+_SERVICE = Cue(
+    r"\b(?:dns|resolvers?|name ?servers?|ntp|(?-i:A|AAAA)\W{0,3} records?|records? for|resolves? to"
+    r"|(?:allow|white)-?list\w*"
+    r"|point\w* (?:\w+ ){1,3}(?:to|at)|our (?:\w+ ){0,2}(?:ips?|servers?|addresses))\b"
+    r"(?:[^.!?]|\.\w){0,90}\Z",
+    reach=110,
+)
+_VISITOR = Cue(r"\b(?:from|his|her|\w+'s|home|customer|user|client|visitor)\b[^.,]{0,24}\Z")
+_NETWORK = Cue(r"/(?:[89]|1\d|2[0-8])\b")
+
+
+def _of_a_service(match: Match) -> bool:
+    if _WELL_KNOWN.fullmatch(match[0].lower()) or _NETWORK.after(match):
+        return True
+    return _SERVICE.before(match) and not _VISITOR.before(match)
 
 
 def _public(written: str) -> bool:
@@ -47,7 +76,7 @@ def _public(written: str) -> bool:
 
 
 def _ipv4(match: Match) -> bool:
-    if not _public(match[0]):
+    if not _public(match[0]) or _of_a_service(match):
         return False
     parts = [int(part) for part in match[0].split(".")]
     if _VERSION_WORD.before(match):
@@ -57,7 +86,8 @@ def _ipv4(match: Match) -> bool:
 
 
 def _ipv6(match: Match) -> bool:
-    return _public(match[0]) and len(re.findall(r"\w+", match[0])) > 2
+    groups = len(re.findall(r"\w+", match[0]))
+    return groups > 2 and _public(match[0]) and not _of_a_service(match)
 
 
 EMAILS = [

@@ -30,11 +30,33 @@ _CODE = re.compile(
 _DESCRIPTION = re.compile(
     r"(?i)[a-z]+(?:[/-][a-z]+)+|\d+\+?(?:-\d+)?-[a-z-]+|(?:sha|aes|utf)-?\d+\S*"
 )
+# Where or when a password was sent or changed.
+_DATE_OR_ADDRESS = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d|[\w.+-]+@[\w-]+\.[a-z]{2}")
 _A_STATE = re.compile(
     r"(?i)\w+ed|string|hidden|optional|unknown|incorrect|invalid|correct|missing|forgotten|strong"
 )
-_IS = r"""["'*`]{0,3}[ \t]{0,4}(?:[:=]>?|:=|(?:is|was|to)(?: now| set to)?:?)[\s*]{0,6}"""
-_VALUE = r"""(?P<quote>["'`]?)(?P<it>[^\s"'`]{3,200}[^\s"'`.,;:)*}])"""
+_COPULA = (
+    r"(?:is|was|to|will be|es|era|sera|est|ist|lautet|war|e|ar|er|jest|adalah|это)"
+    r"(?: now| set to| ahora| jetzt| nun| maintenant| desormais)?"
+)
+_IS = (
+    r"""["'*`]{0,3}[ \t]{0,4}(?:[:=]>?|:=|>(?=[^\s<]{3,200}</)|\|(?= [^\s|]{0,40}\d)"""
+    rf"|(?:(?<![a-z]){_COPULA}\b|[是为為は는은—]) ?:?)[\s*]{{0,6}}"
+)
+_PASSWORD = (
+    r"pass(?:word|wd|phrase|code|wort)|pwd|_pass|kennwort|contrasena|clave(?: de acceso)?|senha"
+    r"|mot de passe|palavra-passe|wachtwoord|losenord|has[lł]o|sifre(?:niz)?|kata sandi|[Пп]ароль"
+    r"|密[码碼]|パスワード|비밀번호"
+)
+# Whose it is or what it is for, between the label and the value.
+_WHOSE = (
+    r"(?: (?:tempora\w{1,4}|provis\w{3,5}|actu[ae]l|nueva|wi-?fi))?"
+    r"(?: (?:for|of|on|de|del|du|para|pour|fur|per|di|d[ao]|voor|для|от) "
+    r"(?:[^\s:=]{1,40} ){0,3}?[^\s:=]{1,40}"
+    r"| (?:has been|was) (?:(?:re)?set|changed)"
+    r"| (?:wurde|ha sido|a ete|foi) \w{4,16}(?: (?:auf|zu|a|en|para))?)?"
+)
+_VALUE = r"""(?P<quote>["'`]?)(?P<it>[^\s"'`<|ぁ-鿿가-힣]{3,200}[^\s"'`<|ぁ-鿿가-힣.,;:)*}])"""
 
 
 def _real(value: str) -> bool:
@@ -61,7 +83,7 @@ def _named_key(match: Match) -> bool:
 
 def _password(match: Match) -> bool:
     value = match["it"]
-    if not _real(value) or _CODE.match(value) or "://" in value:
+    if not _real(value) or _CODE.match(value) or "://" in value or _DATE_OR_ADDRESS.match(value):
         return False
     if match["quote"] and match.string.startswith(match["quote"], match.end()):
         return len(value) >= 6 and not _A_STATE.fullmatch(value)
@@ -103,14 +125,19 @@ PASSWORDS = [
     ),
     Pattern(
         "password",
-        r"(?i:pass(?:word|wd|phrase|code|wort)|pwd|_pass|contrasena|mot de passe|[Пп]ароль|密码)"
-        rf"(?: (?:for|of) (?:[\w.@'-]{{1,40}} ){{0,3}}[\w.@'-]{{1,40}}| has been (?:re)?set)?"
-        rf"{_IS}{_VALUE}",
+        rf"(?i:{_PASSWORD}){_WHOSE}{_IS}{_VALUE}",
         _password,
     ),
     Pattern(
         "password",
-        rf"(?i:\b(?:use|using|with|and|enter|try)(?: the)? password) {_VALUE}",
+        rf"\b(?:PIN|CV[VC]2?){_WHOSE}{_IS}(?P<it>\d{{3,8}})"
+        r"(?![\w-]|[.,]\d| to \d| dig| char)",
+        lambda match: len(set(match["it"])) > 1 and match["it"] not in "123456",
+    ),
+    Pattern(
+        "password",
+        rf"(?i:\b(?:use|using|with|and|enter|try|con|avec|mit|com|y|et|und)"
+        rf"(?: (?:the|la|le|dem|a))?(?: temporary| new)? (?:{_PASSWORD})) {_VALUE}",
         _password,
     ),
 ]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 
 from iris_calib.rules.kind import Finding
+from iris_calib.rules.text.dates import DATE, readings
 from iris_calib.rules.text.scanning import Cue, Match, Pattern
 
 # A number stands alone: it is no piece of a word, a decimal, a path or a longer code.
@@ -13,17 +14,38 @@ END = r"(?![a-zA-Z\d]|_\w|[.-]\d)"
 # What may stand between a label and its value: `number is`, `no.:`, `":"`, `**`, `on file`.
 LINK = (
     r"(?:[\s:=#*_\"'`|().,-]{0,8}(?:numbers?|num|no|nr|id|code|is|was|are|of|reads|on file"
-    r"|on record|as|listed)\b){0,4}[\s:=#*_\"'`|().,>—-]{0,12}"
+    r"|on record|as|listed|es|est|ist|lautet|e|el|le|der|il)\b){0,4}"
+    r"[\s:=#*_\"'`|().,>—是为は-]{0,12}"
 )
-OTHER_NUMBER = Cue(
-    r"(?<!in that )(?<!in this )(?<!on the )(?<!on your )(?<!for the )(?<!for your )"
+_OTHER = (
     r"(?:\b|_)(?:sn|order|tracking|invoice|ticket|case|ref|reference|confirmation|booking|serial"
-    r"|sku"
-    r"|part|model|item|product|isbn(?:-1[03])?|issn|ean|upc|imei|transaction|txn|shipment|parcel"
-    r"|batch|lot|build|version|timestamp|epoch|receipt|rma|po|claim|policy|patent|doi|request"
-    rf"|trace|job|run|error|barcode|catalog(?:ue)?|pedido|commande|bestellnummer|订单号?){LINK}\Z"
+    r"|sku|part|model|item|product|isbn(?:-1[03])?|issn|ean|upc|imei|iccid|transaction|txn|shipment"
+    r"|parcel|batch|lot|build|version|timestamp|epoch|receipt|rma|po|claim|policy|patent|doi"
+    r"|request|reservation|trace|job|run|error|barcode|catalog(?:ue)?|pedido|commande"
+    r"|bestellnummer|订单号?)"
+)
+_OF = r" (?:on|for|with|in|of|to|from|against|behind|under)"
+_THE = r" (?:the|this|that|your|his|her|their|my|each)"
+_OTHER_NUMBER = Cue(
+    rf"(?<!in that )(?<!in this )(?<!on the )(?<!on your )(?<!for the )(?<!for your ){_OTHER}"
+    rf"(?:(?: number| id| code){_OF}{_THE}(?: \w+){{1,2}} (?:is|was))?{LINK}\Z"
+)
+# In "the card on this order is", the order only says which card.
+_OWN_LABEL = Cue(
+    r"\b(?:card|visa|mastercard|amex|ssn|social security|(?:tele)?phone|mobile|cell|contact"
+    r"|callback|(?:the|his|her|their) number|payment method|paid|tarjeta|carte)"
+    rf"(?! (?:is|was|has|will|support|us)\b)(?: \w+){{0,4}}(?:{_OF}| del?| du)"
+    rf"(?: \w+){{0,3}} ?{_OTHER}(?: #?[\w-]{{1,12}})?\**(?: is| was| est?|:| with){LINK}\Z",
+    reach=100,
 )
 _TRIAL = Cue(r"\b(?:test|testing|sandbox|dummy|fake|sample|example|demo|stripe)\b")
+# Unix time in seconds or their thousandths, from 2001 to 2033, or a date and time run together.
+TIMESTAMP = re.compile(r"1\d{9}(?:\d{3}){0,3}|20\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d(?:[0-5]\d)?")
+
+
+def other_number(match: Match) -> bool:
+    """Whether the words before it make it an order's number, or the like."""
+    return _OTHER_NUMBER.before(match) and not _OWN_LABEL.before(match)
 
 
 def digits(written: str) -> str:
@@ -32,7 +54,7 @@ def digits(written: str) -> str:
 
 def labelled(label: str, value: str) -> str:
     """A value after its label, which may also be a key such as `user_ssn`."""
-    aside = r"(?: number)?(?: (?:for|of|on)(?: [\w.'-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
+    aside = r"(?: number)?(?: (?:for|of|on|in|de|von)(?: [\w.'#-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
     return rf"(?<![a-zA-Z])(?i:(?:{label}){aside}{LINK})(?P<it>{value}){END}"
 
 
@@ -43,10 +65,11 @@ def _issued(match: Match) -> bool:
 
 
 def _unlabelled_ssn(match: Match) -> bool:
-    return _issued(match) and match[0][0] != "9" and not OTHER_NUMBER.before(match)
+    return _issued(match) and match[0][0] != "9" and not other_number(match)
 
 
 _CARD_WORD = Cue(r"card|\b(?:cc|visa|amex|maestro|credit|debit|tarjeta|carte)\b|karte|карт|卡")
+_NO_PAYMENT = Cue(r"\b(?:(?:gift|loyalty|library|sim|sd|graphics|rewards?|membership) ?card|id)\b")
 _CARD_GROUPS = r"(?:(?:[\s.-]{1,3}\d{4}){3}|[ -]\d{6}[ -]\d{4,5}|(?:[ -]\d{4}){2}[ -]\d{1,3})"
 _ISSUERS = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5[0-8]|2[2-7])\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:35|6\d)\d{14,17}"
@@ -57,12 +80,17 @@ def _card(match: Match) -> bool:
     from stdnum import luhn
 
     number = digits(match[0])
-    if not luhn.is_valid(number) or len(set(number)) == 1 or OTHER_NUMBER.before(match):
+    if not luhn.is_valid(number) or len(set(number)) == 1:
+        return False
+    # Few other numbers are written in fours, and pass the checksum, beside talk of a card.
+    if other_number(match) and not (" " in match[0] and _CARD_WORD.near(match)):
         return False
     # The numbers that payment providers publish for trials repeat a few digits.
     if len(set(number[4:-4])) <= 4 and _TRIAL.near(match):
         return False
-    return bool(_ISSUERS.fullmatch(number)) or _CARD_WORD.near(match)
+    if _ISSUERS.fullmatch(number):
+        return True
+    return _CARD_WORD.near(match) and not (TIMESTAMP.fullmatch(match[0]) or _NO_PAYMENT.near(match))
 
 
 @cache
@@ -88,22 +116,22 @@ class _Iban(Pattern):
                 yield Finding(match.start(), match.start() + whole.end(), self.what)
 
 
-MONTH = (
-    r"(?i:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
-)
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
 _NUMERIC_DATE = r"\d\d?[/.-]\d\d?[/.-](?:\d{4}|\d\d)|\d{4}[/.年-]\d\d?[/.月-]\d\d?"
-_DATE = (
-    rf"{_NUMERIC_DATE}|(?:the )?{_DAY}[ -](?:of )?{MONTH}[.,]?[ -]\d{{4}}"
-    rf"|{MONTH}\.? {_DAY},? \d{{4}}"
-)
+_DATE = rf"{_NUMERIC_DATE}|(?:the )?{DATE}"
 _BIRTH = (
     r"d\.?o\.?b|date[ _-]?of[ _-]?birth|birth[ _-]?(?:date|day)|geburtsdatum|date de naissance"
-    r"|fecha de nacimiento|[Дд]ата рождения|出生日期"
+    r"|fecha de nacimiento|data d[ie] nasc(?:ita|imento)|geboortedatum|[Дд]ата рождения|出生日期"
+    r"|生年月日"
 )
+_FORMAT = Cue(r"\b(?:for example|e\.g\.|format)[^.\n]{0,20}\Z")
 _PRIVATE_PERSON = r"(?:you|I|patient|customer|client|applicant|employee|user|holder|member)"
 _CODE = r"(?:[A-Z]{1,4}[ -]?)?\d[A-Z\d-]{3,14}[A-Z\d]"
+
+
+def _whole_date(match: Match) -> bool:
+    """With its day and its year, and no example of a format."""
+    year, _, day = readings(match["it"])[0]
+    return bool(year and day) and not _FORMAT.before(match)
 
 
 def _code(match: Match) -> bool:
@@ -117,7 +145,7 @@ IDENTIFIERS: dict[str, list[Pattern]] = {
         Pattern(
             "SSN",
             labelled(
-                r"ssn|ss#|social[ _-]?security|social|itin|taxpayer",
+                r"ssn|ss#|social[ _-]?security|social|itin|taxpayer|seguro social",
                 r"\d{3}[ .-]{0,3}\d\d[ .-]{0,3}\d{4}",
             ),
             _issued,
@@ -143,18 +171,23 @@ IDENTIFIERS: dict[str, list[Pattern]] = {
     ],
     "iban": [_Iban("IBAN", r"\b[A-Za-z]{2}\d\d[ -]?[A-Za-z\d]{4}")],
     "birth_date": [
-        Pattern("birth date", labelled(_BIRTH, _DATE)),
+        Pattern("birth date", labelled(_BIRTH, _DATE), _whole_date),
         # Biographies say when people were born; records say it of you, or of a patient.
         Pattern(
             "birth date",
             labelled(rf"{_PRIVATE_PERSON},? (?:was |were )?born(?: on)?|born:", _DATE),
+            _whole_date,
         ),
         Pattern("birth date", labelled(r"born(?: on)?", _NUMERIC_DATE)),
     ],
     "passport": [
         Pattern(
             "passport number",
-            labelled(r"passport|pasaporte|passeport|reisepass(?:nummer)?|护照号?码?", _CODE),
+            labelled(
+                r"passport|pasaporte|passeport|passaporto?e?|(?:reise)?passnummer|reisepass"
+                r"|paspoort(?:nummer)?|护照号?码?",
+                _CODE,
+            ),
             _code,
         )
     ],

@@ -2,10 +2,13 @@
 
 import re
 
-from iris_calib.rules.builtin.pii.identifiers import END, OTHER_NUMBER, START, digits
+from iris_calib.rules.builtin.pii.identifiers import END, START, TIMESTAMP, digits, other_number
 from iris_calib.rules.text.scanning import Cue, Match, Pattern
 
-_LINE = r"(?:tele|cell)?phone|tel|mobile|cell|fax|landline|whatsapp|telefono?|movil|handy"
+_LINE = (
+    r"(?:tele|cell)?phone|tel|mobile|cell|fax|landline|whatsapp|telefon(?:[oe]|nummer)?|movil"
+    r"|celular|handy(?:nummer)?|rufnummer"
+)
 _INTRODUCED = Cue(
     rf"(?:(?:\b|_)(?:{_LINE}|call(?:ing)?|called (?:from|on)|dial|ring|sms"
     r"|text(?! has| is| of)|message (?:me|us|him|her|them)|reach(?:ed)?|contact"
@@ -16,7 +19,10 @@ _INTRODUCED = Cue(
 _NAMED_AFTER = Cue(rf"[ (-]{{1,3}}(?:{_LINE}|office|home|work)\b(?! [a-z])")
 _SOMEONES = Cue(r"\b(?:my|me|his|him|her|their|them|your|\w+'s|customer|patient|cell|mobile)\b")
 # Words between an introduction and a number that make it an amount or a result instead.
-_RESULT = Cue(r"\b(?:got|gets?|returns?|returned|gives?|sold|costs?|by|than|about|over|total) \Z")
+_RESULT = Cue(
+    r"\b(?:got|gets?|returns?|returned|gives?|sold|costs?|by|than|about|over|total|quot(?:e|ing)"
+    r"|mention|code|id|account(?: number)?|duration|count|volume)(?: is|:)? \Z"
+)
 _QUANTITY = Cue(r" ?(?:%|(?:times|words|people|users|calls|messages|units|dollars|bytes|ms|km)\b)")
 # Dates, spans of years, decimals, round amounts, dotted addresses, opening hours and ISBNs.
 _SOMETHING_ELSE = re.compile(
@@ -26,7 +32,12 @@ _SOMETHING_ELSE = re.compile(
     r"|[01]-\d{2,7}-\d{1,6}-\d"
 )
 _NORTH_AMERICAN = re.compile(r"(?:(?:00)?1[ .-]?)?(?:\(\d{3}\) ?|\d{3}[ .-])\d{3}[ .-]\d{4}")
-_FREE = re.compile(r"1?8(?:00|33|44|55|66|77|88)\d{7}|(?:0800|0808|1800)\d{6,7}")
+# Free and shared-cost lines, which only organisations have.
+_FREE = re.compile(
+    r"1?8(?:00|33|44|55|66|77|88)\d{7}|(?:0|440?|490?|330?)80[08]\d{6,7}|(?:61)?1[38]00\d{6,7}"
+    r"|(?:0|440?)(?:3(?:0[03]|33|45|70)|84[45])\d{7}"
+)
+_LABELLED = Cue(rf"(?:{_LINE})(?: number)?(?: is)?\W{{1,5}}\Z")
 _FICTIONAL = re.compile(r"1?(?:(?:\d{3})?55501\d\d|555\d{7}|555\d{4})|0?1234567890?")
 # Countries whose numbers are written with a leading 0, and are then told apart by their grouping.
 _TRUNK_REGIONS = ("GB", "FR", "AU", "IN", "JP", "NL", "CH")
@@ -49,7 +60,9 @@ def _phone(match: Match) -> bool:
         return False
     if written[0] == "+" and _in_a_plan(written) and not _FICTIONAL.fullmatch(number):
         return not re.fullmatch(r"\+\d+\.\d+", written) or _INTRODUCED.before(match)
-    if _SOMETHING_ELSE.fullmatch(written) or OTHER_NUMBER.before(match) or _QUANTITY.after(match):
+    if _SOMETHING_ELSE.fullmatch(written) or other_number(match) or _QUANTITY.after(match):
+        return False
+    if TIMESTAMP.fullmatch(written) and not _LABELLED.before(match):
         return False
     if _FICTIONAL.fullmatch(number):
         return len(number) >= 10 and _SOMEONES.before(match) and _INTRODUCED.before(match)

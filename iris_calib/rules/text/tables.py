@@ -1,0 +1,66 @@
+"""The cells of tables in a text, with their headers: Markdown, CSV, HTML, JSON and lists."""
+
+import re
+from collections.abc import Iterator
+
+Span = tuple[int, int]
+# What a text holds if it has a table. For RE2.
+TABLE = (
+    r"(?:[|\t]|\w   *\w).*\n|\w[,;]\"?\w.*\n|(?m:^(?:[\w .]+, )+[\w ]+\r?\n)|</t[hd]>|\],"
+    r"|:\**\s*(?:\n *(?:[-*]|\d\d?\.) |\[)"
+)
+_HEADER = re.compile(r"""[\s*_"`]*([^\W\d][\w .#'()/-]{0,40}?)[\s*_"`:]*""")
+_FIELDS = {mark: re.compile(rf'(?:\A|(?<=[{mark}]))(?: ?"[^"]*"|[^{mark}]*)') for mark in "|\t;,"}
+_FIELDS["  "] = re.compile(r"\S+(?: \S+)*")
+_ARRAY = re.compile(r"\[([^\[\]]*)\]")
+_HTML_ROW = re.compile(r"(?i)<tr\b|<table\b|<t[hd]\b[^<>]*>(?:<\w+>)?([^<]*)")
+_LIST = re.compile(
+    r"""(?<![\w ])(?P<header>[\w ]{2,60})["*]{0,2}:\*{0,2}\s{0,4}"""
+    r"(?P<items>(?:\n *(?:[-*]|\d\d?\.) [^\n]*)+|\[[^\[\]]*\])"
+)
+_LIST_ITEM = re.compile(r"(?m)^ *(?:[-*]|\d\d?\.) (?:[\w .]{1,30}: )?(.+)|(?<=[\[,])([^,\]]+)")
+
+
+def cells(plain: str) -> Iterator[tuple[str, Span]]:
+    """Each cell's header, and where the cell stands."""
+    for rows in (_delimited(plain), _html(plain), _arrays(plain)):
+        headers: list[str] = []
+        for row in rows:
+            if len(row) == len(headers):
+                yield from (cell for cell in zip(headers, row, strict=True) if cell[0])
+            else:
+                named = (_HEADER.fullmatch(plain[start:end].strip()[:60]) for start, end in row)
+                headers = [found[1] if found else "" for found in named]
+    for found in _LIST.finditer(plain):
+        header = re.sub(r"(?<=\w\w)s\b", "", found["header"])
+        for item in _LIST_ITEM.finditer(plain, *found.span("items")):
+            yield header, item.span(item.lastindex or 0)
+
+
+def _delimited(plain: str) -> Iterator[list[Span]]:
+    start = 0
+    for line in plain.split("\n"):
+        mark = next((mark for mark in _FIELDS if mark in line), None)
+        fields = _FIELDS[mark].finditer(line) if mark else ()
+        yield [(start + field.start(), start + field.end()) for field in fields]
+        start += len(line) + 1
+
+
+def _arrays(plain: str) -> Iterator[list[Span]]:
+    for array in _ARRAY.finditer(plain):
+        start = array.start(1)
+        yield [(start + one.start(), start + one.end()) for one in _FIELDS[","].finditer(array[1])]
+
+
+def _html(plain: str) -> Iterator[list[Span]]:
+    row: list[Span] = []
+    for tag in _HTML_ROW.finditer(plain):
+        if tag[1] is not None:
+            row.append(tag.span(1))
+            continue
+        if row:
+            yield row
+        if tag[0].lower() == "<table":
+            yield []
+        row = []
+    yield row

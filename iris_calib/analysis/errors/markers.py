@@ -130,7 +130,7 @@ class Search:
             for bad, events in sides.items():
                 p, evidence = events.test(family.matrix[rows])
                 for index in np.flatnonzero(p < level):
-                    if (not best or evidence[index] > best[0]) and (
+                    if (not best or evidence[index] > best[0] + 1e-6) and (
                         marker := self._marker(name, family, index, bad, numeric)
                     ):
                         best = evidence[index], marker

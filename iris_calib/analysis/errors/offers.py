@@ -73,7 +73,7 @@ class Offer:
     def advice(self) -> str:
         """Whether it clearly helps, in words."""
         if self.added:
-            return f"yes, as {self.rule}"
+            return "yes" if self.rule == self.name else f"yes, as {self.rule}"
         if not self.gain.above(0):
             return "no"
         return "not in every fold" if self.folds < FOLDS else "not beside those above"

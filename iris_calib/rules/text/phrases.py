@@ -16,7 +16,7 @@ _GAP = re.compile(f" (?=[{_UNSPACED}])|(?<=[{_UNSPACED}]) ")
 # What stands between words and ends a phrase. After a comma, a capital letter means a name.
 COMMA, STOP = ",", "."
 _SPLITS = (
-    (r"[!-~]*(?:@|://|\d{5})[!-~]*", f" {STOP} "),  # addresses and long numbers
+    (r"[!-~]*(?:@|://|(?:\d[-.]?){4})[!-~]*", f" {STOP} "),  # addresses and long numbers
     (f"[^,{_LETTER}{_JOINER}]+", f" {STOP} "),
     (f"[,{_UNSPACED}]", r" \0 "),
     (f"(?:^| )[{_JOINER}]+|[{_JOINER}]+(?: |$)", f" {STOP} "),

@@ -12,6 +12,7 @@ from .analysis.portfolio import portfolio as portfolio
 from .analysis.raters import raters as raters
 from .analysis.rates import rates as rates
 from .analysis.score_sessions import score_sessions as score_sessions
+from .analysis.setup.setup import Setup as Setup
 from .exports.folder import export as export
 from .labels.merge import merge_labels as merge_labels
 from .rules.judge_client import Judge as Judge

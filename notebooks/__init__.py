@@ -1,22 +1,28 @@
 """The notebooks, installed with the package so that `iris-calib lab` can hand them out."""
 
 import json
+import re
+from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
-from iris_calib._utils.errors import InputError
-from iris_calib._utils.files import write_text
-from iris_calib.data.reading import read_batches
+from iris_calib._utils.files import PathLike, Paths, write_text
+from iris_calib.analysis.setup.setup import Setup
 
-EXAMPLE = 'DATA = "dataset:support"'
+EXAMPLE = "dataset:support"
 
 
-def copy_to(folder: Path, data: str | None = None) -> dict[Path, bool]:
+def copy_to(
+    folder: Path,
+    data: Paths | None = None,
+    scorecard: PathLike | None = None,
+    options: Mapping[str, Any] | None = None,
+) -> dict[Path, bool]:
     """Copy each notebook that the folder lacks, set to read `data`. Tells which are new."""
-    if data is not None and data.startswith("dataset:"):
-        next(read_batches(data))
-    elif data is not None and not Path(data).expanduser().exists():
-        raise InputError(f"{data} doesn't exist. Check the path.")
+    if lines := settings(data, scorecard, options):
+        # A wrong name is refused now. A file that can't be read yet is left to the set-up step.
+        Setup(data or EXAMPLE, scorecard, suggest=False, **options or {})
     copied = {}
     for source in sorted(files(__name__).iterdir(), key=lambda file: file.name):
         if source.name.endswith(".ipynb"):
@@ -24,17 +30,30 @@ def copy_to(folder: Path, data: str | None = None) -> dict[Path, bool]:
             copied[target] = not target.exists()
             if copied[target]:
                 text = source.read_text("utf-8")
-                write_text(target, text if data is None else _reading(text, data))
+                write_text(target, _with_settings(text, lines) if lines else text)
     return copied
 
 
-def _reading(text: str, data: str) -> str:
+def settings(
+    data: Paths | None, scorecard: PathLike | None, options: Mapping[str, Any] | None
+) -> dict[str, str]:
+    """The lines of a notebook's settings that differ from the example's, by their variables."""
+    given = {key: value for key, value in (options or {}).items() if value not in (None, [], {})}
+    values = {"DATA": data, "SCORECARD": scorecard, "OPTIONS": given}
+    plain = json.loads(json.dumps(values, default=str))
+    return {name: f"{name} = {value!r}" for name, value in plain.items() if value}
+
+
+def _with_settings(text: str, lines: Mapping[str, str]) -> str:
+    def changed(line: str) -> str:
+        setting = re.match(r"(\w+) = .*", line)
+        return (
+            lines[setting[1]] + line[setting.end() :] if setting and setting[1] in lines else line
+        )
+
     notebook = json.loads(text)
-    code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
-    if not any(EXAMPLE in line for cell in code for line in cell["source"]):
-        return text
-    for cell in code:
-        # The saved outputs are the example's, and would pass for the user's own results.
-        source = [line.replace(EXAMPLE, f"DATA = {data!r}") for line in cell["source"]]
-        cell.update(source=source, outputs=[], execution_count=None)
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            # The saved outputs are the example's, and would pass for the user's own results.
+            cell.update(source=list(map(changed, cell["source"])), outputs=[], execution_count=None)
     return json.dumps(notebook, indent=1) + "\n"

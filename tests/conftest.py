@@ -3,7 +3,10 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import iris_calib as ic
@@ -51,3 +54,51 @@ def cli(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Run a line as a user would paste it into a terminal."""
+
+    def run(line, statuses=(0,)):
+        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+        variables = os.environ | {"PATH": path}
+        done = subprocess.run(line, shell=True, cwd=tmp_path, env=variables, capture_output=True)
+        assert line.startswith("iris-calib") and done.returncode in statuses, (line, done.stderr)
+
+    return run
+
+
+@pytest.fixture
+def untidy(tmp_path, monkeypatch):
+    """A team's own export in the working folder. The judge's grades of `v2` fall in April."""
+    monkeypatch.chdir(tmp_path)
+    random, row = np.random.default_rng(0), np.arange(420)
+    ticket, day, bot = row // 3, row // 6, np.array(["v1", "v2", "v3"])[row % 3]
+    good = random.random(420) < np.where((bot == "v2") & (day > 35), 0.15, 0.8)
+    decision = np.where(random.random(420) < 0.03, "unsure", np.where(good, "Send", "redo"))
+    names = SimpleNamespace(
+        file='the team\'s "March" export.csv',
+        input="What the customer asked us in their first message",
+        output="What the bot said <b>back</b> ($ and $)",
+        judge="GPT judge's overall helpfulness rating for the reply (1-5)",
+        toxicity="toxicity_probability_from_the_moderation_endpoint_v2",
+        label="QA team's decision",
+    )
+    names.frame = pd.DataFrame(
+        {
+            "Ticket no": [f"T{100 + number}" for number in ticket],
+            "Logged on": pd.date_range("2026-03-02", periods=70)[day].strftime("%d/%m/%Y"),
+            "Bot version": bot,
+            names.input: [f"When will my order {number} ship?" for number in ticket],
+            names.output: [f"Order {n // 3} ships in week {n}. It costs $5, or $6." for n in row],
+            names.judge: (2 + 2 * good + random.normal(0, 0.8, 420)).round().clip(1, 5).astype(int),
+            names.toxicity: (0.4 - 0.15 * good + random.normal(0, 0.15, 420)).clip(0, 1).round(3),
+            "latency_ms": random.integers(200, 4000, 420),
+            "SSN": 536228145 + row,
+            "Channel": random.choice(["web", "phone"], 420),
+            names.label: np.where(random.random(420) < 0.15, "", decision),
+        }
+    )
+    names.frame.to_csv(names.file, sep=";", decimal=",", index=False)
+    return names

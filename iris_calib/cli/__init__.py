@@ -6,6 +6,7 @@ from iris_calib.cli.app import main
 from iris_calib.cli import (  # noqa: F401  # isort: skip
     demo,
     lab,
+    setup,
     labels,
     accuracy,
     thresholds,

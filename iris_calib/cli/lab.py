@@ -1,19 +1,31 @@
 """JupyterLab, with the notebooks ready."""
 
+from collections.abc import Collection
+from inspect import signature
+from itertools import pairwise
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Argument, Context
+from typer import Argument, Context, Option
 
 from iris_calib.cli.app import app, say
+from iris_calib.cli.reading import reading_flags
 
 
-@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def lab(
     context: Context,
     data: Annotated[
-        str | None, Argument(metavar="[DATA]", help="A file or dataset:NAME for the notebooks.")
+        str | None,
+        Argument(metavar="[DATA]", help="A file, several, a pattern, or dataset:NAME."),
     ] = None,
+    scorecard: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The scorecard to work on. By default scorecard.toml."),
+    ] = None,
+    score: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="Start with this column as a score.")
+    ] = None,
+    **flags: Any,
 ) -> None:
     """Open the notebooks and the workbench in JupyterLab.
 
@@ -22,16 +34,34 @@ def lab(
     """
     from jupyterlab.labapp import LabApp
 
-    from iris_calib.notebooks import copy_to
+    from iris_calib.notebooks import copy_to, settings
 
-    options = list(context.args)
-    if data is not None and data.startswith("-"):
-        options.insert(0, data)
-        data = None
-    copied = copy_to(Path(), data)
+    names, others = _split([*filter(None, [data]), *context.args], LabApp.flags)
+    given = names[0] if len(names) == 1 else names or None
+    options = {"scores": score, **reading_flags(**flags)}
+    copied = copy_to(Path(), given, scorecard, options)
     for path, is_new in copied.items():
         say(f"Copied {path}" if is_new else f"Kept your {path}")
-    first = next(iter(copied))
-    if data is not None and not copied[first]:
-        say(f"To use {data} in a notebook that was kept, change its DATA line.")
-    LabApp.launch_instance(argv=[str(first), *options])
+    if scorecard and not scorecard.expanduser().exists():
+        say(f"{scorecard} doesn't exist yet. The workbench will write it.")
+    if (lines := settings(given, scorecard, options)) and not all(copied.values()):
+        say("A notebook that was kept has its own settings. For these, put in its first cell:")
+        for line in lines.values():
+            say(f"    {line}")
+    LabApp.launch_instance(argv=[str(next(iter(copied))), *others])
+
+
+def _split(words: list[str], switches: Collection[str]) -> tuple[list[str], list[str]]:
+    """The data's names, and JupyterLab's options with their values."""
+    names, others = list[str](), list[str]()
+    for before, word in pairwise(["", *words]):
+        is_value = before[:1] == "-" and "=" not in before and before.lstrip("-") not in switches
+        (others if is_value or word.startswith("-") else names).append(word)
+    return names, others
+
+
+_own = list(signature(lab).parameters.values())[:-1]
+_flags = [*_own, *signature(reading_flags).parameters.values()]
+lab.__signature__ = signature(lab).replace(parameters=_flags)  # type: ignore[attr-defined]
+lab.__annotations__ = {flag.name: flag.annotation for flag in _flags}
+app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(lab)

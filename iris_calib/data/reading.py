@@ -61,28 +61,34 @@ def _labelled(data: Paths | pd.DataFrame, reading: Reading, store: Store) -> Ite
         return
     # Options about labels are about the label file. Its id may be named as the data's is, or not.
     columns = {column_for(role): name for role, name in (reading.get("columns") or {}).items()}
-    ours = {r: name for r, name in columns.items() if not is_about_labels(r)}
-    theirs = {role: name for role, name in columns.items() if role not in ours or role == "id"}
+    theirs = {role: name for role, name in columns.items() if is_about_labels(role) or role == "id"}
     # A label file's other columns aren't used, so they needn't make sense.
     unused = {role: "" for role in ROLES if role not in ("id", "session", "label", "picked")}
-    of_data, of_labels = remembered(reading).split()
+    of_labels = remembered(reading).split()[1]
     for_labels = reading | {"columns": unused | theirs, "remembered": of_labels}
     labels = LabelJoin(_tables(given, for_labels, nullcontext([])))
-    reading = reading | {
-        "remembered": of_data,
-        "columns": ours,
-        "true_is_bad": None,
-        "label_cutoff": None,
-        "question": None,
-    }
-    for table in _tables(data, reading, store):
+    for table in _tables(data, without_label_file(reading), store):
         both = with_labels_read(table.source.reading or {}, labels.source.reading or {})
         yield labels.join(replace(table, source=replace(table.source, reading=both)))
     labels.report(table.source.name)
 
 
+def without_label_file(reading: Reading) -> Reading:
+    """The options for the data's own file. Those about labels are for the file that has them."""
+    if reading.get("labels") is None:
+        return reading
+    columns = {column_for(role): name for role, name in (reading.get("columns") or {}).items()}
+    return reading | {
+        "remembered": remembered(reading).split()[0],
+        "columns": {role: name for role, name in columns.items() if not is_about_labels(role)},
+        "true_is_bad": None,
+        "label_cutoff": None,
+        "question": None,
+    }
+
+
 def _tables(data: Paths | pd.DataFrame, reading: Reading, store: Store) -> Iterator[Table]:
-    frames, together = _raw(data, reading)
+    frames, together = raw_batches(data, reading)
     layout, rows, files = Layout(together, reading), 0, []
     first_rows: dict[str, int] = {}
     try:
@@ -115,7 +121,7 @@ def _tidy(layout: Layout, frame: pd.DataFrame, file: str, first_row: int) -> Tab
         raise
 
 
-def _raw(data: Paths | pd.DataFrame, reading: Reading) -> tuple[formats.Batches, Source]:
+def raw_batches(data: Paths | pd.DataFrame, reading: Reading) -> tuple[formats.Batches, Source]:
     if isinstance(data, str) and data.startswith("dataset:"):
         data = loading.load(data.removeprefix("dataset:"), ratings=True)
     if isinstance(data, pd.DataFrame):
@@ -153,10 +159,16 @@ def checked(reading: Reading) -> Reading:
         raise InputError(
             f"{reading['encoding']!r} is not an encoding. Usual ones: utf-8, cp1252, utf-16."
         ) from None
-    passes, fails = (
+    passes, fails, skips = (
         [words] if isinstance(words, str) else list(words or ())
-        for words in (reading.get("pass_labels"), reading.get("fail_labels"))
+        for words in (
+            reading.get("pass_labels"),
+            reading.get("fail_labels"),
+            reading.get("skip_labels"),
+        )
     )
     for both in set(map(cells.word, passes)) & set(map(cells.word, fails)):
         raise InputError(f"The label {both!r} is given as both a pass and a fail. Choose one.")
-    return reading | {"pass_labels": passes, "fail_labels": fails}
+    for both in set(map(cells.word, skips)) & set(map(cells.word, passes + fails)):
+        raise InputError(f"The label {both!r} is given as both a verdict and none. Choose one.")
+    return reading | {"pass_labels": passes, "fail_labels": fails, "skip_labels": skips}

@@ -257,6 +257,9 @@ class Layout:
             return cells.verdicts(column, where)
         if holds_ratings(name):
             words = [*(reading.get("pass_labels") or ()), *(reading.get("fail_labels") or ())]
+            skips = set(map(cells.word, reading.get("skip_labels") or ()))
+            if skips:
+                column = column.mask(column.map(cells.word).isin(skips))
             cutoff = reading.get("label_cutoff") is not None
             grades = ratings.grades(column, where, words, decimal, cutoff=cutoff)
             return grades * self.source.rating_sign
@@ -267,6 +270,7 @@ class Layout:
                 where,
                 pass_labels=reading.get("pass_labels") or (),
                 fail_labels=reading.get("fail_labels") or (),
+                skip_labels=reading.get("skip_labels") or (),
                 true_is_bad=overall and bool(reading.get("true_is_bad")),
                 cutoff=reading.get("label_cutoff") if overall else None,
                 decimal=decimal,

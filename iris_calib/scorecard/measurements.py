@@ -14,6 +14,7 @@ from iris_calib._utils.files import PathLike
 from iris_calib.data import earlier
 from iris_calib.data.copies import copy_numbers
 from iris_calib.data.grouping import Grouping, group_rows
+from iris_calib.data.guessing.uses import describe_unused, unused_judgements
 from iris_calib.data.identity import content_keys, group_keys, row_keys
 from iris_calib.data.table import Source
 from iris_calib.labels.label_sample import LabelSample
@@ -223,6 +224,13 @@ class Measurements(Shown):
             )
         return notes
 
+    def _unused(self) -> str:
+        """A sentence on the likely scores and labels that no rule or role takes, or nothing."""
+        table = self.steps.hierarchy.frame if self.steps else self.table
+        read = {rule.column for rule in self.scorecard.rules.values()}
+        read |= set(self.steps.hierarchy.long or ()) if self.steps else set()
+        return describe_unused(unused_judgements(table, read))
+
     def _parts(self) -> list[Part]:
         ran = self.values.loc[:, self.values.notna().any()]
         spread = ran.quantile([0, 0.5, 1]).T.set_axis(["lowest", "median", "highest"], axis=1)
@@ -237,6 +245,8 @@ class Measurements(Shown):
         ]
         if idle := [name for name in self.values if name not in ran]:
             parts.append(f"Skipped on every row: {', '.join(idle)}.")
+        if unused := self._unused():
+            parts.append(f"{unused} `ic.Setup` and the workbench put such columns to use.")
         return parts
 
 

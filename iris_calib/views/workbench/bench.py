@@ -1,14 +1,24 @@
 """The workbench as a notebook's code sees it."""
 
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
+import ipywidgets as w
+
 from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.errors import InputError, nearest
 from iris_calib._utils.files import PathLike
 from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.setup.opening import NotSetUp
+from iris_calib.analysis.setup.setup import Setup
+from iris_calib.analysis.setup.usage import Usage, example_code, score_command
 from iris_calib.labels.draws import SHARED
 from iris_calib.labels.sheet import Scale, scale_of
 from iris_calib.labels.store import LabelStore
+from iris_calib.scorecard.draft import REMEMBERED
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.leaks import warn_of_leaks
@@ -16,8 +26,10 @@ from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.agreement import summary_table
 from iris_calib.views.workbench.check import FinalCheck
+from iris_calib.views.workbench.keeper import Keeper
 from iris_calib.views.workbench.screen import Screen
-from iris_calib.views.workbench.state import State
+from iris_calib.views.workbench.setup_step import SetupStep
+from iris_calib.views.workbench.state import State, same_settings
 
 if TYPE_CHECKING:
     from iris_calib.tuning.result import Fit
@@ -30,6 +42,7 @@ class Workbench(Shown):
         runs: Data,
         scorecard: Card = None,
         *,
+        save_to: PathLike | None = None,
         hold_back: float = 0.2,
         label_file: PathLike | None = None,
         rater: str | None = None,
@@ -37,14 +50,17 @@ class Workbench(Shown):
         grades: str | Scale | None = None,
         **options: Unpack[Measuring],
     ) -> None:
-        """Tune a scorecard by hand, see why rows pass or fail, and label them, in JupyterLab.
+        """Set a file up, tune a scorecard, read its verdicts and label rows, in JupyterLab.
 
-        The final check is fair only once: what is changed after a look is tuned on those groups
-        too.
+        A file without a scorecard opens on the set-up step, and so does one that can't be read
+        yet. The final check is fair only once: what is changed after a look is tuned on those
+        groups too.
 
         Args:
             runs: What `measure` returned, or anything that it takes.
             scorecard: Where to start. By default, the one that the rows were measured with.
+            save_to: The scorecard's file. The workbench resumes from it, and from the unsaved
+                tuning and the locks, which it keeps beside it.
             hold_back: The share of groups that is kept out of sight for the final check.
             label_file: Where labels are saved. By default beside the data's file, or, for data that
                 has none, in the working folder.
@@ -60,14 +76,46 @@ class Workbench(Shown):
             >>> bench.scorecard.threshold
             0.9
         """
-        runs = measure(runs, scorecard, **options)
-        labels, scale = LabelStore(runs, label_file, rater, shared), scale_of(grades)
-        self._state = State(runs, labels, hold_back, scale)
-        Representation(self._state.scores).warn()
-        warn_of_leaks(self._state.visible)
+        self._data, self._hold_back, self._scale = runs, hold_back, scale_of(grades)
+        self._label_file, self._rater, self._shared = label_file, rater, shared
+        self._keeper = keeper = None if save_to is None else Keeper(save_to, options)
+        self._options: Any = keeper.options if keeper else options
+        self._saved_in = keeper.path if keeper and keeper.path.expanduser().exists() else None
+        steps: Sequence[Card] = keeper.steps if keeper and keeper.steps else [scorecard]
+        self._given, self._chosen = steps[-1], steps[-1] is not None
+        self._live: State | None = None
+        self._setup: tuple[Scorecard | None, Setup] | None = None
+        if keeper and len(steps) > 1:
+            # Only the start records how the data is read.
+            self._given = keeper.steps[-1].replace(data=keeper.steps[0].data)
+        try:
+            measured = measure(runs, steps[0], **self._options)
+        except InputError:
+            if not Setup(runs, self._given, suggest=False, **self._options).problem:
+                raise
+        else:
+            self._open(measured, steps[1:], keeper.locked if keeper else ())
 
     # Jupyter shows the class's docstring, and only the constructor's gains the shared options.
     __doc__, __init__.__doc__ = __init__.__doc__, None
+
+    @property
+    def ready(self) -> bool:
+        """Whether the data has been read. Until then there is only the `setup`."""
+        return self._live is not None
+
+    @property
+    def setup(self) -> Setup:
+        """The choices of the set-up step. `apply_setup` puts them to work."""
+        state = self._live
+        if self._setup is None or self._setup[0] is not (state and state.card):
+            card, options = self._given, self._options
+            if state and (self._chosen or state.can_undo):
+                card = state.scorecard
+                options = {key: v for key, v in options.items() if key not in REMEMBERED}
+            setup = Setup(self._data, card, suggest=not (state and self._chosen), **options)
+            self._setup = state.card if state else None, setup
+        return self._setup[1]
 
     @property
     def scorecard(self) -> Scorecard:
@@ -85,6 +133,48 @@ class Workbench(Shown):
             self._state.count_labels()
         return self._state.scores.runs._with(scorecard=self.scorecard)
 
+    @property
+    def locked(self) -> set[str]:
+        """The settings that Auto-tune leaves alone."""
+        return set(self._state.locked)
+
+    def apply_setup(self) -> None:
+        """Read the data as `setup` says, and keep the tuning so far, as the Start button does.
+
+        If the file `save_to` doesn't exist yet, this writes it.
+        """
+        choices, old = self.setup._choices, self._live
+        runs, later = choices.measure(choices.scorecard), []
+        if old and choices.given:
+            start = choices.edited(old.start.scorecard).replace(data=runs.scorecard.data)
+            runs, later = measure(runs, start, judge=self._options.get("judge")), [runs.scorecard]
+        self._options = {key: v for key, v in self._options.items() if key not in REMEMBERED}
+        self._chosen, self._setup, keeper = True, None, self._keeper
+        self._rater = old.labels.rater if old else self._rater
+        self._open(
+            runs, later, old.locked if old else keeper.locked if keeper else (), changed=True
+        )
+        said = "Press Save to keep this set-up in the scorecard."
+        if keeper and not keeper.path.expanduser().exists():
+            self.save()
+            said = f"The set-up is saved in {keeper.path}, for every notebook and command."
+        vars(self).pop("_screen", None)
+        if "_frame" in vars(self):
+            self._show_tabs(said)
+
+    def lock(self, setting: str, locked: bool = True) -> None:
+        """Keep Auto-tune off a setting, as its Lock box does.
+
+        Args:
+            setting: A rule's name, "threshold" or "dimension.<name>".
+            locked: False frees it again.
+        """
+        card = self._state.card
+        known = ["threshold", *card.rules, *(f"dimension.{name}" for name in card.dimensions)]
+        if setting not in known:
+            raise InputError(f"There is no setting {setting!r} to lock. {nearest(setting, known)}")
+        self._state.lock(setting, locked)
+
     def auto_tune(self) -> "Fit":
         """Fit the unlocked settings to the labels in view, as the button does."""
         return self._state.auto_tune()
@@ -101,18 +191,121 @@ class Workbench(Shown):
         """Go back to the starting scorecard."""
         self._state.reset()
 
+    def save(self, path: PathLike | None = None) -> None:
+        """Write the scorecard, as the button does.
+
+        Args:
+            path: The file to write or replace. By default `save_to`, or else scorecard.toml.
+        """
+        path = Path(path or (self._keeper.path if self._keeper else "scorecard.toml"))
+        self._state.save(path)
+        self._saved(path)
+        if "_screen" in vars(self):
+            self._screen.work_on(path)
+
+    def usage(self) -> Usage:
+        """A `command` and Python `code` that apply the saved scorecard to this data, as shown."""
+        if not self._live or not self._saved_in:
+            return Usage(note="Save a scorecard in the workbench, then run this again.")
+        runs, path = self._live.visible, self._saved_in
+        stale = not same_settings(Scorecard.load(path), self._live.card)
+        return Usage(
+            score_command(runs, path, self._options),
+            example_code(runs, path),
+            f"{path} lacks the latest tuning. Press Save." * stale,
+        )
+
+    @property
+    def _state(self) -> State:
+        if self._live is None:
+            problem = self.setup.problem or "The set-up hasn't been applied yet."
+            raise NotSetUp(f"{problem} See `setup`, and then call `apply_setup`.")
+        return self._live
+
+    def _open(
+        self,
+        runs: Measurements,
+        later: Iterable[Card],
+        locked: Iterable[str],
+        changed: bool = False,
+    ) -> None:
+        labels = LabelStore(runs, self._label_file, self._rater, self._shared)
+        state = State(runs, labels, self._hold_back, self._scale)
+        for card in later:
+            added = {key: self._options.get(key) for key in ("scores", "judge")}
+            # A file that was changed elsewhere may read other columns than the draft did.
+            with suppress(InputError):
+                card = measure(runs, card, **added).scorecard.replace(data=runs.scorecard.data)
+                if not same_settings(card, state.card) or card.tuned != state.card.tuned:
+                    state.use(card)
+        state.locked = set(locked)
+        self._live = state
+        if self._keeper:
+            self._keeper.watch(state, changed=changed)
+        Representation(state.scores).warn()
+        warn_of_leaks(state.visible)
+
+    def _saved(self, path: Path) -> str:
+        self._saved_in = path
+        if self._keeper:
+            self._keeper.saved(path)
+        command = score_command(self._state.scores.runs, path, self._options)
+        return "" if command.startswith("#") else f"To apply it: {command}"
+
     @cached_property
     def _screen(self) -> Screen:
-        return Screen(self._state)
+        screen = Screen(self._state)
+        screen.on_save = self._saved
+        if self._keeper:
+            screen.work_on(self._keeper.path)
+        hint = "Say which columns are the output, the labels and the scores"
+        button = screen.desk.button("Set-up", self._show_step, hint)
+        screen.toolbar.children = [button, *screen.toolbar.children]
+        return screen
+
+    @cached_property
+    def _frame(self) -> w.Box:
+        """Holds the set-up step or the tabs."""
+        vars(self)["_frame"] = frame = w.Box(layout={"display": "block", "overflow": "visible"})
+        if self._opens_on_step():
+            self._show_step()
+        else:
+            self._show_tabs(self._keeper.note if self._keeper else "")
+        return frame
+
+    def _opens_on_step(self) -> bool:
+        if self._live is None:
+            return True
+        if self._chosen or isinstance(self._data, Measurements):
+            return False
+        return bool(self._live.scores.runs.source.path or self.setup._suggested)
+
+    def _show_step(self) -> None:
+        self._step = SetupStep(
+            self.setup, self.apply_setup, self._leave_step if self._live else None
+        )
+        self._frame.children = [self._step.widget]
+
+    def _leave_step(self) -> None:
+        self._setup = None
+        self._show_tabs("")
+
+    def _show_tabs(self, said: str) -> None:
+        if unused := self._state.scores.runs._unused():
+            said = f"{said} {unused} Set-up changes that."
+        self._screen.desk.say(said.strip(), "warning" if unused else "")
+        self._frame.children = [self._screen.widget]
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return self._screen.widget._repr_mimebundle_(**options) | {"text/plain": repr(self)}
+        return self._frame._repr_mimebundle_(**options) | {"text/plain": repr(self)}
 
     def _parts(self) -> list[Part]:
-        state = self._state
+        if (state := self._live) is None:
+            return ["Run this cell in JupyterLab for the set-up step.", *self.setup._parts()]
         table = summary_table({"start": state.at_start, "now": state.summary})
         return [
             f"The workbench, on {counted(int(state.in_view.sum()), 'row')} in view. Run this cell "
             f"in JupyterLab for its sliders. {state.scores.runs.source.caveat or ''}",
             table.rename(columns={"verdict": "scorecard, on the tuning rows"}),
+            *filter(None, [self._state.scores.runs._unused()]),
         ]

@@ -1,0 +1,1 @@
+"""Saying once how a file is read: its roles, labels and scores."""

@@ -1,0 +1,192 @@
+"""Which role a column seems to have, or whether it is a score."""
+
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import pandas as pd
+
+from iris_calib.data.grouping import ENOUGH_GROUPS
+from iris_calib.data.guessing.column import GLANCE, Column, association
+from iris_calib.data.guessing.verdicts import CLEAR, MOST_WORDS, UNSURE, leaning
+from iris_calib.data.parsing import cells
+from iris_calib.data.table import has_role
+
+SCORE = "score"
+# Words in a column's name. They only back up or break a tie between what the cells allow.
+PEOPLE = (
+    "human* label* annotat* reviewer reviewed rater expert manual gold truth qa sme user customer "
+    "csat thumb* feedback star team"
+)
+MACHINES = "judge* llm gpt claude gemini model auto* ai machine grader evaluator pred* metric"
+VERDICTS = "verdict decision review outcome approv* accept* ok okay correct* pass* good urteil"
+SCORES = (
+    "score rating grade eval* quality similarity confidence prob* relevan* faithful* helpful* "
+    "accura* coheren* fluen* ground* toxic* halluc* risk* safety correctness complete* bleu rouge*"
+)
+COUNTS = (
+    "id no nr num number index idx row n count len length token turn step span trace attempt retr* "
+    "version year month week day hour age seed temperature top priority tier batch run unnamed"
+)
+CASES = "id ticket case question task item problem scenario prompt query example doc* test"
+NAMES = {
+    "context": "context* retriev* passage source doc* chunk knowledge article",
+    "expected": "expect* reference gold* ideal target truth correct",
+    "input": "input ask* question* prompt query request user customer frage pregunta",
+    "output": "output answer* repl* respon* said says bot assistant agent ai model generat* "
+    "completion summary draft antwort respuesta réponse",
+    "agent": "agent bot model system version variant assistant llm arm",
+    "session": "session conversation conv thread chat dialog* episode",
+    "trace": "trace",
+    "span": "span step turn",
+    "time": "time* date* day when created at ts sent logged",
+}
+NOTES = "note comment reason* rationale explanation remark critique why"
+
+
+class Guess(NamedTuple):
+    """`use` is a role or "score". What isn't `sure` is pointed out, but never chosen."""
+
+    use: str
+    sure: bool = True
+
+
+def guess_uses(
+    free: Sequence[Column], filled: Collection[str], day_first: bool | None = None
+) -> dict[str, Guess]:
+    """What the columns without a use seem to be. No role that is `filled` is given again."""
+    left, found = [column for column in free if len(column.cells)], dict[str, Guess]()
+
+    def give(role: str, candidates: Iterable[Column], sure: bool = True) -> None:
+        taken = role in filled or any(guess.use == role for guess in found.values())
+        if not taken and (column := next(iter(candidates), None)):
+            found[column.name] = Guess(role, sure)
+            left.remove(column)
+
+    def named(role: str, fits: Callable[[Column], bool]) -> list[Column]:
+        return [column for column in left if column.named(NAMES[role]) and fits(column)]
+
+    give("time", (c for c in left if _may_be_time(c) and c.holds_times(day_first)))
+    give("time", (c for c in left if _may_be_time(c) and c.holds_times(True)), sure=False)
+    give("session", named("session", lambda c: _is_key(c) and c.repeats and _is_full(c)))
+    if "session" in filled or Guess("session") in found.values():
+        give("trace", named("trace", _is_key))
+        give("span", named("span", _is_key))
+
+    judgements = guess_judgements(left, "label" in filled)
+    left = [column for column in left if column.name not in judgements]
+    give("agent", named("agent", lambda c: _is_key(c) and c.repeats and len(c.counts) <= 30))
+    keys = [column for column in left if _is_key(column) and _is_full(column)]
+    give("id", (c for c in keys if c.named("id uuid") and len(c.counts) == c.rows))
+    cases = (c for c in keys if c.named(CASES) and c.repeats and c.length < 2)
+    give("group", (c for c in cases if len(c.counts) >= ENOUGH_GROUPS))
+
+    def is_text(column: Column) -> bool:
+        return "text" in column.kinds and not column.named(f"{NOTES} id")
+
+    give("output", (c for c in left if is_text(c) and c.holds_chats))
+    for role in ("context", "expected"):
+        give(role, named(role, lambda c: is_text(c) and (c.length > 3 or len(c.counts) > 30)))
+    # "Answer to the customer" is an output, and so the input is one that couldn't be that.
+    give("input", named("input", lambda c: is_text(c) and not c.named(NAMES["output"])))
+    give("output", sorted(named("output", is_text), key=lambda column: -column.length))
+    prose = [c for c in left if is_text(c) and c.length >= 3 and len(c.cells) > c.rows / 2]
+    give("input", (column for column in prose if _asks(column)))
+    give("output", sorted((c for c in prose if c in left), key=lambda column: -len(column.counts)))
+    return found | judgements
+
+
+def guess_judgements(free: Sequence[Column], labelled: bool) -> dict[str, Guess]:
+    """The likely scores and labels. Only one column can be the label."""
+    varied = [column for column in free if len(column.counts) > 1]
+    found = {c.name: guess for c in varied if (guess := _judgement(c))}
+    scores = [c for c in varied if found.get(c.name) == Guess(SCORE)]
+    for column in varied:
+        if column.name not in found and _follows(column, scores):
+            found[column.name] = Guess("label", sure=len(column.cells) < column.rows)
+    labels = [column for column in varied if found.get(column.name) == Guess("label")]
+    # A verdict before a grade, and a column that is named for people before any other.
+    labels.sort(key=lambda column: (len(set(column.words)) > 3, not column.named(PEOPLE)))
+    return found | {column.name: Guess("label", False) for column in labels[not labelled :]}
+
+
+def unused_judgements(table: pd.DataFrame, used: Collection[str | None]) -> dict[str, Guess]:
+    """The likely scores and labels among a table's columns that have no role and no rule."""
+    free = [Column(table[name]) for name in table if not has_role(name) and name not in used]
+    return guess_judgements(free, "label" in table)
+
+
+def describe_unused(guesses: dict[str, Guess]) -> str:
+    """A sentence on the likely scores and labels, or nothing."""
+    kinds = {SCORE: "a score", "label": "a label", "time": "a time"}
+    said = [
+        f"{name!r} {'looks like' if guess.sure else 'may be'} {kinds[guess.use]}"
+        for name, guess in guesses.items()
+        if guess.use in kinds
+    ]
+    return f"Not used, though {'; '.join(said)}." if said else ""
+
+
+def _judgement(column: Column) -> Guess | None:
+    by_people = column.named(PEOPLE) and not column.named(MACHINES)
+    as_score = column.named(f"{MACHINES} {SCORES}")
+    if column.numbers is None:
+        if column.spoilt and not column.named(COUNTS):
+            return Guess("label" if by_people else SCORE, sure=False)
+        if column.length > 3 or len(column.counts) > 3 * MOST_WORDS:
+            return None
+        words = set(column.words) - UNSURE
+        telling = {cells.WORDS.get(word, leaning(word)) for word in words} - {None}
+        as_label = column.named(f"{VERDICTS} label* annotat* rating grade")
+        if len(words) > MOST_WORDS or not (
+            as_label or len(telling) == 2 or (telling and by_people)
+        ):
+            return None
+        if column.named(MACHINES):
+            return Guess(SCORE, sure=False) if telling else None
+        clear = len(telling) == 2 and not column.named("status state sentiment")
+        return Guess("label", clear or (len(words) == 2 and (as_label or by_people)))
+
+    if column.named(COUNTS) and not as_score and not column.named(f"{VERDICTS} rater annotat*"):
+        return None
+    if set(column.numbers) <= {0, 1}:
+        if column.named(MACHINES):
+            return Guess(SCORE)
+        if by_people or column.named(VERDICTS) or set(column.words) <= cells.JUDGEMENTS.keys():
+            return Guess("label")
+        # People seldom label every row, and a program does.
+        partly = len(column.cells) < 0.9 * column.rows
+        return Guess(SCORE if as_score and not partly else "label", as_score)
+    if by_people:
+        return Guess("label", column.usual_scale is not None)
+    if as_score or column.usual_scale:
+        return Guess(SCORE, as_score or column.usual_scale == (0, 1))
+    return None
+
+
+def _follows(column: Column, scores: Sequence[Column]) -> bool:
+    """Whether it has two strange words, which go with a score as a label would."""
+    if column.numbers is not None or column.named(NAMES["agent"]) or len(column.counts) > 6:
+        return False
+    words = sorted(set(column.words) - UNSURE)
+    chosen = column.words[column.words.isin(words)] == min(words, default="")
+    values = (score.numbers for score in scores if score.numbers is not None)
+    return len(words) == 2 and any(abs(association(v, chosen)) > CLEAR for v in values)
+
+
+def _may_be_time(column: Column) -> bool:
+    if column.numbers is not None:
+        return column.named("timestamp date* created ts epoch")
+    dated = column.cells.iloc[:5].astype("str").str.contains(r"\d{4}|\d[-/.]\d+[-/.]\d").all()
+    return column.length <= 6 and bool(dated)
+
+
+def _is_key(column: Column) -> bool:
+    return column.length <= 3 and (column.numbers is None or not (column.numbers % 1).any())
+
+
+def _is_full(column: Column) -> bool:
+    return len(column.cells) == column.rows
+
+
+def _asks(column: Column) -> bool:
+    return bool(column.cells.iloc[:GLANCE].str.contains(r"[?？]\s*$").mean() > 0.4)

@@ -1,0 +1,83 @@
+"""A source's own columns, and what the reader takes each for, before any cell is parsed."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+
+from iris_calib._utils.errors import InputError
+from iris_calib.data.chat_columns import READ
+from iris_calib.data.io.formats import WORKBOOKS
+from iris_calib.data.options import Reading
+from iris_calib.data.raw import headers
+from iris_calib.data.reading import Data, raw_batches, without_label_file
+from iris_calib.data.table import BOOKKEEPING, EARLIER, RATING_SOURCE, Source
+from iris_calib.data.tidying import Layout
+
+INTERNAL = (RATING_SOURCE, EARLIER, READ)
+
+
+@dataclass(frozen=True)
+class Preview:
+    """A source under one set of options.
+
+    Attributes:
+        frame: The cells as they were given.
+        columns: The source's column for each of the table's.
+        source: Where they came from.
+        reading: The options that hold, with those that a scorecard recalls.
+        chats: The roles that a column of chats fills, each with that column.
+        stand_ins: The columns that fill another's blanks, each with that other.
+    """
+
+    frame: pd.DataFrame
+    columns: dict[str, str]
+    source: Source
+    reading: Reading
+    chats: dict[str, str] = field(default_factory=dict)
+    stand_ins: dict[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of_table(cls, frame: pd.DataFrame, source: Source) -> Self:
+        own = [n for n in frame if n not in BOOKKEEPING and not n.startswith(INTERNAL)]
+        return cls(frame[own], {name: name for name in own}, source, Reading())
+
+
+class Unparsed:
+    """A source that is opened once, and can then be laid out under any roles."""
+
+    def __init__(self, data: Data, reading: Reading) -> None:
+        batches, self.source = raw_batches(data, without_label_file(reading))
+        self.frames = []
+        for frame, source in batches:
+            self.source = self.source.including(source)
+            self.frames.append(frame.set_axis(headers(frame, source.name), axis=1))
+        if not sum(map(len, self.frames)):
+            raise InputError(f"{self.source.name} has no rows of data.")
+
+    def preview(self, reading: Reading) -> Preview:
+        layout = Layout(self.source, without_label_file(reading))
+        frame = pd.concat(map(layout.survey, self.frames), ignore_index=True)
+        layout.settle()
+        settled = Reading(decimal=layout.decimal, day_first=layout.day_first)
+        return Preview(
+            frame[[name for name in frame if not name.startswith((EARLIER, READ))]],
+            layout.columns,
+            layout.source,
+            layout.reading | settled,
+            layout.chats.fills,
+            {other: own for own, others in layout.stand_ins.items() for other in others},
+        )
+
+
+def sheet_names(data: object) -> list[str]:
+    """A workbook's sheets. Anything else has none."""
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() in WORKBOOKS:
+        with suppress(CalamineError, OSError), Path(data).expanduser().open("rb") as file:
+            return CalamineWorkbook.from_filelike(file).sheet_names
+    return []

@@ -1,0 +1,78 @@
+"""What the workbench keeps beside a scorecard's file, so that a restart loses nothing."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from iris_calib._utils.errors import InputError, warn
+from iris_calib._utils.files import PathLike, write_text
+from iris_calib._utils.strict import Strict
+from iris_calib.data.options import Reading
+from iris_calib.data.remembered import Remembered
+
+# The options that a set-up leaves in the scorecard.
+REMEMBERED = ("scores", *(key for key in Remembered.model_fields if key in Reading.__annotations__))
+
+
+class Draft(Strict):
+    """The file `.NAME.workbench` beside the scorecard NAME.
+
+    Attributes:
+        file: A hash of the scorecard's file as the workbench last saw it, if there was one.
+        start: The settings that the tuning started from.
+        now: The current settings.
+        locked: The settings that Auto-tune leaves alone.
+        unsaved: Whether the scorecard's file lacks some of this.
+        options: The notebook's options when the set-up was chosen, which has superseded them.
+        saved_options: The same for the set-up in the scorecard's file.
+    """
+
+    format: Literal[1] = 1
+    file: str | None = None
+    start: dict[str, Any]
+    now: dict[str, Any]
+    locked: tuple[str, ...] = ()
+    unsaved: bool = False
+    options: str = ""
+    saved_options: str = ""
+
+    @classmethod
+    def beside(cls, scorecard: PathLike) -> Self | None:
+        """The draft, unless there is none or its scorecard was deleted to start again."""
+        path = draft_path(scorecard)
+        try:
+            draft = cls(**json.loads(path.read_text("utf-8")))
+        except FileNotFoundError:
+            return None
+        except (OSError, ValueError, TypeError, InputError):
+            warn(f"{path} can't be read, so any unsaved tuning and locks in it are left out.")
+            return None
+        return None if draft.file and not file_hash(scorecard) else draft
+
+    def write(self, scorecard: PathLike) -> None:
+        write_text(draft_path(scorecard), json.dumps(dict(self)))
+
+
+def draft_path(scorecard: PathLike) -> Path:
+    path = Path(scorecard).expanduser()
+    return path.with_name(f".{path.name}.workbench")
+
+
+def file_hash(scorecard: PathLike) -> str | None:
+    try:
+        return hashlib.sha256(Path(scorecard).expanduser().read_bytes()).hexdigest()
+    except OSError:
+        return None
+
+
+def options_key(options: dict[str, Any]) -> str:
+    given = {key: options[key] for key in REMEMBERED if options.get(key) is not None}
+    return json.dumps(given, sort_keys=True, default=str)
+
+
+def without_superseded(options: dict[str, Any], key: str) -> dict[str, Any]:
+    """A notebook gives its options on every run, and must not undo what was chosen since."""
+    if options_key(options) != key:
+        return options
+    return {name: value for name, value in options.items() if name not in REMEMBERED}

@@ -1,0 +1,87 @@
+"""Keeping the tuning and the locks across Run All and restarts. It holds no widgets."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from iris_calib._utils.errors import InputError, warn
+from iris_calib._utils.files import PathLike
+from iris_calib.scorecard.draft import Draft, file_hash, options_key, without_superseded
+from iris_calib.scorecard.known_data import KnownData
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.tuned import Tuned
+from iris_calib.tuning.remember import remember_data
+from iris_calib.views.workbench.state import State, same_settings
+
+
+class Keeper:
+    """Writes a draft beside the scorecard's file at every change, and never the file itself.
+
+    Attributes:
+        steps: The scorecards to resume with, from the start to the current one.
+        options: The notebook's options, less those that a set-up has superseded.
+        note: What the user should know about what was resumed.
+    """
+
+    def __init__(self, path: PathLike, options: Mapping[str, Any]) -> None:
+        self.path, self._absolute = Path(path), Path(path).expanduser().absolute()
+        self._file, self._key = file_hash(path), options_key(dict(options))
+        draft = Draft.beside(path)
+        self.locked = set(draft.locked if draft else ())
+        self.unsaved, self.note = False, ""
+        self._saved_key = superseded = draft.saved_options if draft else ""
+        if draft and draft.file == self._file:
+            self.steps = [Scorecard(**draft.start), Scorecard(**draft.now)]
+            self.unsaved, superseded = draft.unsaved, draft.options
+            self.note = "Your unsaved tuning is back. Press Save to keep it." * draft.unsaved
+        else:
+            self.steps = [Scorecard.load(path)] if self._file else []
+            if draft and draft.unsaved:
+                self.steps += [Scorecard(**draft.now), self.steps[0]]
+                self.note = f"{path} was changed elsewhere, and is on show. Undo brings back yours."
+        self.options = without_superseded(dict(options), superseded)
+        self._records: tuple[Scorecard | None, dict[str, Any]] = (None, {})
+
+    def watch(self, state: State, *, changed: bool = False) -> None:
+        """`changed` says that the state has another set-up than the one before."""
+        self._state = state
+        self._start: dict[str, Any] | None = None
+        self._saved = None if changed or self.unsaved else state.card
+        self._written = None if changed else (state.card, state.locked)
+        state.listeners.append(self._write)
+        self._write()
+
+    def saved(self, path: PathLike) -> None:
+        if Path(path).expanduser().resolve() == self._absolute.resolve():
+            self._file, self._saved_key = file_hash(path), self._key
+            self._saved, self._written = self._state.card, None
+            self._write()
+
+    def _write(self) -> None:
+        state, card = self._state, self._state.card
+        if self._written and self._written[0] is card and self._written[1] == state.locked:
+            return
+        self._written = card, set(state.locked)
+        self.unsaved = self._saved is None or not same_settings(card, self._saved)
+        if self._start is None:
+            self._start = remember_data(state.start.scorecard, state.start.runs).to_dict()
+        draft = Draft.model_construct(
+            file=self._file,
+            start=self._start,
+            now=self._settings(card),
+            locked=tuple(sorted(state.locked)),
+            unsaved=self.unsaved,
+            options=self._key,
+            saved_options=self._saved_key,
+        )
+        try:
+            draft.write(self._absolute)
+        except InputError as error:
+            warn(f"{error} A restart will lose what isn't saved.")
+
+    def _settings(self, card: Scorecard) -> dict[str, Any]:
+        """The record of a tuning is long, and a slider doesn't change it."""
+        if (last := self._records[0]) is None or last.tuned is not card.tuned:
+            self._records = card, {k: v for k, v in card.to_dict().items() if k == "tuned"}
+        bare = card.model_copy(update={"tuned": Tuned(), "data": KnownData()})
+        return bare.to_dict() | self._records[1]

@@ -1,0 +1,267 @@
+"""The set-up step: a line of controls for each of the file's columns."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import ipywidgets as w
+
+from iris_calib._utils.errors import InputError
+from iris_calib.analysis.setup.choices import CHAT, STAND_IN
+from iris_calib.analysis.setup.describing import sample_values, shown
+from iris_calib.analysis.setup.setup import Setup
+from iris_calib.data.guessing.uses import SCORE, describe_unused
+from iris_calib.data.guessing.verdicts import MOST_WORDS, grades, own_words
+from iris_calib.data.parsing.cells import JUDGEMENTS
+from iris_calib.data.preview import sheet_names
+from iris_calib.rules.builtin.pii import mask
+from iris_calib.views.workbench.controls import (
+    Gestures,
+    Pager,
+    column,
+    parts,
+    row,
+    show,
+    styled,
+    stylesheet,
+    text,
+)
+
+PAGE = 30
+HEADS = ("Column", "Sample values", "Taken for")
+USES = {
+    "": "Not used",
+    "output": "Output: the answer",
+    "input": "Input: the request",
+    "label": "Label: a person's verdict",
+    SCORE: "Score: a judge or a metric",
+    "context": "Context: the source text",
+    "expected": "Expected answer",
+    "agent": "Agent",
+    "time": "Time",
+    "id": "Row id",
+    "session": "Session",
+    "trace": "Trace",
+    "span": "Span",
+    "rater.": "One rater's labels",
+    "rater": "Rater: who labelled",
+    "rating": "Rating: a person's grade",
+    "tool_calls": "Tool calls",
+    "expected_tool_calls": "Expected tool calls",
+    "tool_schemas": "Tool schemas",
+    "cost_usd": "Cost in dollars",
+    "prompt_tokens": "Prompt tokens",
+    "completion_tokens": "Completion tokens",
+}
+FOUND = {CHAT: "Chat: output and input", STAND_IN: "Fills another's blanks"}
+DIRECTIONS = {"Higher is better": "higher", "Lower is better": "lower"}
+MEANINGS = {"?": "", "passes": "pass_labels", "fails": "fail_labels", "is no label": "skip_labels"}
+PASSES = {"pass_labels": True, "fail_labels": False, "skip_labels": None}
+ABOUT_FILE: dict[str, dict[str, Any]] = {
+    "day_first": {"Dates: as found": None, "Day first": True, "Month first": False},
+    "decimal": {"Decimals: as found": None, "Decimal point": ".", "Decimal comma": ","},
+}
+
+
+class SetupStep:
+    def __init__(
+        self, setup: Setup, start: Callable[[], None], leave: Callable[[], None] | None
+    ) -> None:
+        self.setup, self.gestures = setup, Gestures([self.refresh])
+        desk, self.lines = self.gestures, dict[str, ColumnLine]()
+        self._title, self._notes = text("", "strong", "main"), text("", "notes")
+        self._list, self._opened = column([], "scroll"), None
+        self.pager = Pager(desk, PAGE, self.refresh)
+        hint = "Rows of one group, such as the answers to one question, aren't independent"
+        self.group = desk.choice([], self.change(setup.group_by), hint)
+        self.sessions = desk.check("Whole sessions", self.change(setup.by_session))
+        self.file = {
+            name: desk.choice(list(values), self.change(partial(self._read_with, name)))
+            for name, values in ABOUT_FILE.items()
+        }
+        self.sheet = desk.choice([], self.change(partial(setup.read_with, "sheet")), "The sheet")
+        self.typed = {
+            name: desk.on(
+                w.Text(placeholder=name.capitalize(), continuous_update=False, tooltip=about),
+                self.change(lambda value, name=name: setup.read_with(name, value.strip() or None)),
+            )
+            for name, about in (
+                ("encoding", "The text's encoding, such as cp1250, if it looks wrong"),
+                ("question", "Which of a labelling tool's questions is the verdict"),
+            )
+        }
+        self.start = desk.button("Start", start, "Read the data in this way", "primary")
+        self.afresh = desk.button(
+            "Start afresh", self.change(setup.start_afresh), "Drop the scorecard and its tuning"
+        )
+        back = [desk.button("Cancel", leave, "Leave the set-up as it was")] if leave else []
+        self._about_file = row([self.sheet, *self.file.values(), *self.typed.values()], "file")
+        self.widget = column(
+            [
+                stylesheet("setup.css"),
+                row([self._title, self.afresh, *back, self.start], "toolbar"),
+                self._notes,
+                desk.status,
+                row([text(head) for head in HEADS], "entry", "heads"),
+                self._list,
+                row([text("Group rows by"), self.group, self.sessions, self.pager.widget], "foot"),
+                self._about_file,
+            ],
+            "bench",
+            "setup",
+        )
+        # Or JupyterLab would read a user's dollar signs as mathematics.
+        self.widget.add_class("mathjax_ignore").add_class("tex2jax_ignore")
+        self.refresh()
+
+    def change(self, gesture: Callable[..., None]) -> Callable[..., None]:
+        def changed(*values: object) -> None:
+            gesture(*values)
+            self.refresh()
+
+        return changed
+
+    def refresh(self) -> None:
+        setup, choices = self.setup, self.setup._choices
+        names, options = list(choices.columns), choices.preview.reading | choices.options
+        if self._opened is not choices.opened:
+            self._opened, self.lines = choices.opened, {}
+        self._title.value = parts().text(f"Set-up. {setup._headline()}")
+        said = "Check what each column is taken for, then press Start."
+        if setup._suggested:
+            said = "Suggestions come from the contents. Check them, then press Start."
+        cautions = [describe_unused(choices.guesses), *map(mask, choices.outcome.warnings)]
+        self._notes.value = (
+            parts().status(setup.problem, "error") if setup.problem else parts().status(said, "")
+        ) + parts().status(" ".join(filter(None, cautions)), "warning")
+        self.start.disabled = bool(setup.problem)
+        page = names[self.pager.page(len(names))]
+        with self.gestures.writing():
+            for name in page:
+                if name not in self.lines:
+                    self.lines[name] = ColumnLine(self, name)
+                self.lines[name].refresh()
+            self._list.children = [self.lines[name].widget for name in page]
+            _offer(
+                self.group,
+                {"Repeats, found by themselves": None} | {n: n for n in names},
+                setup.group,
+            )
+            self.sessions.value = choices.rolls_up
+            sheets = sheet_names(choices.data)
+            _offer(
+                self.sheet, {"Sheet: as found": None} | {n: n for n in sheets}, options.get("sheet")
+            )
+            for name, values in ABOUT_FILE.items():
+                self.file[name].index = list(values.values()).index(choices.options.get(name))
+            for name, box in self.typed.items():
+                box.value = options.get(name) or ""
+        self.group.disabled = choices.measured
+        self.sessions.disabled = choices.rolls_up and choices.must_roll_up
+        show(self.sessions, setup.has_sessions)
+        show(self.sheet, len(sheets) > 1)
+        show(
+            self.typed["question"],
+            bool(options.get("question") or "--question" in (setup.problem or "")),
+        )
+        show(self.afresh, choices.given is not None and not choices.measured)
+        show(self._about_file, not choices.measured)
+
+    def _read_with(self, option: str, chosen: str) -> None:
+        self.setup.read_with(option, ABOUT_FILE[option][chosen])
+
+
+class ColumnLine:
+    def __init__(self, step: SetupStep, name: str) -> None:
+        self.step, self.setup, self.name = step, step.setup, name
+        desk, change, choices = step.gestures, step.change, step.setup._choices
+        self.use = desk.choice([], change(self._use), f"What {name} is")
+        self.direction = desk.choice(
+            DIRECTIONS, change(lambda to: self.setup.score(name, direction=to))
+        )
+        self.ends = [
+            desk.number(change(partial(self._set_end, end)), f"The {word} that {name} can be")
+            for end, word in enumerate(("lowest", "highest"))
+        ]
+        self._score = row(
+            [self.direction, text("from"), self.ends[0], text("to"), self.ends[1]], "more"
+        )
+        self.words: dict[str, Any] = {}
+        self.cutoff = desk.number(change(self._set_scale), f"The cut-off of {name}")
+        self.bad = desk.choice([], change(self._set_scale), f"Which way {name} runs")
+        self._label, self._mark = row([], "more"), text("", "mark")
+        values = "".join(parts().text(v, v) for v in sample_values(choices.columns[name]))
+        cells = [text(name, "header"), styled(w.HTML(values), "samples"), self.use, self._mark]
+        self.widget = row([*cells, self._score, self._label], "entry")
+
+    def refresh(self) -> None:
+        choices, name = self.setup._choices, self.name
+        use, rule, guess = choices.use_of(name), choices.scores.get(name), choices.guesses.get(name)
+        use = "rater." if use.startswith("rater.") else use
+        only_score = choices.measured or name not in choices.preview.frame
+        offered = ["", SCORE] if only_score else list(USES)
+        _offer(self.use, {(USES | FOUND).get(key, key): key for key in (*offered, use)}, use)
+        self.use.disabled = use in FOUND or (only_score and use not in offered)
+        mark = "suggested" if name in self.setup._suggested else ""
+        if guess:
+            mark = f"{guess.use}?"
+        self._mark.value = parts().text(mark or ("group" if name == self.setup.group else ""))
+        styled(self._mark, "mark", *["open"] * bool(guess))
+        show(self._score, rule is not None)
+        if rule:
+            self.direction.value = rule.direction
+            self.ends[0].value, self.ends[1].value = sorted(rule.ramp)
+        is_label = choices.columns[name] in choices.label_columns
+        self._label.children = self._label_controls() if is_label else []
+        show(self._label, bool(self._label.children))
+
+    def _label_controls(self) -> list[w.Widget]:
+        choices, desk = self.setup._choices, self.step.gestures
+        labels, reading = choices.columns[self.name], choices.preview.reading
+        own, counts = own_words(labels), labels.words.value_counts()
+        for word in own[:MOST_WORDS]:
+            if word not in self.words:
+                meaning = desk.choice(MEANINGS, self.step.change(partial(self._mean, word)))
+                title = f"“{shown(word, self.name, 24)}” ({counts[word]:,})"
+                self.words[word] = row([text(title), meaning], "word")
+            self.words[word].children[1].value = choices.meanings.get(word, "")
+        controls = [self.words[word] for word in own[:MOST_WORDS]]
+        bad, cutoff = bool(reading.get("true_is_bad")), reading.get("label_cutoff")
+        if given := grades(labels):
+            _offer(self.bad, {"Passes from": False, "Fails from": True}, bad)
+            self.cutoff.value = given[0] if cutoff is None else cutoff
+            return [*controls, self.bad, self.cutoff, text("up")]
+        if set(counts.index) - {*own, *JUDGEMENTS}:
+            _offer(self.bad, {"Yes, true or 1 passes": False, "Yes, true or 1 fails": True}, bad)
+            controls.append(self.bad)
+        return controls
+
+    def _use(self, use: str) -> None:
+        self.setup.use(self.name, f"rater.{self.name}" if use == "rater." else use or None)
+
+    def _set_end(self, end: int, value: float) -> None:
+        low, high = ends = sorted(self.setup._choices.scores[self.name].ramp)
+        ends[end] = value
+        # One end pushes the other along, so that they can be typed in either order.
+        if ends[0] >= ends[1]:
+            ends[1 - end] = value + (high - low or 1) * (-1 if end else 1)
+        self.setup.score(self.name, scale=ends)
+
+    def _mean(self, word: str, meaning: str) -> None:
+        if not meaning:
+            raise InputError("say whether the word passes, fails or is no label.")
+        self.setup.label_word(word, PASSES[meaning])
+
+    def _set_scale(self, _: object) -> None:
+        graded = grades(self.setup._choices.columns[self.name])
+        self.setup.label_scale(
+            cutoff=self.cutoff.value if graded else None, true_is_bad=self.bad.value
+        )
+
+
+def _offer(choice: w.Dropdown, options: dict[str, Any], value: object) -> None:
+    """Set a list's options only if they are new, as that would close it in the browser."""
+    if list(options.items()) != list(choice.options):
+        choice.options = list(options.items())
+    values = list(options.values())
+    choice.index = values.index(value) if value in values else 0

@@ -6,7 +6,7 @@ ifneq ($(wildcard ../shared/data),)
 export IRIS_CALIB_DATA ?= $(abspath ../shared/data)
 endif
 
-.PHONY: demo test test-lowest test-llm test-tools lint docs lab bench
+.PHONY: demo test test-lowest test-llm test-local test-tools lint docs lab bench
 
 demo: .venv/base
 	@$(BIN)/iris-calib demo -o demo
@@ -28,6 +28,10 @@ test-tools: .venv/dev
 # Against a real model on loopback. Needs llama.cpp's llama-server on PATH: see docs/judge.md.
 test-llm: .venv/llm
 	$(BIN)/pytest -m llm
+
+# Against the real local models, which it downloads: see docs/local-models.md.
+test-local: .venv/local
+	$(BIN)/pytest -m local
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -51,9 +55,10 @@ $(BIN)/python:
 
 .venv/base: TARGET = .
 .venv/dev: TARGET = .[dev]
-.venv/bench: TARGET = .[dev,bench]
+.venv/bench: TARGET = .[dev,bench,local]
 .venv/llm: TARGET = .[dev,test-llm]
-.venv/base .venv/dev .venv/bench .venv/llm: pyproject.toml | $(BIN)/python
+.venv/local: TARGET = .[dev,local]
+.venv/base .venv/dev .venv/bench .venv/llm .venv/local: pyproject.toml | $(BIN)/python
 	@echo "Installing into .venv"
 	@$(BIN)/pip install --quiet --editable "$(TARGET)"
 	@touch $@

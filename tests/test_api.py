@@ -76,7 +76,7 @@ def test_the_reference_is_up_to_date():
         (ic.Scorecard.replace, set(ic.Scorecard.model_fields) - {"extends", "tuned"}),
         (ic.Scorecard.with_rule, set(Rule.model_fields) - {"version"}),
         (ic.rule, set(Rule.model_fields) - {"version", "kind", "column", "scale", "options"}),
-        (ic.Scorecard.evaluate, {*TEXTS, "cost_usd", "token_usage", "judge"}),
+        (ic.Scorecard.evaluate, {*TEXTS, "cost_usd", "token_usage", "judge", "local_models"}),
     ],
 )
 def test_settings_show_by_name(call, names):

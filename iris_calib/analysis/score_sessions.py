@@ -37,6 +37,7 @@ def score_sessions(
     *scorecards: Scorecard | PathLike,
     scores: Sequence[str] | str = (),
     judge: "Judge | None" = None,
+    local_models: bool = False,
     **reading: Unpack[Reading],
 ) -> "SessionScores":
     """Score each session by each scorecard, such as one for quality and one for safety.
@@ -46,6 +47,7 @@ def score_sessions(
         *scorecards: Scorecards or their files, each with its own name. By default as in `rollup`.
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        local_models: Let the local model rules run, and add them at weight 0 if there are none.
 
     Example:
         >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "span": ["plan", "act", "plan"]})
@@ -67,7 +69,10 @@ def score_sessions(
     ):
         data = read(data, **reading | as_written(*cards, scores=scores))
     chosen: list[Scorecard | None] = [*cards] or [None]
-    runs = (rollup(data, card, scores=scores, judge=judge, **reading) for card in chosen)
+    runs = (
+        rollup(data, card, scores=scores, judge=judge, local_models=local_models, **reading)
+        for card in chosen
+    )
     return SessionScores([score(sessions) for sessions in runs])
 
 

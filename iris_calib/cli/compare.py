@@ -41,11 +41,11 @@ def compare(
         if not inputs.sessions:
             say_notes(result.new.runs)
     elif len(inputs.scorecards) in (1, 2):
-        second, judge = ic.Scorecard.load(inputs.scorecards[-1]), inputs.permissions.client
+        second, allowed = ic.Scorecard.load(inputs.scorecards[-1]), inputs.permissions.allowed
         reading = inputs.reading | remembered_by(second)
         runs = replace(inputs, scorecards=inputs.scorecards[:-1], reading=reading).measure()
         result = ic.compare(
-            runs, None, second, confidence=confidence, scores=inputs.scores, judge=judge
+            runs, None, second, confidence=confidence, scores=inputs.scores, **allowed
         )
     else:
         raise InputError(

@@ -38,12 +38,12 @@ class Inputs:
         return self.permissions.scorecard(self.scorecards[0] if self.scorecards else None)
 
     def measure(self, *, to_tune: bool = False) -> "ic.Measurements":
-        measure, judge = ic.rollup if self.sessions else ic.measure, self.permissions.client
+        measure = ic.rollup if self.sessions else ic.measure
         runs = measure(
             self.data,
             self.scorecard,
             scores=self.scores,
-            judge=judge,
+            **self.permissions.allowed,
             sampled_by=self.sampled_by,
             accepted_share=self.accepted_share,
             **self.reading,
@@ -60,12 +60,12 @@ class Inputs:
         runs: dict[str, Any] = {"data": self.data} | (
             {"against": against} if against is not None else {}
         )
-        options = {"scorecard": self.scorecard, "judge": self.permissions.client}
+        options = {"scorecard": self.scorecard, **self.permissions.allowed}
         sampling = {"sampled_by": self.sampled_by, "accepted_share": self.accepted_share}
         if not self.sessions:
             return runs | options | sampling | {"scores": self.scores, **self.reading}
         rolled = {name: replace(self, data=path).measure() for name, path in runs.items()}
-        return rolled | {"judge": self.permissions.client}
+        return rolled | self.permissions.allowed
 
     def protect(self, output: PathLike) -> None:
         """Refuse, before any work is done, an output that would overwrite an input."""

@@ -1,9 +1,9 @@
-"""The flags by which a user lets a scorecard run their code or ask a judge."""
+"""The flags by which a user lets a scorecard run their code, ask a judge or load models."""
 
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -27,6 +27,15 @@ class Permissions:
     ] = False
     max_judge_calls: Annotated[int, Option(min=0, help="The most calls to make.")] = 1000
     judge_concurrency: Annotated[int, Option(min=1, help="The most calls at once.")] = 4
+    local_models: Annotated[
+        bool,
+        Option("--local-models", help="Let models check meaning on this machine. Downloads them."),
+    ] = False
+
+    @property
+    def allowed(self) -> dict[str, Any]:
+        """As arguments of a call that measures."""
+        return {"judge": self.client, "local_models": self.local_models}
 
     @cached_property
     def client(self) -> "ic.Judge | None":

@@ -36,7 +36,7 @@ def rollup(
     paths: list[Path | None] = [*inputs.scorecards] or [None]
     cards = filter(None, map(inputs.permissions.scorecard, paths))
     result = ic.score_sessions(
-        inputs.data, *cards, scores=inputs.scores, judge=inputs.permissions.client, **inputs.reading
+        inputs.data, *cards, scores=inputs.scores, **inputs.permissions.allowed, **inputs.reading
     )
     runs = {scores.scorecard.name: scores.runs for scores in result.scores}
     for note in result.scores[0].runs.source.notes:

@@ -36,7 +36,7 @@ def score(
             output,
             inputs.scorecard,
             scores=inputs.scores,
-            judge=inputs.permissions.client,
+            **inputs.permissions.allowed,
             workers=workers,
             cluster=cluster,
             **inputs.reading,

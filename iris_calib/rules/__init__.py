@@ -1,3 +1,4 @@
 """A table becomes measurements. Importing a family of rules registers its kinds."""
 
 from iris_calib.rules import builtin, column, custom, judge, markers, python  # noqa: F401
+from iris_calib.rules.local import meaning  # noqa: F401

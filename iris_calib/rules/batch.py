@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -16,14 +16,23 @@ T = TypeVar("T")
 _EMPTY = pa.scalar("", pa.large_string())
 
 
+class Allowed(NamedTuple):
+    """What the user lets rules do. Only a call can allow these, and never a scorecard."""
+
+    judge: Any = None
+    local_models: bool = False
+
+
+NOTHING_COSTLY = Allowed()
+
+
 @dataclass
 class Batch:
     """Rows of a table. Rules count them by position, from 0."""
 
     frame: pd.DataFrame
     source: str = "the data"
-    # The user's leave to ask a language model, which only a call can give.
-    judge: Any = None
+    allowed: Allowed = NOTHING_COSTLY
     derived: dict[Hashable, Any] = field(default_factory=dict)
 
     def __len__(self) -> int:

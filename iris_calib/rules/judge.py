@@ -114,7 +114,7 @@ def judge(
     shows: list[Shown] | None = None,
 ) -> Measured:
     """A language model's grade for the output, by a rubric."""
-    if not isinstance(batch.judge, Judge):
+    if not isinstance(batch.allowed.judge, Judge):
         raise Absent(
             f"The scorecard has a judge rule, which sends rows to the model {model!r}. Nothing "
             "was sent. To allow it, add --judge (in Python, judge=ic.Judge()).",
@@ -135,7 +135,9 @@ def judge(
         for material in materials
     ]
     faults: dict[str, list[int]] = {}
-    for row, material, reply in zip(rows, materials, batch.judge._ask(requests), strict=True):
+    for row, material, reply in zip(
+        rows, materials, batch.allowed.judge._ask(requests), strict=True
+    ):
         try:
             measured.values[row], notes[row] = grade(reply, material, *scale)
         except ValueError as fault:

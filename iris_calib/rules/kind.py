@@ -112,6 +112,8 @@ class Kind:
     # shared among this machine's processes.
     costly: bool = False
     permission: Permission | None = None
+    # From its options, whether a costly rule can now measure a row again for next to nothing.
+    at_hand: Callable[[Mapping[str, Any]], bool] = lambda options: False
     # Whether its function may read columns that neither `needs` nor the rule's settings name.
     reads_any_column: bool = False
     # Goes up whenever the rule changes how it measures.

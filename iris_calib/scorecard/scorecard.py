@@ -229,6 +229,7 @@ class Scorecard(Shown, Strict):
             token_usage: A dictionary with `prompt_tokens` and `completion_tokens`.
             judge: An `ic.Judge()`, which lets judge rules send the row to a language model. A
                 number is instead the score in a column named "judge".
+            local_models: Let the local model rules run, and add them at weight 0 if there are none.
             **columns: Any other column that a rule reads, by its name.
 
         Example:

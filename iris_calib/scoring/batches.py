@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Sequence
 from contextlib import nullcontext
 from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING, TypeVar
+from typing import TypeVar
 
 import pandas as pd
 
@@ -13,18 +13,17 @@ from iris_calib.data.io.formats import PARQUET, parquet_files
 from iris_calib.data.options import Reading
 from iris_calib.data.reading import read_batches
 from iris_calib.data.table import Table, whole
+from iris_calib.rules.batch import NOTHING_COSTLY, Allowed
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.measurements_file import holds_measurements
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scoring.local_rules import with_local_rules
 from iris_calib.scoring.measure import Data, measure
 from iris_calib.scoring.needed_columns import allow_missing
 from iris_calib.scoring.rule_selection import as_written, scorecard_for_rows
 from iris_calib.scoring.running import run_rules
 from iris_calib.scoring.workers import cores, in_order, processes
 from iris_calib.sessions.aggregation import wants_sessions
-
-if TYPE_CHECKING:
-    from iris_calib.rules.judge_client import Judge
 
 R = TypeVar("R")
 # Below this many bytes, starting other processes takes longer than they save.
@@ -40,7 +39,7 @@ def map_batches(
     data: Data,
     given: Scorecard | None,
     scores: Sequence[str] | str,
-    judge: "Judge | None",
+    allowed: Allowed,
     workers: int | None,
     reading: Reading,
     lenient: bool = False,
@@ -50,10 +49,12 @@ def map_batches(
     If `lenient`, the rules whose columns the data lacks skip, where it would be refused.
     """
     if is_measured(data):
-        yield keep(measure(data, given, scores=scores, judge=judge, **reading))
+        yield keep(measure(data, given, scores=scores, **allowed._asdict(), **reading))
         return
     # A user's function may keep state, and a judge has one cap and must stop when interrupted.
-    costly = judge or (given and any(rule.definition.costly for rule in given.rules.values()))
+    costly = any(allowed) or (
+        given and any(rule.definition.costly for rule in given.rules.values())
+    )
     workers = 1 if costly or _bytes(data) < WORTH_SHARING else workers or cores()
     with processes(workers) if workers > 1 else nullcontext() as pool:
         rest = read_batches(data, **reading | as_written(given, scores=scores))
@@ -63,16 +64,20 @@ def map_batches(
         tables = chain([first], rest)
         if wants_sessions(first.frame, given):
             # A session's rows may be anywhere in the file.
-            yield keep(measure(whole(tables), given, scores=scores, judge=judge))
+            yield keep(measure(whole(tables), given, scores=scores, **allowed._asdict()))
             return
-        work = partial(on_batch, keep, scorecard_for_rows(first, given, scores), judge=judge)
+        card = with_local_rules(scorecard_for_rows(first, given, scores), allowed)
+        work = partial(on_batch, keep, card, allowed=allowed)
         yield from in_order(pool, work, tables, workers + 2) if pool else map(work, tables)
 
 
 def on_batch(
-    keep: Callable[[Measurements], R], card: Scorecard, table: Table, judge: "Judge | None" = None
+    keep: Callable[[Measurements], R],
+    card: Scorecard,
+    table: Table,
+    allowed: Allowed = NOTHING_COSTLY,
 ) -> R:
-    return keep(run_rules(table, card, judge=judge, quiet=True))
+    return keep(run_rules(table, card, allowed=allowed, quiet=True))
 
 
 def _bytes(data: Data) -> int:

@@ -13,13 +13,14 @@ from iris_calib._utils.errors import InputError, nearest, too_deep, warn
 from iris_calib.data.chat_columns import is_log
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES
-from iris_calib.rules.batch import Batch
+from iris_calib.rules.batch import Allowed, Batch
 from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.kind import Finding, Measured
 from iris_calib.scorecard.measurements import Measurements, require_ramps
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.scoring.local_rules import with_local_rules
 from iris_calib.scoring.needed_columns import lacking_columns
 from iris_calib.scoring.one_row import SOURCE, PlainRow, plain_row, read_row
 from iris_calib.scoring.rule_selection import check_columns, require_readable
@@ -121,11 +122,13 @@ class Evaluation(Shown):
 def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     # A number under that name is a column.
     judge = row.pop("judge") if isinstance(row.get("judge"), Judge) else None
+    allowed = Allowed(judge, bool(row.pop("local_models", False)))
+    card = with_local_rules(card, allowed)
     try:
         batch = _batch(card, row)
     except RecursionError:
         raise too_deep(SOURCE.name) from None
-    batch.judge = judge
+    batch.allowed = allowed
     # The others can't change the verdict, raise an error or cost anything.
     urgent = {n: r for n, r in card.rules.items() if r.acts or r.column or r.definition.costly}
     measured = measure_batch(batch, urgent)

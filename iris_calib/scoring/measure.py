@@ -1,7 +1,7 @@
 """The way in for every call that takes data: read it, label it, choose the rules, run them."""
 
 from collections.abc import Sequence
-from typing import TypeAlias, Unpack
+from typing import Any, TypeAlias, Unpack
 
 import pandas as pd
 
@@ -12,12 +12,14 @@ from iris_calib.data.options import Reading
 from iris_calib.data.reading import checked, read
 from iris_calib.data.table import Table
 from iris_calib.labels.attach import attach_labels
+from iris_calib.rules.batch import Allowed
 from iris_calib.rules.judge_client import Judge
 from iris_calib.scorecard.measurements import Measurements, require_ramps
 from iris_calib.scorecard.measurements_file import holds_measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.departures import Departures
+from iris_calib.scoring.local_rules import with_local_rules
 from iris_calib.scoring.needed_columns import require_columns
 from iris_calib.scoring.rule_selection import (
     as_scorecard,
@@ -41,6 +43,7 @@ class Measuring(Reading, total=False):
     Attributes:
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        local_models: Let the local model rules run, and add them at weight 0 if there are none.
         sampled_by: "label", "verdict" or a column, if the labelled rows were drawn at random only
             within those classes. Figures are then weighted to speak for all the rows.
         accepted_share: For labels sampled by label, the share of the traffic that people accept.
@@ -49,6 +52,7 @@ class Measuring(Reading, total=False):
 
     scores: Sequence[str] | str | None
     judge: Judge | None
+    local_models: bool
     sampled_by: str | None
     accepted_share: float | None
 
@@ -60,6 +64,7 @@ def measure(
     *,
     scores: Sequence[str] | str | None = (),
     judge: Judge | None = None,
+    local_models: bool = False,
     sampled_by: str | None = None,
     accepted_share: float | None = None,
     **reading: Unpack[Reading],
@@ -76,6 +81,7 @@ def measure(
             already measured.
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        local_models: Let the local model rules run, and add them at weight 0 if there are none.
         sampled_by: "label", "verdict" or a column, if the labelled rows were drawn at random only
             within those classes. Figures are then weighted to speak for all the rows.
         accepted_share: For labels sampled by label, the share of the traffic that people accept.
@@ -87,7 +93,7 @@ def measure(
         >>> runs.values["non_empty_output"].tolist()
         [1.0, 0.0]
     """
-    runs = _measure(data, scorecard, scores, judge, reading, sessions=False)
+    runs = _measure(data, scorecard, scores, Allowed(judge, local_models), reading, sessions=False)
     return with_sampling(runs, sampled_by, accepted_share)
 
 
@@ -98,6 +104,7 @@ def rollup(
     *,
     scores: Sequence[str] | str | None = (),
     judge: Judge | None = None,
+    local_models: bool = False,
     sampled_by: str | None = None,
     accepted_share: float | None = None,
     **reading: Unpack[Reading],
@@ -114,6 +121,7 @@ def rollup(
             the built-in rules.
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        local_models: Let the local model rules run, and add them at weight 0 if there are none.
         sampled_by: "label", "verdict" or a column, if the labelled rows were drawn at random only
             within those classes. Figures are then weighted to speak for all the rows.
         accepted_share: For labels sampled by label, the share of the traffic that people accept.
@@ -124,7 +132,7 @@ def rollup(
         >>> ic.rollup(spans, scores="judge").values["judge"].tolist()
         [0.75, 0.2]
     """
-    runs = _measure(data, scorecard, scores, judge, reading, sessions=True)
+    runs = _measure(data, scorecard, scores, Allowed(judge, local_models), reading, sessions=True)
     return with_sampling(runs, sampled_by, accepted_share)
 
 
@@ -148,11 +156,16 @@ def score(data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> S
     return Scores(runs)
 
 
+def for_measured(options: Measuring) -> Any:
+    """Of the options, those that choose and allow rules: all that rows already read can take."""
+    return {name: given for name, given in options.items() if name in ("scores", *Allowed._fields)}
+
+
 def _measure(
     data: Data,
     scorecard: Card,
     scores: Sequence[str] | str | None,
-    judge: Judge | None,
+    allowed: Allowed,
     reading: Reading,
     *,
     sessions: bool,
@@ -171,35 +184,36 @@ def _measure(
                 "These rows are already read and measured: drop the reading options, or give "
                 "them with the original data."
             )
-        return keep_sampling(_measure_again(data, given, scores, judge, sessions), data)
+        return keep_sampling(_measure_again(data, given, scores, allowed, sessions), data)
 
     table = read(data, **reading | as_written(given, scores=scores))
     if sessions or wants_sessions(table.frame, given):
         hierarchy = Hierarchy(table)
-        card = scorecard_for_sessions(hierarchy, given, scores)
+        card = with_local_rules(scorecard_for_sessions(hierarchy, given, scores), allowed)
         # A session's labels can only be attached once it is a row.
-        return _attach_labels(run_on_sessions(hierarchy, card, judge), label_file)
+        return _attach_labels(run_on_sessions(hierarchy, card, allowed), label_file)
     table = attach_labels(table, label_file)
-    card = scorecard_for_rows(table, given, scores)
-    return run_rules(table, card, judge=judge)
+    card = with_local_rules(scorecard_for_rows(table, given, scores), allowed)
+    return run_rules(table, card, allowed=allowed)
 
 
 def _measure_again(
     runs: Measurements,
     given: Scorecard | None,
     scores: Sequence[str] | str,
-    judge: Judge | None,
+    allowed: Allowed,
     sessions: bool,
 ) -> Measurements:
     columns = runs.steps.hierarchy.header if runs.steps else runs.table
     card = with_scores(given or runs.scorecard, columns, scores, runs.source)
+    card = with_local_rules(card, allowed)
     if card.data is not runs.scorecard.data and runs.source.columns is not None:
         require_columns(card, columns, runs.source)
     sessions = sessions or card.rolls_up or (card.data.sessions and "session" in columns)
     if runs.lowest is None and sessions:
         hierarchy = Hierarchy(Table(runs.table, runs.source))
-        return _attach_labels(run_on_sessions(hierarchy, card, judge, runs), None)
-    return run_new_rules(runs, card, judge)
+        return _attach_labels(run_on_sessions(hierarchy, card, allowed, runs), None)
+    return run_new_rules(runs, card, allowed)
 
 
 def _attach_labels(runs: Measurements, label_file: PathLike | None) -> Measurements:

@@ -19,7 +19,7 @@ from iris_calib.data.raw import from_records
 from iris_calib.data.reading import read
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ABOUT_TOOLS, TEXTS, USAGE, Source, Table
-from iris_calib.rules.batch import Batch
+from iris_calib.rules.batch import Allowed, Batch
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.rule_selection import as_written
 
@@ -33,7 +33,7 @@ class PlainRow(Batch):
 
     def __init__(self, card: Scorecard, given: dict[str, Any], parsed: dict[str, Any]) -> None:
         self.card, self.given, self.parsed = card, given, parsed
-        self.source, self.judge, self.derived = SOURCE.name, None, {}
+        self.source, self.allowed, self.derived = SOURCE.name, Allowed(), {}
 
     def __len__(self) -> int:
         return 1

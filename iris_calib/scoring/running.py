@@ -11,8 +11,7 @@ from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib.data.raw import BATCH_ROWS
 from iris_calib.data.table import TEXTS, Table
-from iris_calib.rules.batch import Batch
-from iris_calib.rules.judge_client import Judge
+from iris_calib.rules.batch import NOTHING_COSTLY, Allowed, Batch
 from iris_calib.rules.kind import Measured
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.measurements_file import is_idle_default, require_texts
@@ -33,7 +32,7 @@ def run_rules(
     table: Table,
     card: Scorecard,
     names: Iterable[str] | None = None,
-    judge: Judge | None = None,
+    allowed: Allowed = NOTHING_COSTLY,
     *,
     quiet: bool = False,
 ) -> Measurements:
@@ -45,7 +44,7 @@ def run_rules(
     # Even a disabled bar takes a lock, which a stopped worker would leave behind.
     if len(parts) > 1 and not quiet:
         parts = progress(parts, desc="Measuring")
-    batches = (Batch(table.frame.iloc[part], table.source.name, judge=judge) for part in parts)
+    batches = (Batch(table.frame.iloc[part], table.source.name, allowed) for part in parts)
     return collect(table, card, [measure_batch(batch, rules) for batch in batches])
 
 
@@ -93,23 +92,23 @@ def matrix(batches: list[dict[str, Measured]], part: str, index: pd.Index) -> pd
 
 
 def run_on_sessions(
-    hierarchy: Hierarchy, card: Scorecard, judge: Judge | None, rows: Measurements | None = None
+    hierarchy: Hierarchy, card: Scorecard, allowed: Allowed, rows: Measurements | None = None
 ) -> Measurements:
     """Roll a table up. `rows` are its measurements row by row, where it has some already."""
     check_columns(card.rules, hierarchy.header, hierarchy.where)
 
     def measure_rows(table: Table, names: list[str]) -> Measurements:
         if rows is not None and table is hierarchy.table:
-            return run_new_rules(rows, card, judge)
+            return run_new_rules(rows, card, allowed)
         if rows is not None:
             require_texts(rows, {name: card.rules[name] for name in names})
-        return run_rules(table, card, names, judge)
+        return run_rules(table, card, names, allowed)
 
     steps = gather(Steps(hierarchy, {}), card, measure_rows)
     return roll_up(steps, with_levels(card, steps), hierarchy.session_table())
 
 
-def run_new_rules(runs: Measurements, card: Scorecard, judge: Judge | None) -> Measurements:
+def run_new_rules(runs: Measurements, card: Scorecard, allowed: Allowed) -> Measurements:
     """The same rows under another scorecard, running only the rules that are new."""
     if card is runs.scorecard:
         return runs
@@ -118,7 +117,7 @@ def run_new_rules(runs: Measurements, card: Scorecard, judge: Judge | None) -> M
     if runs.lowest is not None and runs.steps is None:
         idle = [n for n, rule in new.items() if n not in known and is_idle_default(n, rule)]
         if idle:
-            return run_new_rules(_with_skipped(runs, {n: new[n] for n in idle}), card, judge)
+            return run_new_rules(_with_skipped(runs, {n: new[n] for n in idle}), card, allowed)
     if runs.lowest is not None and (
         new
         or any(
@@ -126,14 +125,14 @@ def run_new_rules(runs: Measurements, card: Scorecard, judge: Judge | None) -> M
             for name, rule in card.rules.items()
         )
     ):
-        return _roll_again(runs, card, judge)
+        return _roll_again(runs, card, allowed)
     if not new and list(known) == list(card.rules):
         return runs._with(scorecard=card)
     check_columns(new, runs.table, runs.source.name)
     require_texts(runs, new)
     parts = {part: getattr(runs, part) for part in ("values", "skips", "failed")}
     if new:
-        added = run_rules(Table(runs.table, runs.source), card, new, judge)
+        added = run_rules(Table(runs.table, runs.source), card, new, allowed)
         for part, old in parts.items():
             kept = old.drop(columns=list(new), errors="ignore")
             parts[part] = pd.concat([kept, getattr(added, part)], axis=1)
@@ -152,7 +151,7 @@ def _with_skipped(runs: Measurements, rules: Mapping[str, Rule]) -> Measurements
     return runs._with(scorecard=runs.scorecard.replace(rules=runs.scorecard.rules | rules), **parts)
 
 
-def _roll_again(runs: Measurements, card: Scorecard, judge: Judge | None) -> Measurements:
+def _roll_again(runs: Measurements, card: Scorecard, allowed: Allowed) -> Measurements:
     if runs.steps is None:
         raise InputError(
             f"{runs.source.path} holds sessions without their spans, and they weren't rolled up "
@@ -163,6 +162,6 @@ def _roll_again(runs: Measurements, card: Scorecard, judge: Judge | None) -> Mea
 
     def measure_rows(table: Table, names: list[str]) -> Measurements:
         require_texts(runs, {name: card.rules[name] for name in names})
-        return run_rules(table, card, names, judge)
+        return run_rules(table, card, names, allowed)
 
     return roll_up(gather(runs.steps, card, measure_rows), card, runs.table)

@@ -12,6 +12,7 @@ from iris_calib._utils.signatures import spelled_out
 from iris_calib.data.io.writing import table_writer
 from iris_calib.data.options import Reading
 from iris_calib.data.table import Table
+from iris_calib.rules.batch import Allowed
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.batches import map_batches
@@ -32,6 +33,7 @@ def score_file(
     *,
     scores: Sequence[str] | str = (),
     judge: "Judge | None" = None,
+    local_models: bool = False,
     workers: int | None = None,
     cluster: Any = None,
     **reading: Unpack[Reading],
@@ -45,6 +47,7 @@ def score_file(
             measured.
         scores: Columns to add as rules of weight 1. "*" is every numeric column without a role.
         judge: An `ic.Judge()`, which lets judge rules send rows to a language model.
+        local_models: Let the local model rules run, and add them at weight 0 if there are none.
         workers: How many cores to use. By default, all.
         cluster: A Dask client or a scheduler's address, whose workers then share out the files
             of a folder of Parquet files.
@@ -63,7 +66,10 @@ def score_file(
     _keep_out_of_folder(output, source)
     given = None if scorecard is None else as_scorecard(scorecard)
     if cluster is None:
-        batches = map_batches(scored, data, given, scores, judge, workers, reading)
+        allowed = Allowed(judge, local_models)
+        batches = map_batches(scored, data, given, scores, allowed, workers, reading)
+    elif local_models:
+        raise InputError("Local models and their cache stay on this machine. Drop the cluster.")
     elif judge is None:
         batches = on_cluster(
             cluster, data, given, scores, reading | as_written(given, scores=scores)

@@ -12,9 +12,10 @@ from iris_calib._utils.display import progress
 from iris_calib.data.identity import score_columns
 from iris_calib.data.reading import checked
 from iris_calib.data.table import IDENTITY, Table
+from iris_calib.rules.batch import Allowed
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scoring.batches import is_measured, map_batches
-from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring, for_measured, measure
 from iris_calib.scoring.needed_columns import allow_missing
 from iris_calib.scoring.rule_selection import as_scorecard
 
@@ -34,7 +35,8 @@ def measure_textless(
             table = allow_missing(Table(data.table, data.source), given)
             data = data._with(table=table.frame, source=table.source)
         return measure(data, given, **options)
-    scores, judge = options.pop("scores", None), options.pop("judge", None)
+    scores = options.pop("scores", None)
+    allowed = Allowed(options.pop("judge", None), options.pop("local_models", False))
     for about_labels in "sampled_by", "accepted_share":
         options.pop(about_labels, None)  # type: ignore[misc]
     parts = []
@@ -43,7 +45,7 @@ def measure_textless(
         data,
         given,
         () if scores is None else scores,
-        judge,
+        allowed,
         None,
         checked(options),
         lenient,
@@ -74,7 +76,7 @@ def measure_both(
     for name in ("old", "new") if "new" in raw else ("new", "old"):
         given: Any = options
         if raw and name not in raw:  # The reading options are for the other run.
-            given = {key: options.get(key) for key in ("scores", "judge")}
+            given = for_measured(options)
         runs[name] = measure_textless(sides[name], card, lenient, **given)
         card, options = runs[name].scorecard, options | {"scores": None}
     return runs["old"], runs["new"]

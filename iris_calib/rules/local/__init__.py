@@ -1,0 +1,1 @@
+"""Rules that run models on this machine. Only `networks.py` imports torch."""

@@ -1,0 +1,165 @@
+"""Rules on what a text means, which see through a paraphrase and notice a changed fact."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from operator import attrgetter
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from iris_calib.rules.batch import Batch, missing, once, text
+from iris_calib.rules.kind import Absent, Finding, Measured, Permission, kind
+from iris_calib.rules.local import models
+from iris_calib.rules.local.claims import Case, Check, check_claims, is_bare
+
+INFERENCE = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
+ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+LOCAL_MODELS = Permission(
+    "local_models",
+    "runs a model on this machine",
+    "To allow it, add --local-models (in Python, local_models=True).",
+)
+Name = Annotated[str, Field(min_length=1)]
+Checked = dict[int, list[tuple[Case, list[Check]]]]
+NO_CLAIM = "the output makes no claim"
+# Batches of other shapes round differently, in about the sixth place.
+PLACES = 4
+
+
+def _loaded(options: Mapping[str, Any]) -> bool:
+    return options["model"] in {name for name, _ in models.LOADED}
+
+
+local_kind = partial(
+    kind,
+    threshold=0.5,
+    direction="higher",
+    ramp=lambda t: (0, 1),
+    default=False,
+    costly=True,
+    permission=LOCAL_MODELS,
+    at_hand=_loaded,
+)
+claims_kind = partial(local_kind, uses=lambda options: ["input"])
+context_kind = partial(claims_kind, dimension="relevance", needs=("context",))
+reference_kind = partial(claims_kind, dimension="completeness", needs=("expected",))
+
+
+@context_kind(unit="chance that the weakest claim is entailed")
+def context_entailment(
+    batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
+) -> Measured:
+    """How surely the context entails the output's weakest claim."""
+    return _weakest(batch, _checked(batch, _in_context, model, encoder), "entailed", "context")
+
+
+@context_kind(direction="lower", unit="chance that a claim is contradicted")
+def context_contradiction(
+    batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
+) -> Measured:
+    """How surely the context contradicts some claim of the output."""
+    return _weakest(batch, _checked(batch, _in_context, model, encoder), "contradicted", "context")
+
+
+@reference_kind(unit="chance that the reference is entailed")
+def output_entails_expected(
+    batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
+) -> Measured:
+    """How surely the output entails every claim of some reference."""
+    checked = _checked(batch, _in_output, model, encoder)
+    return _weakest(batch, checked, "entailed", "output")
+
+
+@reference_kind(unit="chance that the output is entailed")
+def expected_entails_output(
+    batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
+) -> Measured:
+    """How surely some reference entails every claim of the output."""
+    return _weakest(batch, _checked(batch, _in_reference, model, encoder), "entailed", "reference")
+
+
+@local_kind(dimension="completeness", needs=("expected",), unit="similarity of meaning")
+def expected_meaning(batch: Batch, *, model: Name = ENCODER) -> Measured:
+    """How near the output's meaning is to some reference's."""
+    return _similarity(batch, _references(batch), model)
+
+
+def _load(batch: Batch, name: str, job: models.Job) -> models.Model:
+    if not batch.allowed.local_models:
+        raise Absent(
+            f"The scorecard has a rule that runs the model {name!r} on this machine. Nothing was "
+            f"downloaded or run. {LOCAL_MODELS.advice}",
+            "local models weren't allowed",
+        )
+    return models.load(name, job)
+
+
+def _texts(batch: Batch, column: str) -> list[str]:
+    return text(batch, column).to_pylist()
+
+
+def _references(batch: Batch) -> list[tuple[int, str]]:
+    given = batch.cells("expected").to_pylist()
+    return [(row, reference) for row, each in enumerate(given) for reference in each or ()]
+
+
+def _in_context(batch: Batch) -> Iterable[tuple[int, Case]]:
+    rows = zip(*(_texts(batch, name) for name in ("context", "output", "input")), strict=True)
+    for row, (context, output, question) in enumerate(rows):
+        if not missing(batch, "context")[row]:
+            yield row, Case(context, output, question if is_bare(output) else "")
+
+
+def _in_reference(batch: Batch) -> Iterable[tuple[int, Case]]:
+    outputs, questions = _texts(batch, "output"), _texts(batch, "input")
+    return ((row, Case(given, outputs[row], questions[row])) for row, given in _references(batch))
+
+
+def _in_output(batch: Batch) -> Iterable[tuple[int, Case]]:
+    return ((row, Case(c.text, c.source, c.question)) for row, c in _in_reference(batch))
+
+
+@once
+def _checked(
+    batch: Batch, find: Callable[[Batch], Iterable[tuple[int, Case]]], model: str, encoder: str
+) -> Checked:
+    """Each row's cases that have any claim."""
+    cases, rows = list(find(batch)), defaultdict(list)
+    checks = check_claims(
+        (case for _, case in cases),
+        _load(batch, model, "inference"),
+        partial(_load, batch, encoder, "meaning"),
+    )
+    for row, case in cases:
+        if checks[case]:
+            rows[row].append((case, checks[case]))
+    return rows
+
+
+def _weakest(batch: Batch, checked: Checked, chance: str, source: str) -> Measured:
+    """The value of the weakest claim, in the case (one for each reference) where it is best."""
+    value, sign = attrgetter(chance), 1 if chance == "entailed" else -1
+    values, findings, notes = np.full(len(batch), np.nan), {}, {}
+    for row, cases in checked.items():
+        weakest = [(case, min(checks, key=lambda c: sign * value(c))) for case, checks in cases]
+        case, check = max(weakest, key=lambda found: sign * value(found[1]))
+        values[row] = round(value(check), PLACES)
+        claim = case.text[slice(*check.claim)]
+        notes[row] = f"Weakest claim: “{claim}” Nearest in the {source}: “{check.nearest}”"
+        # Only a stretch of the output can be marked.
+        if source != "output" and sign * value(check) < sign / 2:
+            findings[row] = [Finding(*check.claim, "weakest claim")]
+    reason = "the reference makes no claim" if source == "output" else NO_CLAIM
+    return Measured(values, findings, notes).skip(np.isnan(values), reason)
+
+
+def _similarity(batch: Batch, others: list[tuple[int, str]], model: str) -> Measured:
+    outputs, values = _texts(batch, "output"), np.zeros(len(batch))
+    others = [(row, other) for row, other in others if outputs[row].strip()]
+    texts = (each for row, other in others for each in (outputs[row], other))
+    vectors = _load(batch, model, "meaning").meanings(texts)
+    for row, other in others:
+        values[row] = max(values[row], vectors[outputs[row]] @ vectors[other])
+    return Measured(values.round(PLACES))

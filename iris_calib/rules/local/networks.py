@@ -1,0 +1,104 @@
+"""Models as torch runs them. Importing this takes seconds, and needs the extra `local`.
+
+They run in float32. bfloat16 is twice as fast on some processors, but moves a probability by up
+to 0.04, and a scorecard must give the same verdicts on every machine.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from sentence_transformers import SentenceTransformer
+from transformers import AutoModelForSequenceClassification, AutoTokenizer
+from transformers.utils import logging
+
+DEVICE = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
+# Past about this many tokens at once, a CPU only gets slower.
+BATCH_TOKENS = 1024 if DEVICE.type == "cpu" else 8192
+_WEIGHTS = {"use_safetensors": True, "dtype": torch.float32}
+_NO_CODE = {"trust_remote_code": False, "local_files_only": True}
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Without the bar that transformers draws, even in a log, as it reads weights."""
+    shown = logging.is_progress_bar_enabled()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        if shown:
+            logging.enable_progress_bar()
+
+
+class Classifier:
+    """Natural language inference: the chances that a premise entails and contradicts a claim."""
+
+    batch_tokens = BATCH_TOKENS
+
+    def __init__(self, folder: Path) -> None:
+        self.tokenizer = AutoTokenizer.from_pretrained(folder, **_NO_CODE)
+        network, loading = AutoModelForSequenceClassification.from_pretrained(
+            folder, output_loading_info=True, **_WEIGHTS, **_NO_CODE
+        )
+        config = network.config
+        # Models differ in the order of their labels.
+        places = {label.lower()[:6]: place for place, label in config.id2label.items()}
+        if loading["missing_keys"] or not places.keys() >= {"entail", "contra"}:
+            raise ValueError(
+                "it isn't trained to tell entailment from contradiction: its labels are "
+                + ", ".join(config.id2label.values())
+            )
+        self._places = [places["entail"], places["contra"]]
+        # RoBERTa counts two positions that it can't use.
+        positions = getattr(config, "max_position_embeddings", 512) - 2
+        self.longest: int = min(self.tokenizer.model_max_length, positions)
+        self._network = network.to(DEVICE).eval()
+        if config.model_type == "deberta-v2" and config.relative_attention:
+            for layer in network.base_model.encoder.layer:
+                layer.attention.self.register_forward_pre_hook(_near_positions, with_kwargs=True)
+
+    def __call__(self, pairs: Sequence[tuple[str, ...]]) -> np.ndarray:
+        tokens = self.tokenizer(list(pairs), padding=True, return_tensors="pt").to(DEVICE)
+        with torch.inference_mode():
+            return self._network(**tokens).logits.softmax(-1)[:, self._places].cpu().numpy()
+
+
+def _near_positions(attention: Any, args: tuple[Any, ...], named: dict[str, Any]) -> None:
+    """DeBERTa scores 512 relative positions, however few a text has. Leave out the unused."""
+    positions = named["rel_embeddings"]
+    middle = len(positions) // 2
+    attention.pos_ebd_size = reach = min(args[0].shape[1], middle)
+    named["rel_embeddings"] = positions[middle - reach : middle + reach]
+
+
+class Encoder:
+    """A text's meaning as a vector of length 1."""
+
+    batch_tokens = 4 * BATCH_TOKENS
+
+    def __init__(self, folder: Path) -> None:
+        # Some versions import whatever class a folder names, whatever they are told.
+        for listing in folder.glob("modules.json"):
+            for module in json.loads(listing.read_bytes()):
+                if not module["type"].startswith("sentence_transformers."):
+                    raise ValueError(
+                        f"it needs code of its own ({module['type']}), and none is run"
+                    )
+        self._network = SentenceTransformer(
+            str(folder), device=str(DEVICE), model_kwargs=dict(_WEIGHTS), **_NO_CODE
+        )
+        self.tokenizer = self._network.tokenizer
+        self.longest: int = self._network.max_seq_length
+
+    def __call__(self, texts: Sequence[tuple[str, ...]]) -> np.ndarray:
+        return self._network.encode(
+            [text for (text,) in texts],
+            batch_size=len(texts),
+            normalize_embeddings=True,
+            show_progress_bar=False,
+        )

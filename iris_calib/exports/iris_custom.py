@@ -9,6 +9,7 @@ from typing import Any
 from iris_calib._utils.display import listed
 from iris_calib.data.identity import digest
 from iris_calib.exports.exported import Exported
+from iris_calib.exports.iris_patterns import for_iris
 from iris_calib.scorecard.defaults import IRIS_RULES
 from iris_calib.scorecard.rule import Rule
 
@@ -17,8 +18,6 @@ CUSTOM = (
     *("contains_keywords", "excludes_keywords", "json_schema"),
 )
 BUNDLES = ("completeness", "relevance", "safety", "cost")
-# What RE2 has and JavaScript lacks, or reads as something else.
-RE2_ONLY = re.compile(r"\\[ACPQapz]|\\x\{|\[:\^?[a-z]+:\]|\(\?[-PUims]")
 
 
 def custom_rules(rules: dict[str, Rule], exported: Exported) -> list[dict[str, Any]]:
@@ -73,8 +72,7 @@ def _config(name: str, rule: Rule) -> dict[str, Any]:
         flags = options["flags"]
         if inline := re.match(r"\(\?([ims]+)\)", options["pattern"]):
             options["pattern"], flags = options["pattern"][inline.end() :], flags + inline[1]
-        if RE2_ONLY.search(options["pattern"].replace("\\\\", "")):
-            raise ValueError("its pattern has syntax that JavaScript lacks")
+        options["pattern"] = for_iris(options["pattern"])
         options["flags"] = "".join(flag for flag in "ims" if flag in flags)
     if "schema" in options:
         return {"schema": schema} if (schema := json.loads(options["schema"])) != {} else {}

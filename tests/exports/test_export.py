@@ -71,6 +71,23 @@ def test_custom_rules_go_to_iris_with_their_weights(iris, tmp_path):
     assert "greek: its pattern has syntax that JavaScript lacks" in " ".join(told.left_behind)
 
 
+def test_patterns_that_iris_finds_unsafe_are_rewritten_or_left_out(iris, tmp_path):
+    patterns = {
+        "price": r"\$\d+(\.\d{2})?",
+        "literal": r"\(a+\)+[(+)]*",
+        "nested": r"(\w+\.)+com",
+        "many": "a?" * 26,
+    }
+    rules = {n: {"kind": "regex_match", "options": {"pattern": p}} for n, p in patterns.items()}
+    _, told = iris(ic.Scorecard(rules=rules))
+    written = json.loads((tmp_path / "custom-rules.json").read_text())["rules"]
+    kept = [rule["definition"]["config"]["pattern"] for rule in written]
+    assert kept == [r"\$\d+(\.\d{2}|)", patterns["literal"]]
+    left = " ".join(told.left_behind)
+    assert r"nested: Iris's safety check refuses a repetition inside another, as in (\w+" in left
+    assert "many: Iris refuses a pattern with more than 25" in left
+
+
 def test_a_cut_off_on_the_risk_is_a_false_pass_cost(iris):
     settings, _ = iris(DEFAULT.with_rule("iris.risk", direction="lower", threshold=0.2))
     assert settings == {"falsePassCost": 4}

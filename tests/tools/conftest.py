@@ -20,6 +20,10 @@ def offline(tmp_path):
             environment = {
                 **dict.fromkeys(["http_proxy", "https_proxy"], proxy),
                 **{f"PROMPTFOO_DISABLE_{name}": "1" for name in ("TELEMETRY", "UPDATE", "SHARING")},
+                "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
+                "MLFLOW_DISABLE_TELEMETRY": "true",
+                "MLFLOW_MODEL_CATALOG_URI": "",
+                "NODE_PATH": os.environ.get("NODE_PATH", ""),
                 "HOME": str(tmp_path),
                 "PATH": os.environ["PATH"],
             }

@@ -5,6 +5,9 @@ BIN := .venv/bin
 ifneq ($(wildcard ../shared/data),)
 export IRIS_CALIB_DATA ?= $(abspath ../shared/data)
 endif
+ifneq ($(wildcard ../shared/samples),)
+export IRIS_CALIB_SAMPLES ?= $(abspath ../shared/samples)
+endif
 
 .PHONY: demo test test-lowest test-llm test-local test-tools lint docs lab bench
 
@@ -21,9 +24,17 @@ test-lowest: .venv/dev
 	$(BIN)/uv pip install --quiet --python .venv/lowest --constraint .venv/lowest/pins.txt --editable ".[test]"
 	.venv/lowest/bin/pytest -n auto
 
-# Against the real promptfoo and Inspect, which must be on PATH: see docs/importing.md.
-test-tools: .venv/dev
-	$(BIN)/pytest -m tools
+# Against the real tools. promptfoo must be on PATH: see docs/importing.md.
+TOOLS ?= $(abspath .venv/tools)
+test-tools: .venv/dev $(TOOLS)/installed
+	PATH="$(TOOLS)/bin:$$PATH" NODE_PATH="$(TOOLS)/node_modules" $(BIN)/pytest -m tools
+
+# They have an environment of their own, since they would hold our packages back.
+$(TOOLS)/installed: tests/tools/requirements.txt | .venv/dev
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python $(TOOLS)
+	$(BIN)/uv pip install --quiet --python $(TOOLS) --requirements $<
+	npm install --silent --prefix $(TOOLS) safe-regex2
+	@touch $@
 
 # Against a real model on loopback. Needs llama.cpp's llama-server on PATH: see docs/judge.md.
 test-llm: .venv/llm

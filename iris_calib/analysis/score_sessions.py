@@ -67,7 +67,7 @@ def score_sessions(
     if len(cards) > 1 and not (
         isinstance(data, Measurements) or measurements_file.holds_measurements(data)
     ):
-        data = read(data, **reading | as_written(*cards, scores=scores))
+        data = read(data, **reading | as_written(*cards, scores=scores) | {"steps": True})
     chosen: list[Scorecard | None] = [*cards] or [None]
     runs = (
         rollup(data, card, scores=scores, judge=judge, local_models=local_models, **reading)

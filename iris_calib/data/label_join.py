@@ -127,6 +127,7 @@ class LabelJoin:
             ),
             thresholds=ours.thresholds + theirs.thresholds,
             firings_only=ours.firings_only + theirs.firings_only,
+            lower_is_better=ours.lower_is_better + theirs.lower_is_better,
             rating_sign=theirs.rating_sign,
         )
         return Table(frame, source)

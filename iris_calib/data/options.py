@@ -53,3 +53,5 @@ class Reading(TypedDict, total=False):
     as_written: Sequence[str] | None
     # How its own data was read: a `Remembered`, which the options above override.
     remembered: Any
+    # Whether the rows are to be rolled up, so that a trace's scored steps may have rows.
+    steps: bool | None

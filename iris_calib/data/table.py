@@ -26,6 +26,8 @@ RATING = "label_rating"
 RATING_SOURCE = "label_source."
 # With this before its name, what a column held in an earlier release. See `earlier.py`.
 EARLIER = "label_earlier."
+# In a tool's traces, the name of the step whose scores are all that a row carries.
+STEP = "step"
 
 
 def column_for(role: str) -> str:
@@ -72,6 +74,10 @@ class Source:
     thresholds: tuple[tuple[str, float], ...] = ()
     # Rules whose `label.<rule>` exists only where they fired, which gives no recall.
     firings_only: tuple[str, ...] = ()
+    # Score columns that the tool passes when they are low.
+    lower_is_better: tuple[str, ...] = ()
+    # Whether the rows are a tool's traces, each with its own reply and labels.
+    traced: bool = False
     # The workbench's labels that were read with it.
     label_file: str | None = None
     # How it was read: columns recognised by name, the format of a tool, labels joined.
@@ -98,7 +104,7 @@ class Source:
         """This source, with what one of its files declares."""
         declared: dict[str, Any] = {
             name: tuple(dict.fromkeys(getattr(self, name) + getattr(other, name)))
-            for name in ("scores", "thresholds", "firings_only", "notes")
+            for name in ("scores", "thresholds", "firings_only", "lower_is_better", "notes")
         }
         return replace(other, name=self.name, path=self.path, files=self.files, **declared)
 

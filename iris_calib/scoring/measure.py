@@ -186,7 +186,8 @@ def _measure(
             )
         return keep_sampling(_measure_again(data, given, scores, allowed, sessions), data)
 
-    table = read(data, **reading | as_written(given, scores=scores))
+    reading = reading | as_written(given, scores=scores)
+    table = read(data, **reading | {"steps": sessions or reading["steps"]})
     if sessions or wants_sessions(table.frame, given):
         hierarchy = Hierarchy(table)
         card = with_local_rules(scorecard_for_sessions(hierarchy, given, scores), allowed)

@@ -43,6 +43,7 @@ def as_written(*cards: Scorecard | None, scores: Sequence[str] | str = ()) -> Re
     return remembered_by(*cards) | Reading(
         score_columns=[*(column for column, _ in rules), *added],
         as_written=[column for column, scale in rules if scale],
+        steps=any(card.rolls_up or card.data.sessions for card in cards if card),
     )
 
 
@@ -111,6 +112,8 @@ def column_rules(
             if column not in taken:
                 rule = {"kind": "column", "column": column}
                 mark = {"threshold": marks[column]} if column in marks else {}
+                if column in source.lower_is_better:
+                    rule["direction"] = "lower"
                 rules[f"column.{column}" if column in known else column] = rule | mark
     return rules
 

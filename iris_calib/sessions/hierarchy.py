@@ -12,7 +12,7 @@ from iris_calib._utils.errors import InputError, warn
 from iris_calib.data import roles
 from iris_calib.data.identity import ids
 from iris_calib.data.parsing.cells import each, number
-from iris_calib.data.table import TEXTS, USAGE, Table, has_role, holds_labels, holds_ratings
+from iris_calib.data.table import STEP, TEXTS, USAGE, Table, has_role, holds_labels, holds_ratings
 from iris_calib.labels.label_sample import LabelSample
 
 LEVELS = ("session", "trace", "span")
@@ -52,6 +52,13 @@ class Hierarchy:
         )
         self.span = np.arange(len(self.frame)) if self.span_per_row else self._codes("span")
         self.depth = np.maximum((self.span >= 0) * np.int8(SPAN), self.trace >= 0)
+
+    @cached_property
+    def steps_only(self) -> np.ndarray | None:
+        """In a tool's traces, the rows that only carry a step's scores, and no reply."""
+        if not self.table.source.traced:
+            return None
+        return self.frame.get(STEP, pd.Series(index=self.frame.index)).notna().to_numpy()
 
     @cached_property
     def metrics(self) -> dict[str, np.ndarray]:
@@ -125,6 +132,8 @@ class Hierarchy:
         names = pd.Series(self.sessions)
         columns = {"id": names, "session": names}
         of_rows = [*LEVELS, "id", *TEXTS, *USAGE]
+        if self.table.source.traced:
+            of_rows.append(STEP)
         labels = LabelSample(self.frame)
         if labels.from_label_file:
             of_rows += filter(holds_labels, self.frame)
@@ -162,6 +171,13 @@ class Hierarchy:
         return pd.Series(column.array.take(first, allow_fill=True))
 
     def _mixed(self, name: str, row: int, other: int) -> pd.Series | None:
+        if self.table.source.traced and (name == "label" or name.startswith("rater.")):
+            if name == "label":
+                warn(
+                    f"{self.where} has sessions whose traces have different labels. "
+                    "A session counts as rejected if any of its traces is."
+                )
+            return self.frame[name].groupby(self.session).min()
         if name in ("label", "group") or name.startswith("rater."):
             self.refuse(
                 row,

@@ -9,7 +9,7 @@ from iris_calib._utils.errors import InputError
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scales import on_scale
-from iris_calib.sessions.hierarchy import LEVELS, SPAN, Hierarchy
+from iris_calib.sessions.hierarchy import LEVELS, SPAN, TRACE, Hierarchy
 
 
 @dataclass(frozen=True)
@@ -43,6 +43,11 @@ def column_metric(hierarchy: Hierarchy, name: str, rule: Rule) -> Metric:
     rows, cells = hierarchy.cells(rule.column)
     values = on_scale(cells, rule.scale, hierarchy.where)
     given = ~np.isnan(values)
+    of_spans = hierarchy.steps_only is not None and (hierarchy.depth[rows[given]] == SPAN).all()
+    if of_spans and rule.level in (None, "span"):
+        # A tool may score a trace's reply or any of its steps, so only a trace can lack a value.
+        lacking = _without_value(hierarchy, TRACE, rows[~given], rows[given])
+        return Metric(rule, SPAN, rows[given], values[given], lacking)
     if hierarchy.span_per_row and rule.level in (None, "span"):
         valued = slice(None) if given.all() else given
         return Metric(rule, SPAN, rows[valued], values[valued], rows[~given])
@@ -71,6 +76,8 @@ def measured_metric(
     """A rule that has read the text of every row. Only the rows at its level count."""
     level = _declared(rule, hierarchy.depth.max())
     fits = hierarchy.depth == level
+    if hierarchy.steps_only is not None:
+        fits = ~hierarchy.steps_only
     if not fits.any():
         fits = _inside(hierarchy, np.arange(len(values)), level)
     if not fits.any():

@@ -273,3 +273,123 @@ def test_ragas_acceptance_is_agreement_with_the_judge(saved, columns):
 def test_a_tools_file_of_another_shape_is_refused(saved):
     with pytest.raises(ic.InputError, match="looks like a file of promptfoo's"):
         ic.measure(saved("results.jsonl", [*promptfoo_results(), {"success": True}]))
+
+
+def test_promptfoo_says_that_the_score_is_used_where_the_pass_disagrees(saved, columns):
+    results = promptfoo_results()
+    checks = results[0]["gradingResult"]["componentResults"]
+    next(one for one in checks if one["assertion"].get("metric") == "on_topic")["pass"] = False
+    with pytest.warns(ic.CalibrationWarning, match=r"on_topic' on 1 row. The rule uses the score"):
+        assert columns(saved("results.jsonl", results))["promptfoo.on_topic"][0] == 1
+
+
+def test_inspect_counts_the_tokens_of_all_calls_but_the_graders(columns):
+    table = columns(FIXTURES / "inspect/agent.eval")
+    assert (table["prompt_tokens"], table["completion_tokens"]) == ([220], [20])
+    assert table["output"] == ["In Leeds."]
+    assert json.loads(table["tool_calls"][0]) == [
+        {"tool_name": "track", "input": {"order": 7}, "output": "Leeds", "error": None}
+    ]
+
+
+def test_iris_tool_spans_are_calls_unless_the_trace_lists_some(saved, columns):
+    def tool(number, **more):
+        return {"span_id": str(number), "kind": "TOOL", "start_time": f"09:0{number}"} | more
+
+    spans = [
+        tool(2, name="tool.send", status_code="ERROR", status_message="refused"),
+        tool(1, name="s", attributes={"tool.name": "find", "tool.input": {"q": 1}, "output": "x"}),
+        tool(0, name="think", kind="LLM"),
+    ]
+    traces = [TRACES[0], TRACES[1] | {"tool_calls": [{"tool_name": "listed"}]}]
+    lines = [{"trace": one | {"output": "Done"}, "spans": spans, "evals": []} for one in traces]
+    first, second = map(json.loads, columns(saved("traces.jsonl", lines))["tool_calls"])
+    assert first == [
+        {"tool_name": "find", "input": {"q": 1}, "output": "x", "error": None},
+        {"tool_name": "send", "input": None, "output": None, "error": "refused"},
+    ]
+    assert [call["tool_name"] for call in second] == ["listed"]
+
+
+def test_an_unknown_verdict_of_iris_is_no_fail(saved, columns):
+    broke = {"ruleName": "no_pii", "passed": False, "skipped": True, "critical": True}
+    verdicts = [
+        {"verdict": {"state": "unknown"}},
+        {"verdict_state": "unknown"},
+        {"insufficient_data": True},
+        {"rule_results": [broke | {"skipClass": "defeated"}]},
+        {"verdict": {"state": "fail"}},
+        {},
+    ]
+    lines = [evaluation(f"e{n}", f"t{n}", "all", "no_pii", 0) | v for n, v in enumerate(verdicts)]
+    assert columns(saved("evals.jsonl", lines))["verdict.iris"] == [None] * 4 + [False] * 2
+
+
+def test_the_pages_of_iris_lists_are_one_dataset(saved, columns):
+    traces = saved("traces.json", {"traces": TRACES, "total": 2, "limit": 50})
+    first, second = (
+        saved(f"page{start}.json", {"results": EVALUATIONS[start : start + 3], "total": 5})
+        for start in (0, 2)
+    )
+    table = columns([traces, first, second])
+    assert (table["input"], table["verdict.iris"]) == (["Why?"] * 2, [True, False])
+    with pytest.warns(ic.CalibrationWarning, match="has 2 more items"):
+        columns([traces, first])
+
+
+def observation(name, kind, second, **more):
+    place = {"id": name, "trace_id": "t1", "parent_observation_id": "root", "session_id": "s"}
+    times = dict.fromkeys(["start_time", "end_time"], f"2026-05-01 09:00:0{second}.000000")
+    return place | times | {"type": kind, "name": name, "input": "", "output": ""} | more
+
+
+REPLY = "Order 7 is in Leeds. It should reach you on Friday."
+USED = {"usage_details": {"input": 10, "input_cached_tokens": 30, "output": 5}, "total_cost": 0.25}
+OBSERVATIONS = [
+    observation("root", "AGENT", 0, parent_observation_id="", input="Where is order 7?"),
+    observation("ask", "GENERATION", 1, **USED),
+    observation("track", "TOOL", 2, input='{"order": 7}', level="ERROR", status_message="down"),
+    observation("faq", "RETRIEVER", 3, output='["Orders come on Fridays."]'),
+    observation(
+        "say", "GENERATION", 4, output=json.dumps({"role": "ai", "content": REPLY}), **USED
+    ),
+]
+
+
+@pytest.mark.parametrize("form", ["jsonl", "csv", "parquet", "pages"])
+def test_langfuse_observations_are_a_trace(form, saved, tmp_path, columns):
+    frame, path = pd.DataFrame(OBSERVATIONS).assign(bookmarked=False), tmp_path / f"o.{form}"
+    if form == "csv":
+        frame.assign(usage_details=frame["usage_details"].dropna().map(json.dumps)).to_csv(path)
+    elif form == "parquet":
+        frame.to_parquet(path)
+    elif form == "jsonl":
+        saved(path.name, OBSERVATIONS)
+    else:
+        pages = [(OBSERVATIONS[:3], "next"), (OBSERVATIONS[2:], "last"), ([], None)]
+        path = saved("o.jsonl", [{"data": data, "meta": {"cursor": c}} for data, c in pages])
+    scores = saved("scores.json", [score("helpful", "EVAL", 0.75, observationId="root")])
+    table = columns([path, scores])
+    assert (table["id"], table["session"], table["output"]) == (["t1"], ["s"], [REPLY])
+    assert (table["input"], table["context"]) == (
+        ["Where is order 7?"],
+        ["Orders come on Fridays."],
+    )
+    assert json.loads(table["tool_calls"][0]) == [
+        {"tool_name": "track", "input": {"order": 7}, "output": None, "error": "down"}
+    ]
+    assert (table["prompt_tokens"], table["cost_usd"]) == ([80], [0.5])
+    assert table["langfuse.helpful"] == [0.75]
+
+
+def test_a_scored_langfuse_tool_with_no_output_vetoes_no_session(saved):
+    scores = [score("helpful", "EVAL", 1, observationId="track")]
+    runs = ic.rollup([saved("o.jsonl", OBSERVATIONS), saved("scores.json", scores)])
+    assert runs.values.loc[0, ["non_empty_output", "langfuse.helpful"]].tolist() == [1, 1]
+    assert ic.score(runs).blocked.tolist() == [False]
+
+
+@pytest.mark.parametrize("meta", [{"page": 1, "totalItems": 9}, {"limit": 1, "cursor": "abc"}])
+def test_langfuse_tells_of_pages_that_are_missing(meta, saved, columns):
+    with pytest.warns(ic.CalibrationWarning, match="the list of scores has more pages"):
+        columns(saved("scores.json", {"data": SCORES[:1], "meta": meta}))

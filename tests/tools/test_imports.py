@@ -29,8 +29,9 @@ def test_promptfoo(offline, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["eval", "json"])
-def test_inspect(form, offline, tmp_path):
-    shutil.copy(FIXTURES / "inspect/task.py", tmp_path)
-    offline("inspect", "eval", "task.py", "--log-format", form, "--display", "none")
-    (log,) = tmp_path.glob(f"logs/*_quiz_*.{form}")
-    assert_alike(log, FIXTURES / "inspect/log.eval")
+@pytest.mark.parametrize(("task", "stored"), [("task.py", "log.eval"), ("agent.py", "agent.eval")])
+def test_inspect(task, stored, form, offline, tmp_path):
+    shutil.copy(FIXTURES / "inspect" / task, tmp_path)
+    offline("inspect", "eval", task, "--log-format", form, "--display", "none")
+    (log,) = tmp_path.glob(f"logs/*_*_*.{form}")
+    assert_alike(log, FIXTURES / "inspect" / stored)

@@ -13,12 +13,24 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from iris_calib._utils.errors import InputError
-from iris_calib.data.importers import inspect_ai, iris, label_studio, langfuse, promptfoo, ragas
+from iris_calib.data.importers import (
+    deepeval,
+    inspect_ai,
+    iris,
+    label_studio,
+    langfuse,
+    mlflow,
+    otlp,
+    promptfoo,
+    ragas,
+)
 from iris_calib.data.importers.rows import Rows
 from iris_calib.data.options import Reading
 from iris_calib.data.table import Source
 
-READERS = (iris, promptfoo, inspect_ai, langfuse, label_studio, ragas)
+READERS = (iris, promptfoo, inspect_ai, langfuse, label_studio, ragas, otlp, mlflow, deepeval)
+# The tools that also export flat tables, which are known by their headers.
+TABULAR = (langfuse, mlflow)
 
 
 class Export(NamedTuple):

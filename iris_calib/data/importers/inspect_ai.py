@@ -4,15 +4,18 @@ import json
 import struct
 import zipfile
 import zlib
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import pyarrow as pa
 
 from iris_calib._utils.errors import InputError
+from iris_calib.data import earlier
 from iris_calib.data.importers.rows import Record, Rows, dig, has
 from iris_calib.data.parsing.cells import blank
-from iris_calib.data.parsing.texts import request, text
+from iris_calib.data.parsing.chats import read_chat
+from iris_calib.data.parsing.texts import answer, request
 
 NAME = "Inspect"
 GRADES = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, True: 1.0, False: 0.0}
@@ -33,7 +36,7 @@ def archive(path: Path, where: str) -> Record:
                     "Unpack it or, if it is a workbook, end its name with .xlsx."
                 )
             samples = [
-                _member(file, members, entry) | {"events": None}
+                _lightened(_member(file, members, entry))
                 for name, entry in entries.items()
                 if name.startswith("samples/") and name.endswith(".json")
             ]
@@ -43,6 +46,16 @@ def archive(path: Path, where: str) -> Record:
     except (zipfile.BadZipFile, zlib.error, struct.error, ValueError, RuntimeError) as error:
         raise InputError(f"{where} is damaged or cut short ({error}). Copy it again.") from None
     return log | {"samples": samples}
+
+
+def _lightened(sample: Record) -> Record:
+    """Events repeat the whole chat for every call, and only their token counts are needed."""
+    events = [
+        {name: event.get(name) for name in ("event", "type")}
+        | {"output": {"usage": dig(event, "output", "usage")}}
+        for event in sample.get("events") or []
+    ]
+    return sample | {"events": events}
 
 
 def _member(file: BinaryIO, members: zipfile.ZipFile, entry: zipfile.ZipInfo) -> Record:
@@ -108,32 +121,47 @@ def _row(sample: Record, model: str) -> Record:
             return dig(sample, "attachments", value.removeprefix("attachment://")) or value
         return value
 
-    choices, messages = dig(sample, "output", "choices"), resolved(sample.get("messages") or [])
-    answers = {one.get("tool_call_id"): one for one in messages if one["role"] == "tool"}
-    calls = [
-        call
-        | {
-            "output": text(answers.get(call.get("id"))) or None,
-            "error": dig(answers, call.get("id"), "error", "message"),
-        }
-        for message in messages
-        for call in message.get("tool_calls") or []
-    ]
-    usage = dig(sample, "output", "usage")
+    choices, chat = dig(sample, "output", "choices"), read_chat(resolved(sample.get("messages")))
+    asked, said = resolved(sample["input"]), resolved(choices[0]["message"]) if choices else ""
     return {
         "id": sample["id"],
         "group": sample["id"],
         "agent": model,
         "time": sample.get("started_at"),
-        "input": request(resolved(sample["input"])),
-        "output": text(resolved(choices[0]["message"])) if choices else "",
+        "input": request(asked),
+        "output": answer(said),
+        **earlier.was(input=asked, output=said),
         "expected": sample.get("target"),
-        "tool_calls": calls or None,
-        "prompt_tokens": dig(usage, "input_tokens"),
-        "completion_tokens": dig(usage, "output_tokens"),
+        "tool_calls": (chat and chat.calls) or None,
+        **_usage(sample),
         "metadata": sample.get("metadata") or None,
         "error": dig(sample, "error", "message"),
     }
+
+
+def _usage(sample: Record) -> Record:
+    """What all the solver's calls used. The sample's own total includes its graders'."""
+    events = takewhile(
+        lambda event: event.get("type") not in ("scorers", "scorer"), sample.get("events") or []
+    )
+    calls = [dig(event, "output", "usage") for event in events if event.get("event") == "model"]
+    used = list(filter(None, calls)) or list((sample.get("model_usage") or {}).values())
+    used = used or list(filter(None, [dig(sample, "output", "usage")]))
+    if not used:
+        return {}
+    return {
+        "prompt_tokens": sum(map(_prompt_tokens, used)),
+        "completion_tokens": sum(one.get("output_tokens", 0) for one in used),
+        "cost_usd": sum(one.get("total_cost") or 0 for one in used) or None,
+    }
+
+
+def _prompt_tokens(usage: Record) -> int:
+    """With cached tokens, unless the total shows that `input_tokens` has them already."""
+    fresh = usage.get("input_tokens", 0)
+    cached = sum(usage.get(f"input_tokens_cache_{way}") or 0 for way in ("read", "write"))
+    apart = fresh + cached + usage.get("output_tokens", 0) <= usage.get("total_tokens", 0)
+    return fresh + cached if apart else fresh
 
 
 def _edited(score: Record) -> bool:

@@ -2,17 +2,25 @@
 
 import sqlite3
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 from iris_calib._utils.errors import InputError
-from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
-from iris_calib.data.parsing.texts import decoded
+from iris_calib.data.importers.conventions import describe, failure
+from iris_calib.data.importers.rows import Record, Rows, dig, has, listing, merged
+from iris_calib.data.importers.spans import TOOL, Span
+from iris_calib.data.importers.trace_calls import call_of
+from iris_calib.data.parsing.calls import Call
+from iris_calib.data.parsing.nested import decoded
 
 NAME = "Iris"
 _KEPT = ("input", "output", "cost_usd", "framework", "run_id")
 _RENAMED = {"agent_name": "agent", "session_id": "session", "case_key": "group"}
+
+
+join = merged
 
 
 def database(path: Path, where: str) -> Record:
@@ -28,34 +36,34 @@ def database(path: Path, where: str) -> Record:
             present = {row["name"] for row in connection.execute("SELECT name FROM sqlite_master")}
             if not {"traces", "eval_results"} <= present:
                 raise InputError(f"{where} is a SQLite database, but not Iris's. Export it as CSV.")
-            traces, results, labels = (
+            traces, spans, results, labels = (
                 [dict(row) for row in connection.execute(f"SELECT * FROM {table} ORDER BY rowid")]
                 if table in present
                 else []
-                for table in ("traces", "eval_results", "verdict_labels")
+                for table in ("traces", "spans", "eval_results", "verdict_labels")
             )
     except sqlite3.Error as error:
         raise InputError(f"{where} can't be read as a SQLite database: {error}.") from None
-    return {"traces": {"traces": traces}, "evaluations": {"results": results}, "labels": labels}
+    lists = {"traces": {"traces": traces}, "evaluations": {"results": results}}
+    return lists | {"spans": spans, "labels": labels}
 
 
 def records(document: Any) -> Record | None:
-    """Traces, evaluations and labels, whichever of Iris's shapes they came in."""
+    """Traces, spans, evaluations and labels, whichever of Iris's shapes they came in."""
     if has(dig(document, "traces"), "traces") and has(dig(document, "evaluations"), "results"):
-        parts = document["traces"], document["evaluations"]
-        return {
-            "traces": parts[0]["traces"],
-            "evals": parts[1]["results"],
-            "labels": document.get("labels", []),
-            "unlisted": sum(map(_unlisted, parts)),
-        }
-    if has(document, "traces", "total", "limit"):
-        return {"traces": document["traces"], "unlisted": _unlisted(document)}
-    if has(document, "total") and listing(document.get("results"), "rule_results"):
-        return {"evals": document["results"], "unlisted": _unlisted(document)}
+        rest = {name: document.get(name, []) for name in ("spans", "labels")}
+        return join([_page(document["traces"]), _page(document["evaluations"]), rest])
+    pages = listing(document, "total") or [{}]
+    if has(pages[0], "traces", "limit") or listing(pages[0].get("results"), "rule_results"):
+        return join([_page(page) for page in pages])
     if lines := listing(document, "trace", "evals"):
         return {
             "traces": [line["trace"] for line in lines],
+            "spans": [
+                {"trace_id": line["trace"]["trace_id"]} | one
+                for line in lines
+                for one in line.get("spans") or ()
+            ],
             "evals": [
                 {"trace_id": line["trace"]["trace_id"]} | one
                 for line in lines
@@ -77,17 +85,28 @@ def records(document: Any) -> Record | None:
     return None
 
 
-def _unlisted(page: Record) -> int:
-    return max(0, page.get("total", 0) - len(page.get("traces") or page.get("results") or ()))
+def _page(page: Record) -> Record:
+    kind, items = ("traces", page["traces"]) if "traces" in page else ("evals", page["results"])
+    return {kind: items, f"{kind} in all": [page.get("total", 0)]}
 
 
 def convert(found: Record, into: Rows) -> None:
-    every = found.get("evals", [])
+    # Pages overlap where the list grew between two requests.
+    traces = {trace["trace_id"]: trace for trace in found.get("traces", [])}
+    numbered = enumerate(found.get("evals", []))
+    every = list({(one.get("id") or n, one.get("eval_type")): one for n, one in numbered}.values())
     evals = [one for one in every if not one.get("erased_at") and not one.get("reference_trace_id")]
     into.warn(len(every) - len(evals), "erased and side evaluations are left out ({}).")
-    into.warn(found.get("unlisted", 0), "this is one page of a list, which has {} more items.")
+    unlisted = sum(
+        max(0, max(found.get(f"{kind} in all", [0])) - len(items))
+        for kind, items in (("traces", traces), ("evals", every))
+    )
+    into.warn(unlisted, "this is part of a list, which has {} more items. Give all its pages.")
 
-    rows = {trace["trace_id"]: into.add(_trace(trace)) for trace in found.get("traces", [])}
+    spans: dict[str, dict[str, Record]] = defaultdict(dict)
+    for span in found.get("spans", []):
+        spans[span["trace_id"]][span["span_id"]] = span
+    rows = {key: into.add(_trace(trace, spans[key].values())) for key, trace in traces.items()}
     evaluated = defaultdict(list)
     for number, one in enumerate(evals, 1):
         key = one.get("trace_id") or one.get("id") or number
@@ -112,8 +131,8 @@ def convert(found: Record, into: Rows) -> None:
         into.notes.append("Iris's labels judge only firings: they give precision, and no recall.")
 
 
-def _trace(trace: Record) -> Record:
-    usage = decoded(trace.get("token_usage"))
+def _trace(trace: Record, spans: Iterable[Record]) -> Record:
+    usage, calls = decoded(trace.get("token_usage")), decoded(trace.get("tool_calls"))
     return {
         "id": trace["trace_id"],
         "trace": trace["trace_id"],
@@ -121,8 +140,23 @@ def _trace(trace: Record) -> Record:
         **{name: trace.get(name) for name in _KEPT},
         **{ours: trace.get(theirs) for theirs, ours in _RENAMED.items()},
         **{name: dig(usage, name) for name in ("prompt_tokens", "completion_tokens")},
-        **{name: decoded(trace.get(name)) for name in ("tool_calls", "metadata")},
+        "metadata": decoded(trace.get("metadata")),
+        # As in Iris, spans count only where no calls are listed, since many agents send both.
+        "tool_calls": calls or _calls(spans) or calls,
+        "tool_schemas": decoded(trace.get("tools")) or None,
     }
+
+
+def _calls(spans: Iterable[Record]) -> list[Call]:
+    calls = []
+    for one in sorted(spans, key=lambda span: (span["start_time"], span["span_id"])):
+        if one["kind"] == "TOOL":
+            span = Span(one["span_id"], name=one["name"], kind=TOOL)
+            describe(span, decoded(one.get("attributes")) or {}, [])
+            if one.get("status_code") == "ERROR":
+                span.error = failure(one.get("status_message"), [])
+            calls.append(call_of(span))
+    return calls
 
 
 def _merge(row: Record, evals: list[Record], into: Rows) -> None:
@@ -144,7 +178,25 @@ def _merge(row: Record, evals: list[Record], into: Rows) -> None:
     # Until Iris composed one verdict, each bundle had its own.
     composed = newest.get("verdict") or newest.get("provenance") or newest.get("eval_type") == "all"
     bundles = {one.get("eval_type"): one for one in ([newest] if composed else evals)}
-    verdicts = [one["passed"] for one in bundles.values() if not one.get("insufficient_data")]
-    row["verdict.iris"] = bool(verdicts) and all(verdicts)
+    verdicts = [_verdict(one) for one in bundles.values() if not one.get("insufficient_data")]
+    known = False in verdicts or (verdicts and None not in verdicts)
+    row["verdict.iris"] = all(verdicts) if known else None
     risk = dig(newest, "verdict", "risk") or dig(decoded(newest.get("risk_estimate")), "estimate")
     row["iris.risk"] = dig(risk, "pBad")
+
+
+def _verdict(evaluation: Record) -> bool | None:
+    """None where Iris couldn't tell, for which it also says `passed: false`."""
+    if state := dig(evaluation, "verdict", "state") or evaluation.get("verdict_state"):
+        return {"pass": True, "fail": False}.get(state)
+    if evaluation["passed"]:
+        return True
+    # Older databases don't store the state. It is unknown if a critical rule broke and none fired.
+    results = decoded(evaluation["rule_results"]) or []
+    broke = any(
+        one.get("critical") and one.get("skipClass") in ("defeated", "config_invalid")
+        for one in results
+    )
+    fired = any(not one["passed"] and not one.get("skipped") for one in results)
+    policy = dig(decoded(evaluation.get("provenance")), "composer", "onCriticalSkipped")
+    return None if broke and not fired and policy != "fail" else False

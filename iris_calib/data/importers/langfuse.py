@@ -1,70 +1,140 @@
-"""Langfuse: its exports of scores and of traces, and the download of one trace."""
+"""Langfuse: its exports and API pages of scores, traces and observations."""
 
-import json
-from collections import Counter
-from contextlib import suppress
+from collections import Counter, defaultdict
+from collections.abc import Callable
 from typing import Any
 
-from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
+from iris_calib.data.importers.langfuse_traces import observation_cells, trace_cells
+from iris_calib.data.importers.rows import Record, Rows, dig, has, is_labelled, listing, merged
 from iris_calib.data.parsing.cells import blank
-from iris_calib.data.parsing.texts import decoded, request, text
 from iris_calib.data.remembered import remembered
 from iris_calib.data.roles import key
+from iris_calib.data.table import STEP
 
 NAME = "Langfuse"
+KINDS = ("scores", "traces", "observations")
+_PAGING = {"page", "limit", "totalItems", "totalPages", "cursor"}
+
+join = merged
 
 
 def records(document: Any) -> Record | None:
-    if has(dig(document, "trace"), "id", "scores"):
-        trace = document["trace"]
-        observations = document.get("observations") or []
-        return {"scores": trace["scores"], "traces": [trace], "observations": observations}
-    document = document["data"] if has(document, "data", "meta") else document
-    if not (found := listing(document)):
+    """Its scores, traces and observations, and the `meta` of each page that they came in."""
+    if downloads := [one for one in listing(document, "trace") or () if _is_download(one)]:
+        return join([_of_traces([one["trace"]], one.get("observations")) for one in downloads])
+    pages = listing(document, "data", "meta") or []
+    items = [one for page in pages for one in listing(page["data"]) or ()] if pages else document
+    if not (found := listing(items)):
+        # The last page of a list may be empty.
+        ended = pages and has(pages[0]["meta"]) and pages[0]["meta"].keys() <= _PAGING
+        return {"pages": [(None, page["meta"]) for page in pages]} if ended else None
+    if (kind := _kind(found[0])) is None:
         return None
-    fields = {key(str(name)) for name in found[0]}
+    own = _of_traces(found) if kind == "traces" else {kind: found}
+    return own | {"pages": [(kind, page["meta"]) for page in pages]}
+
+
+def _is_download(document: Record) -> bool:
+    return has(dig(document, "trace"), "id", "scores")
+
+
+def _kind(record: Record) -> str | None:
+    fields = {key(str(name)) for name in record}
     if {"name", "source", "datatype"} <= fields and fields & {"value", "stringvalue"}:
-        return {"scores": found}
-    if {"id", "bookmarked", "sessionid", "input", "output"} <= fields:
-        return {"traces": found}
+        return "scores"
+    if {"id", "traceid", "type", "starttime", "parentobservationid"} <= fields:
+        return None if is_labelled(record) else "observations"
+    if {"id", "sessionid", "input", "output"} <= fields and fields & {"bookmarked", "htmlpath"}:
+        return "traces"
     return None
 
 
+def _of_traces(traces: list[Record], observations: list[Record] | None = None) -> Record:
+    """One trace holds its scores and observations. A list of traces has only their ids."""
+    found: Record = {"traces": traces}
+    for trace in traces:
+        for name in "scores", "observations":
+            if isinstance(held := trace.get(name), list) and all(map(has, held)):
+                found.setdefault(name, []).extend({"traceId": trace["id"]} | one for one in held)
+    beside = [{"traceId": traces[0]["id"]} | one for one in observations or ()]
+    return join([found, {"observations": beside}])
+
+
 def convert(found: Record, into: Rows) -> None:
-    traces = {trace["id"]: _fields(trace) for trace in found.get("traces", [])}
-    spans = {one["id"]: _fields(one) for one in found.get("observations", [])}
-    scores = sorted(
-        map(_fields, found.get("scores", [])), key=lambda one: str(one.get("timestamp"))
+    # Pages and exports overlap, and the last copy of a record is the newest.
+    traces, spans, by_id = (
+        {one.get("id", number): one for number, one in enumerate(map(_fields, found.get(kind, ())))}
+        for kind in ("traces", "observations", "scores")
     )
+    counts = {"traces": len(traces), "observations": len(spans), "scores": len(by_id)}
+    _warn_of_missing_pages(found.get("pages", []), counts, into)
+    scores = sorted(by_id.values(), key=lambda one: str(one.get("timestamp")))
     sessions = {name: trace.get("sessionid") for name, trace in traces.items()}
-    for score in scores:
-        trace, _, session = _subject(score)
+    for trace, _, session in map(_subject, [*spans.values(), *scores]):
         if trace and session:
             sessions[trace] = session
     rows: dict[str, Record] = {}
+    # Where there is no record of a trace, the observations that hold its answer stand for it.
+    answering: set[str] = set()
 
     def row_for(trace: str | None, span: str | None, session: str | None, time: Any) -> Record:
+        span = None if span in answering else span
         name = "/".join(filter(None, (trace, span))) or str(session)
         if name not in rows:
             # A trace outside any session is a session by itself.
             session = session or sessions.get(trace) or trace
-            item = (spans.get(span) if span else traces.get(trace)) or {}
-            rows[name] = into.add(
-                {"id": name, "session": session, "trace": trace, "span": span}
-                | {"time": item.get("timestamp") or time}
-                | {"input": request(_unpacked(item.get("input"))) or None}
-                | ({"output": text(_unpacked(item.get("output")))} if item else {})
-            )
+            place = {"id": name, "session": session, "trace": trace, "span": span, "time": time}
+            rows[name] = into.add(place | (observation_cells(spans[span]) if span in spans else {}))
         return rows[name]
 
-    for name in traces:
-        row_for(name, None, None, None)
-    if "scores" not in found and into.reading.get("labels") is None:
+    observed: dict[str, list[Record]] = defaultdict(list, {name: [] for name in traces})
+    for one in spans.values():
+        observed[one["traceid"]].append(one)
+    for name, own in observed.items():
+        cells, line = trace_cells(traces.get(name), own)
+        row_for(name, None, None, None).update(cells)
+        answering |= set() if name in traces else line
+    if observed and "scores" not in found and into.reading.get("labels") is None:
         into.notes.append(
-            "A table of traces mixes people's scores with judges', so they are left out. "
-            "Add the export of scores with --labels (in Python, labels=)."
+            "Only the export of scores tells people's scores from judges', so none are read here. "
+            "Give it as a further file, or with --labels (in Python, labels=)."
         )
 
+    _add_scores(scores, row_for, into)
+    if any(row.get("output") is not None for row in rows.values()):
+        _mark_steps([row for name, row in rows.items() if name not in observed], spans, into)
+
+
+def _mark_steps(rows: list[Record], spans: dict[str, Record], into: Rows) -> None:
+    """Beside the traces' texts, the other rows only carry scores into a roll-up."""
+    into.traced = True
+    for row in rows:
+        row[STEP] = dig(spans, row["span"], "name") or row["id"]
+    if not into.reading.get("steps"):
+        into.warn(
+            sum(not row.get("output") for row in rows),
+            "scored sessions, traces or observations with no text ({}) count as blank outputs. "
+            "A roll-up of the sessions takes only their scores: --sessions (in Python, rollup).",
+        )
+
+
+def _warn_of_missing_pages(
+    pages: list[tuple[str | None, Record]], counts: dict[str, int], into: Rows
+) -> None:
+    for kind in KINDS:
+        if own := [meta for of, meta in pages if of == kind]:
+            listed = max(meta.get("totalItems") or 0 for meta in own)
+            # Only the last page has no cursor.
+            cut = all(meta.get("cursor") for of, meta in pages if of in (kind, None))
+            into.warn(
+                cut or listed > counts[kind],
+                f"the list of {kind} has more pages than these"
+                + (f" ({counts[kind]} of {listed})" if listed else "")
+                + ". Save every page, and give them all as the data.",
+            )
+
+
+def _add_scores(scores: list[Record], row_for: Callable[..., Record], into: Rows) -> None:
     usable = [one for one in scores if one.get("datatype") not in ("TEXT", "CORRECTION")]
     into.warn(len(scores) - len(usable), "scores that are free text are left out ({}).")
     placed = [one for one in usable if any(_subject(one))]
@@ -119,21 +189,3 @@ def _subject(score: Record) -> tuple[str | None, str | None, str | None]:
         score.get("observationid") or named.get("observation"),
         score.get("sessionid") or named.get("session"),
     )
-
-
-def _unpacked(value: Any) -> Any:
-    """An input or output, which may have been through JSON twice."""
-    if isinstance(value, str) and value.startswith('"'):
-        with suppress(ValueError):
-            value = json.loads(value)
-    value = decoded(value)
-    if not listing(value, "role", "parts") or not isinstance(value, list):
-        return value
-    # OpenTelemetry's messages keep their text in parts.
-    return [
-        {
-            "role": message["role"],
-            "content": [part["content"] for part in message["parts"] if part["type"] == "text"],
-        }
-        for message in value
-    ]

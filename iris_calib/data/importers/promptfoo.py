@@ -4,9 +4,11 @@ import json
 from collections import defaultdict
 from typing import Any
 
+from iris_calib.data import earlier
 from iris_calib.data.identity import digest
 from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
-from iris_calib.data.parsing.texts import decoded, request, text
+from iris_calib.data.parsing.nested import decoded
+from iris_calib.data.parsing.texts import request, text
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import USAGE
 
@@ -31,6 +33,7 @@ def convert(results: list[Record], into: Rows) -> None:
     }
     for number, result in enumerate(results, 1):
         row, named = into.add(row_of(result, number)), named_checks(result, crowded)
+        row |= _as_released(result, row)
         for name, alike in named.items():
             # An assertion of weight 0 is made to pass, whatever it found.
             judged = len(alike) == 1 and _weight(alike[0])
@@ -45,18 +48,19 @@ def convert(results: list[Record], into: Rows) -> None:
 
 
 def row_of(result: Record, number: int = 1) -> Record:
-    variables = result.get("vars") or dig(result, "testCase", "vars") or {}
+    variables = _variables(result)
     usage = dig(result, "response", "tokenUsage")
-    test = result.get("testIdx")
+    test, output = result.get("testIdx"), dig(result, "response", "output")
     # `error` also holds the reason of an assertion that merely failed.
-    broke = result.get("failureReason") == 2 or dig(result, "response", "output") is None
+    broke = result.get("failureReason") == 2 or output is None
     row = {
         "id": number if test is None else f"{text(test)}-{text(result.get('promptIdx', 0))}",
         # Repeats of a test get new numbers, but keep their variables.
         "group": digest(json.dumps(variables, sort_keys=True)) if variables else test,
         "agent": dig(result, "provider", "label") or dig(result, "provider", "id"),
         "input": request(decoded(result["prompt"]["raw"])),
-        "output": text(dig(result, "response", "output")),
+        # As it is, so that a chat gives its tool calls too.
+        "output": "" if output is None else output,
         "cost_usd": result.get("cost"),
         # A cached answer reports 0 of each.
         "prompt_tokens": dig(usage, "prompt") or None,
@@ -72,6 +76,16 @@ def row_of(result: Record, number: int = 1) -> Record:
         if (role := usual_role(name)) in ("input", "context", "expected", "tool_calls", *USAGE):
             row[role] = value
     return row
+
+
+def _as_released(result: Record, row: Record) -> Record:
+    """The input that stored labels know the row by."""
+    replaced = row["input"] is None or "input" in map(usual_role, _variables(result))
+    return {} if replaced else earlier.was(input=decoded(result["prompt"]["raw"]))
+
+
+def _variables(result: Record) -> Record:
+    return result.get("vars") or dig(result, "testCase", "vars") or {}
 
 
 def _components(result: Record) -> list[Record]:

@@ -6,13 +6,15 @@ from typing import Any
 
 import pandas as pd
 
+from iris_calib._utils.display import counted
 from iris_calib._utils.errors import InputError, nearest, warn
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.data.parsing.texts import text
 from iris_calib.data.raw import from_records
 from iris_calib.data.remembered import remembered
-from iris_calib.data.table import Source
+from iris_calib.data.roles import usual_role
+from iris_calib.data.table import Source, holds_labels
 
 Record = dict[str, Any]
 
@@ -27,6 +29,17 @@ def listing(value: Any, *keys: str) -> list[Record] | None:
     return found if found and has(found[0], *keys) else None
 
 
+def merged(files: list[Record]) -> Record:
+    """Several files' records, where each has a list for each kind."""
+    kinds = dict.fromkeys(kind for file in files for kind in file)
+    return {kind: [one for file in files for one in file.get(kind, ())] for kind in kinds}
+
+
+def is_labelled(record: Record) -> bool:
+    """Whether someone has added labels to a tool's table, which makes it their own."""
+    return any(holds_labels(usual_role(str(name)) or "") for name in record)
+
+
 def dig(value: Any, *keys: str) -> Any:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
@@ -37,13 +50,21 @@ class Rows:
     """The table that a reader builds."""
 
     def __init__(self, tool: str, source: Source, reading: Reading) -> None:
-        self.source, self.reading = source, reading
+        self.tool, self.source, self.reading = tool, source, reading
         self.rows: list[Record] = []
         self.notes = [f"Recognised as a file of {tool}'s."]
         self.firings_only: set[str] = set()
+        # The thresholds and directions of scores, where the tool's file tells them.
+        self.marks: dict[str, float] = {}
+        self.lower_is_better: set[str] = set()
+        self.traced = False
         # For each score, its values where the tool said that it passed, fired or neither.
         self._scores: dict[str, dict[bool | None, list[Any]]] = {}
-        self._answers: dict[str, list[tuple[Record, str, Any]]] = defaultdict(list)
+        self._answers: dict[str, list[tuple[Record, str, Any, bool]]] = defaultdict(list)
+
+    @property
+    def has_scores(self) -> bool:
+        return bool(self._scores)
 
     def add(self, row: Record) -> Record:
         self.rows.append(row)
@@ -56,9 +77,11 @@ class Rows:
             value = value if passed is None else float(value)
             self._scores.setdefault(name, defaultdict(list))[passed].append(value)
 
-    def answer(self, row: Record, question: str, rater: object, value: Any) -> None:
+    def answer(
+        self, row: Record, question: str, rater: object, value: Any, *, targeted: bool = False
+    ) -> None:
         """Record a person's answer. The answers to one question become the labels."""
-        self._answers[question].append((row, text(rater), value))
+        self._answers[question].append((row, text(rater), value, targeted))
 
     def warn(self, count: int, message: str) -> None:
         if count:
@@ -68,19 +91,41 @@ class Rows:
         if self._answers or self.reading.get("question"):
             question = self._question()
             self.notes.append(f"The labels are the answers to {question!r}.")
-            for row, rater, value in self._answers[question]:
+            for row, rater, value, targeted in self._answers[question]:
                 row[f"rater.{rater}"] = value
+                if targeted:
+                    row["picked"] = "targeted"
         # A category such as "formal" stays a column to slice by.
         scores = {name: seen for name, seen in self._scores.items() if _measures(seen[None])}
-        marks = {name: _pass_mark(seen[True], seen[False]) for name, seen in scores.items()}
+        marks = {name: self._mark(name) for name in scores}
         source = replace(
             self.source,
             scores=tuple(scores),
             notes=(*self.source.notes, *self.notes),
             thresholds=tuple((name, mark) for name, mark in marks.items() if mark is not None),
             firings_only=tuple(sorted(self.firings_only)),
+            lower_is_better=tuple(sorted(self.lower_is_better)),
+            traced=self.traced,
         )
         return from_records(self.rows).dropna(axis=1, how="all"), source
+
+    def _mark(self, name: str) -> float | None:
+        """The score's threshold, with a warning where it doesn't give the tool's own verdicts."""
+        sign = -1 if name in self.lower_is_better else 1
+        passed, fired = (self._scores[name][verdict] for verdict in (True, False))
+        mark = self.marks.get(name)
+        if mark is None:
+            mark = _pass_mark(passed, fired) if sign > 0 else _pass_mark(fired, passed)
+        used = 0.5 if mark is None else mark
+        wrong = sum(sign * value < sign * used for value in passed)
+        wrong += sum(sign * value >= sign * used for value in fired)
+        if wrong:
+            warn(
+                f"{self.source.name}: {self.tool}'s pass and score disagree for {name!r} on "
+                f"{counted(wrong, 'row')}. The rule uses the score, with the threshold {used:g}. "
+                f"The baseline verdict.{self.tool.lower()} follows the pass."
+            )
+        return mark
 
     def _question(self) -> str:
         where, questions = self.source.name, self._answers

@@ -20,7 +20,7 @@ import pyarrow as pa
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import natural_order
 from iris_calib.data import importers
-from iris_calib.data.importers import Export, inspect_ai, iris, langfuse
+from iris_calib.data.importers import Export, inspect_ai, iris
 from iris_calib.data.io import records, sheets
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import BATCH_BYTES, BATCH_ROWS, from_records
@@ -153,10 +153,10 @@ def _text(file: TextIO, suffix: str, source: Source, reading: Reading) -> Parts:
 def _tabular(frames: Iterator[pd.DataFrame], source: Source) -> Parts:
     if (first := next(frames, None)) is None:
         return
-    # Of the tools, only Langfuse exports its results as a flat table.
-    if langfuse.records(dict.fromkeys(first)):
+    headers = dict.fromkeys(first)
+    if reader := next((one for one in importers.TABULAR if one.records(headers)), None):
         rows = [row for frame in chain([first], frames) for row in frame.to_dict("records")]
-        yield Export(langfuse, rows, source.name), source
+        yield Export(reader, rows, source.name), source
     else:
         yield from ((frame, source) for frame in chain([first], frames))
 

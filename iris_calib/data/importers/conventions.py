@@ -1,0 +1,179 @@
+"""A span from its attributes, in OpenTelemetry's GenAI conventions, OpenInference or a vendor's."""
+
+import base64
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from iris_calib.data.importers.rows import Record, listing
+from iris_calib.data.importers.spans import KINDS, MODEL, TOOL, Feedback, Span
+from iris_calib.data.parsing import cells
+from iris_calib.data.parsing.nested import as_text, decoded, first
+
+# Where each thing may be, best first.
+_KIND = (
+    *("openinference.span.kind", "gen_ai.operation.name", "mlflow.spanType", "llm.request.type"),
+    *("langfuse.observation.type", "traceloop.span.kind"),
+)
+_TOOL_NAME = ("gen_ai.tool.name", "tool.name", "tool_name", "ai.toolCall.name")
+_CALL_ID = ("gen_ai.tool.call.id", "tool.id", "tool_call.id", "tool.call_id", "ai.toolCall.id")
+_ARGUMENTS = (
+    *("gen_ai.tool.call.arguments", "gcp.vertex.agent.tool_call_args", "ai.toolCall.args"),
+    *("tool_arguments", "tool.input", "tool_input", "input"),
+)
+_RESULT = (
+    *("gen_ai.tool.call.result", "gcp.vertex.agent.tool_response", "ai.toolCall.result"),
+    *("tool_response", "tool.output", "tool_output", "output"),
+)
+_INPUT = (
+    *(
+        "gen_ai.input.messages",
+        "llm.input_messages",
+        "gen_ai.prompt",
+        "gen_ai.retrieval.query.text",
+    ),
+    *("ai.prompt.messages", "ai.prompt", "mlflow.spanInputs", "langfuse.observation.input"),
+    *("input.value", "traceloop.entity.input", "gcp.vertex.agent.llm_request"),
+)
+_OUTPUT = (
+    *("gen_ai.output.messages", "llm.output_messages", "gen_ai.completion", "retrieval.documents"),
+    *("gen_ai.retrieval.documents", "reranker.output_documents", "ai.response.text"),
+    *("ai.response.toolCalls", "ai.response.object", "mlflow.spanOutputs"),
+    *("langfuse.observation.output", "output.value", "traceloop.entity.output"),
+    "gcp.vertex.agent.llm_response",
+)
+_TOOLS = ("gen_ai.tool.definitions", "llm.tools", "llm.request.functions", "mlflow.chat.tools")
+_PROMPT_TOKENS = (
+    *("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt"),
+)
+_COMPLETION_TOKENS = (
+    *("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens"),
+    "llm.token_count.completion",
+)
+_SESSION = (
+    *("gen_ai.conversation.id", "session.id", "langfuse.session.id"),
+    "traceloop.association.properties.session_id",
+)
+_FEEDBACK = [
+    scope + name for scope in ("", "trace.", "session.") for name in ("annotations", "evaluations")
+]
+# An attribute holds no objects, so a list of them is spread over keys such as NAME.0.role.
+_INDEXED = re.compile(r"(.+?)\.(\d+)\.(.+)")
+# OpenInference names the type of each item of a list, as in NAME.0.message.role.
+_TYPE = re.compile(
+    r"^(message|message_content|tool_call|document|tool|annotation|evaluation)\.|^function\."
+)
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+
+Event = tuple[str, Record]
+
+
+def hexadecimal(id_: str | None) -> str | None:
+    """An id as tools show it. Protobuf's own JSON writes it in base64."""
+    if id_ and len(id_) in (12, 24) and id_.endswith("="):
+        return base64.b64decode(id_).hex()
+    return id_.lower().removeprefix("0x") if id_ else None
+
+
+def describe(span: Span, attributes: Record, events: list[Event]) -> list[Feedback]:
+    """Fill a span in from its attributes and events, and give the feedback that they hold."""
+    found = _nested(_from_events(events) | attributes if events else attributes)
+    written = first(found, *_KIND)
+    span.kind = span.kind or KINDS.get(str(written).lower(), "")
+    if not span.kind and written is None:
+        if "gen_ai.tool.name" in found or "ai.toolCall.name" in found:
+            span.kind = TOOL
+        elif "gen_ai.request.model" in found or "gen_ai.completion" in found:
+            span.kind = MODEL
+    span.input, span.output = first(found, *_INPUT), first(found, *_OUTPUT)
+    if span.kind == TOOL:
+        span.name = as_text(first(found, *_TOOL_NAME)) or tool_name(span.name)
+        span.call_id = as_text(first(found, *_CALL_ID)) or None
+        span.input = first(found, *_ARGUMENTS, *_INPUT)
+        span.output = first(found, *_RESULT, *_OUTPUT)
+    elif span.kind == MODEL:
+        span.output = _first_choice(span.output, found)
+    usage = decoded(found.get("mlflow.chat.tokenUsage")) or {}
+    span.prompt_tokens = first(found, *_PROMPT_TOKENS) or usage.get("input_tokens")
+    span.completion_tokens = first(found, *_COMPLETION_TOKENS) or usage.get("output_tokens")
+    cost = decoded(found.get("mlflow.llm.cost")) or {}
+    span.cost_usd = first(found, "llm.cost.total", "gen_ai.usage.cost") or cost.get("total_cost")
+    span.tools = first(found, *_TOOLS)
+    span.session = as_text(first(found, *_SESSION)) or None
+    span.agent = as_text(first(found, "gen_ai.agent.name", "agent.name")) or None
+    return [*_annotations(span, found), *evaluations(span.id, events)]
+
+
+def tool_name(name: str) -> str:
+    """Without what frameworks put around it in a span's name."""
+    return re.sub(r"^(execute_tool |running tool: |tool\.)|\.tool$", "", name)
+
+
+def failure(message: str | None, events: list[Event]) -> str:
+    """What to say of a span whose status is an error."""
+    raised = (told.get("exception.message") for name, told in events if name == "exception")
+    return message or next(filter(None, raised), None) or "error"
+
+
+def evaluations(span: str | None, events: list[Event]) -> Iterator[Feedback]:
+    for name, told in events:
+        value = first(told, "gen_ai.evaluation.score.value", "gen_ai.evaluation.score.label")
+        if name == "gen_ai.evaluation.result" and value is not None:
+            yield Feedback(told["gen_ai.evaluation.name"], value, span)
+
+
+def _annotations(span: Span, found: Record) -> Iterator[Feedback]:
+    for key in _FEEDBACK:
+        items = found.get(key)
+        for one in items if isinstance(items, list) else ():
+            if not isinstance(one, dict) or "name" not in one:
+                continue
+            value, rater = first(one, "score", "label"), None
+            if one.get("annotator_kind") == "HUMAN":
+                rater = as_text(one.get("identifier")) or "unnamed"
+                value = one["label"] if cells.word(one.get("label")) in cells.WORDS else value
+            if value is not None:
+                yield Feedback(one["name"], value, None if "." in key else span.id, rater)
+
+
+def _nested(flat: Record) -> Record:
+    """The attributes that are filled, with indexed keys gathered into lists of objects."""
+    found: Record = {}
+    lists: dict[str, dict[int, Record]] = {}
+    for key, value in flat.items():
+        if value is None or value == "":
+            continue
+        if indexed := _INDEXED.fullmatch(key):
+            name, place, rest = indexed.groups()
+            rest = _TYPE.sub("", _TYPE.sub("", rest))
+            lists.setdefault(name, {}).setdefault(int(place), {})[rest] = value
+        else:
+            found[key] = value
+    for name, items in lists.items():
+        nested = (_nested(items[place]) for place in sorted(items))
+        found[name] = [one.get("json_schema", one) for one in nested]
+    return found
+
+
+def _first_choice(output: Any, found: Record) -> Any:
+    """Indexed completions are rival choices, and may leave out their role."""
+    if output is found.get("gen_ai.completion") and isinstance(output, list) and listing(output):
+        return [{"role": "assistant", "content": ""} | output[0]]
+    return output
+
+
+def _from_events(events: list[Event]) -> Record:
+    """The attributes that earlier conventions, and logs, put in events."""
+    found: Record = {}
+    for name, told in events:
+        if speaker := _MESSAGE_EVENT.fullmatch(name):
+            message = {"role": speaker[1], "content": "", "tool_call_id": told.get("id")} | told
+            found.setdefault("gen_ai.input.messages", []).append(message)
+        elif name == "gen_ai.choice" and not told.get("index"):
+            message = decoded(told.get("message", told))
+            message = message if isinstance(message, dict) else {"content": message}
+            if message.keys() & {"content", "tool_calls"}:
+                found["gen_ai.output.messages"] = [{"role": "assistant", "content": ""} | message]
+        elif name.startswith(("gen_ai.content.", "gen_ai.client.inference.")):
+            found |= told
+    return found

@@ -1,0 +1,110 @@
+"""DeepEval's test runs."""
+
+from collections import Counter, defaultdict
+from statistics import fmean
+from typing import Any
+
+from iris_calib._utils.errors import InputError
+from iris_calib.data.importers.rows import Record, Rows, has
+from iris_calib.data.parsing.chats import read_chat
+from iris_calib.data.parsing.nested import fields, first
+
+NAME = "DeepEval"
+_SPANS = ("basespans", "agentspans", "llmspans", "retrieverspans", "toolspans")
+_CELLS = {
+    "input": "input",
+    "output": "actualoutput",
+    "expected": "expectedoutput",
+    "tool_calls": "toolscalled",
+    "expected_tool_calls": "expectedtools",
+    "cost_usd": "tokencost",
+    "prompt_tokens": "inputtokencount",
+    "completion_tokens": "outputtokencount",
+    "metadata": "metadata",
+}
+
+
+def records(document: Any) -> list[Record] | None:
+    if has(document, "testRunLink") and "testRunData" not in document:
+        return []
+    run = fields(document["testRunData"] if has(document, "testRunData") else document)
+    if not {"testcases", "conversationaltestcases"} <= run.keys():
+        return None
+    cases = [fields(case) for case in run["testcases"] + run["conversationaltestcases"]]
+    # They are saved in the order they finished.
+    return sorted(cases, key=lambda case: ("turns" in case, case.get("order", 0)))
+
+
+def convert(cases: list[Record], into: Rows) -> None:
+    if not cases:
+        raise InputError(
+            f"{into.source.name} is DeepEval's, but has no test cases. "
+            "Set DEEPEVAL_RESULTS_FOLDER, run the tests again, and give the file saved there."
+        )
+    names, errors = Counter(case["name"] for case in cases), 0
+    marks: dict[str, set[float]] = defaultdict(set)
+    for number, case in enumerate(cases):
+        row = {"id": case["name"] if names[case["name"]] == 1 else f"{case['name']}-{number}"}
+        row |= {ours: case.get(theirs) for ours, theirs in _CELLS.items()}
+        row["context"] = case.get("retrievalcontext") or case.get("context")
+        row = into.add(row | (_conversation(case["turns"]) if case.get("turns") else {}))
+        metrics = _metrics(case)
+        for name, alike in metrics.items():
+            if scored := [one for one in alike if "score" in one and not one.get("error")]:
+                passed = scored[0].get("success") if len(scored) == 1 else None
+                into.score(row, name, fmean(one["score"] for one in scored), passed)
+                marks[name].update(one["threshold"] for one in scored if "threshold" in one)
+                if any(map(_passes_low, scored)):
+                    into.lower_is_better.add(name)
+        every = [one for alike in metrics.values() for one in alike]
+        broken = [one for one in every if one.get("error")]
+        errors += len(broken)
+        # DeepEval fails a case whose metric broke, which says nothing about the output.
+        failed = any(one.get("success") is False and not one.get("error") for one in every)
+        row["verdict.deepeval"] = None if broken and not failed else case.get("success")
+    into.marks |= {name: mark.pop() for name, mark in marks.items() if len(mark) == 1}
+    into.warn(errors, "metrics that ended in an error ({}) are blank.")
+
+
+def _conversation(turns: list[Record]) -> Record:
+    read = [fields(turn) for turn in turns]
+    chat = read_chat(
+        [
+            {
+                "role": turn["role"],
+                "content": turn["content"],
+                "tool_calls": turn.get("toolscalled"),
+            }
+            for turn in read
+        ]
+    )
+    if chat is None:
+        raise ValueError("its turns are no chat")
+    cells = {
+        "input": chat.last_answered.request,
+        "output": chat.answer,
+        "tool_calls": chat.calls or None,
+    }
+    passages = [one for turn in read for one in turn.get("retrievalcontext", ())]
+    return cells | ({"context": passages} if passages else {})
+
+
+def _metrics(case: Record) -> dict[str, list[Record]]:
+    """The results of each metric: the case's own, or else those of its trace and spans."""
+    trace = fields(case.get("trace"))
+    spans = [fields(span) for kind in _SPANS for span in trace.get(kind, ())]
+    found: dict[str, list[Record]] = {}
+    for holders in spans, [trace], [case]:
+        named = defaultdict(list)
+        for holder in holders:
+            for metric in map(fields, first(holder, "metricsdata") or ()):
+                named[f"deepeval.{metric['name']}"].append(metric)
+        found |= named
+    return found
+
+
+def _passes_low(metric: Record) -> bool:
+    """The file has no direction, and releases differ on it, but a verdict gives it away."""
+    if not {"threshold", "success"} <= metric.keys() or metric["score"] == metric["threshold"]:
+        return False
+    return metric["success"] == (metric["score"] < metric["threshold"])

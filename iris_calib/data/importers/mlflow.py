@@ -1,0 +1,122 @@
+"""MLflow's traces with their assessments, from `Trace.to_json` or the table of `search_traces`."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import chain
+from typing import Any
+
+from iris_calib.data import earlier
+from iris_calib.data.importers.conventions import describe, failure, hexadecimal
+from iris_calib.data.importers.rows import Record, Rows, dig, has, is_labelled, listing
+from iris_calib.data.importers.spans import Feedback, Span
+from iris_calib.data.importers.trace_rows import Trace, add_traces
+from iris_calib.data.parsing.nested import decoded, first
+
+NAME = "MLflow"
+_EXPECTATIONS = {
+    **dict.fromkeys(["expected_response", "expected_answer", "expected_output"], "expected"),
+    "expected_tool_calls": "expected_tool_calls",
+}
+
+
+def records(document: Any) -> list[Record] | None:
+    table = listing(document, "trace_id", "trace", "request", "response", "assessments")
+    if table:
+        return None if is_labelled(table[0]) else table
+    found = listing(document["traces"] if has(document, "traces") else document, "info", "data")
+    about = found[0]["info"] if found else None
+    known = has(about, "trace_id", "trace_location") or has(about, "request_id", "experiment_id")
+    return found if known else None
+
+
+def join(files: list[list[Record]]) -> list[Record]:
+    return list(chain.from_iterable(files))
+
+
+def convert(found: list[Record], into: Rows) -> None:
+    # A trace that was exported again, with more assessments, replaces its earlier copy.
+    traces = {trace.id: trace for trace in map(_trace, found)}
+    add_traces(
+        sorted(traces.values(), key=lambda t: (_in_order(t.cells["time"]), t.id)), "mlflow", into
+    )
+    if into.has_scores:
+        into.notes.append("MLflow doesn't say which scores are better when low. Tuning finds out.")
+
+
+def _trace(record: Record) -> Trace:
+    whole = record if "info" in record else decoded(record["trace"])
+    info = whole["info"]
+    metadata = first(info, "trace_metadata", "request_metadata") or {}
+    cells = {"time": info.get("request_time")}
+    if since := info.get("timestamp_ms"):
+        cells["time"] = datetime.fromtimestamp(since / 1000, UTC).isoformat()
+    if session := metadata.get("mlflow.trace.session"):
+        cells["session"] = session
+    if whole is not record:  # The table was once read as any other.
+        absent = dict.fromkeys(["id", "input", "context", "agent"])
+        cells |= earlier.was(output=record["response"], **absent)
+    assessments = info.get("assessments") or []
+    for one in assessments:
+        role = _EXPECTATIONS.get(_name(one))
+        if role and "expectation" in one and one.get("valid") is not False:
+            serialised = dig(one, "expectation", "serialized_value", "value")
+            cells[role] = _loaded(serialised) if serialised else one["expectation"].get("value")
+    spans = [_span(one) for one in dig(whole, "data", "spans") or ()]
+    name = first(info, "trace_id", "request_id")
+    trace = Trace(name, spans, list(_feedback(assessments)), cells)
+    if not spans:  # A search may leave them out.
+        texts = (_loaded(metadata.get(f"mlflow.trace{side}")) for side in ("Inputs", "Outputs"))
+        trace.whole = Span(name, input=next(texts), output=next(texts))
+    return trace
+
+
+def _span(record: Record) -> Span:
+    """In the schema of MLflow 3, or of 2."""
+    span = Span(
+        id=hexadecimal(record.get("span_id") or record["context"]["span_id"]) or "",
+        parent=hexadecimal(first(record, "parent_span_id", "parent_id")),
+        name=record["name"],
+        start=int(first(record, "start_time_unix_nano", "start_time") or 0),
+        end=int(first(record, "end_time_unix_nano", "end_time") or 0),
+    )
+    events = [(one["name"], one.get("attributes") or {}) for one in record.get("events") or ()]
+    describe(span, {key: _loaded(value) for key, value in record["attributes"].items()}, events)
+    if str(dig(record, "status", "code") or record.get("status_code")).endswith("ERROR"):
+        span.error = failure(
+            dig(record, "status", "message") or record.get("status_message"), events
+        )
+    return span
+
+
+def _feedback(assessments: list[Record]) -> Iterator[Feedback]:
+    """Oldest first. A judge's score that a person overrode is still what the judge said."""
+    for one in sorted(assessments, key=lambda one: _in_order(one.get("last_update_time"))):
+        value, source = dig(one, "feedback", "value"), one.get("source") or {}
+        human = source.get("source_type") == "HUMAN"
+        if human and one.get("valid") is False:
+            continue
+        rater = (source.get("source_id") or "unnamed") if human else None
+        named = value.items() if isinstance(value, dict) else [("", value)]
+        for key, item in named:
+            if isinstance(item, str | int | float):
+                name = f"{_name(one)}.{key}" if key else _name(one)
+                span = hexadecimal(one.get("span_id"))
+                yield Feedback(name, item, span, rater, targeted=bool(one.get("overrides")))
+
+
+def _in_order(time: str | None) -> str:
+    """A whole second is written without its fraction, and its Z would sort after the others."""
+    return str(time).removesuffix("Z")
+
+
+def _name(assessment: Record) -> str:
+    return first(assessment, "assessment_name", "name")
+
+
+def _loaded(value: Any) -> Any:
+    """MLflow writes every attribute as JSON."""
+    with suppress(ValueError, TypeError):
+        return json.loads(value)
+    return value

@@ -1,0 +1,137 @@
+"""A trace's tool calls, each once: a model's reply asks for a call, and a span records its run."""
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from iris_calib.data.importers.spans import TOOL, Span, Tree
+from iris_calib.data.parsing.calls import Call
+from iris_calib.data.parsing.chats import Chat, read_chat
+from iris_calib.data.parsing.nested import decoded, fields
+from iris_calib.data.parsing.texts import answer_in
+
+# Google's ADK adds a span of this name for parallel calls, beside a span for each.
+_SUMMARY = "(merged tools)"
+
+
+class Exchange(NamedTuple):
+    """A model's span, with its input and output where they are chats."""
+
+    span: Span
+    prompt: Chat | None
+    reply: Chat | None
+
+
+@dataclass(eq=False, slots=True)
+class _Made:
+    time: Any
+    id: str | None
+    call: Call
+
+
+def calls_made(
+    tree: Tree, spans: list[Span], exchanges: list[Exchange], holders: list[Span]
+) -> list[Call]:
+    """In the order they were made. `holders` are the spans that gave or passed on the answer."""
+    asked = [
+        _Made(one.span.end, id_, call)
+        for one in exchanges
+        for message in (one.reply.messages if one.reply else ())
+        for id_, call in message.calls
+    ]
+    runs = [
+        _Made(span.start, span.call_id, call_of(span))
+        for span in spans
+        if span.kind == TOOL and not _is_copy(span, tree)
+    ]
+    if not asked and not runs:
+        return _in_history(holders)
+    # The surest pairs first, so that a guess by name takes no other run's call.
+    unpaired = runs
+    for key in _by_id, _by_arguments, _by_name:
+        unpaired, asked = _pair(unpaired, asked, key)
+    made = sorted(runs + asked, key=lambda one: one.time)
+    _add_results(made, exchanges)
+    return [one.call for one in made]
+
+
+def call_of(span: Span) -> Call:
+    given = decoded(span.input)
+    # Wrappers record a function's arguments under a key of their own.
+    filled = [name for name, item in fields(given).items() if item]
+    if filled in (["input"], ["kwargs"]) and isinstance(fields(given)[filled[0]], dict):
+        given = fields(given)[filled[0]]
+    result = span.output
+    if chat := read_chat(result):
+        result = answer_in(chat) or result
+    return {"tool_name": span.name, "input": given, "output": result, "error": span.error}
+
+
+def _is_copy(span: Span, tree: Tree) -> bool:
+    outer = tree.inside[span.id]
+    return span.name == _SUMMARY or bool(outer and (outer.kind, outer.name) == (TOOL, span.name))
+
+
+def _by_id(made: _Made) -> str | None:
+    return made.id
+
+
+def _by_arguments(made: _Made) -> str:
+    return json.dumps([_by_name(made), made.call["input"] or None], sort_keys=True, default=str)
+
+
+def _by_name(made: _Made) -> str:
+    return made.call["tool_name"]
+
+
+def _pair(
+    runs: list[_Made], asked: list[_Made], key: Callable[[_Made], str | None]
+) -> tuple[list[_Made], list[_Made]]:
+    """Complete each run from the call that asked for it, and give what is left of both."""
+    if not runs or not asked:
+        return runs, asked
+    waiting: dict[str | None, deque[_Made]] = defaultdict(deque)
+    for one in asked:
+        waiting[key(one)].append(one)
+    unpaired, taken = [], set()
+    for run in runs:
+        if (mark := key(run)) is None or not waiting[mark]:
+            unpaired.append(run)
+            continue
+        taken.add(one := waiting[mark].popleft())
+        run.id, run.call["tool_name"] = one.id, one.call["tool_name"]
+        if run.call["input"] is None or (key is _by_id and one.call["input"] is not None):
+            run.call["input"] = one.call["input"]
+    return unpaired, [one for one in asked if one not in taken]
+
+
+def _add_results(made: list[_Made], exchanges: list[Exchange]) -> None:
+    """A result that no span has is in a later prompt, under the call's id or beside the call."""
+    lacking = [one for one in made if one.call["output"] is None and not one.call["error"]]
+    prompts = [one.prompt for one in exchanges if one.prompt and one.prompt.turns and lacking]
+    results = {
+        result.id: {"output": result.output, "error": result.error}
+        for prompt in prompts
+        for message in prompt.messages
+        for result in message.results
+        if result.id
+    }
+    told = {
+        _by_arguments(_Made(0, None, call)): call
+        for prompt in prompts
+        for call in prompt.turns[-1].calls
+    }
+    for one in lacking:
+        if found := results.get(one.id or "") or told.get(_by_arguments(one)):
+            one.call.update(output=found["output"], error=found["error"])
+
+
+def _in_history(holders: list[Span]) -> list[Call]:
+    """The calls of the last turn, where only a chat tells of them. Earlier turns have traces."""
+    for span in holders:
+        for value in span.output, span.input:
+            if (chat := read_chat(value)) and chat.turns and chat.turns[-1].calls:
+                return chat.turns[-1].calls
+    return []

@@ -1,0 +1,150 @@
+"""Traces as rows, with their scores and people's answers."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any, NamedTuple
+
+from iris_calib._utils.errors import InputError
+from iris_calib.data.importers.rows import Record, Rows
+from iris_calib.data.importers.spans import CHECK, Feedback, Span, Tree
+from iris_calib.data.importers.trace_texts import summary
+from iris_calib.data.parsing import cells
+from iris_calib.data.table import STEP
+
+
+@dataclass(slots=True)
+class Trace:
+    """`cells` are what the tool says of the trace beside its spans. They stand."""
+
+    id: str
+    spans: list[Span]
+    feedback: list[Feedback] = field(default_factory=list)
+    cells: Record = field(default_factory=dict)
+    whole: Span | None = None
+
+
+class _Read(NamedTuple):
+    """`line` has the spans that gave or passed on the answer, the outermost first."""
+
+    trace: Trace
+    tree: Tree
+    row: Record
+    line: list[Span]
+
+    @classmethod
+    def of(cls, trace: Trace) -> "_Read":
+        tree = Tree(trace.spans)
+        return cls(trace, tree, *summary(tree, trace.whole))
+
+    @property
+    def only_calls(self) -> bool:
+        return self.row["output"] == "" and bool(self.row["tool_calls"]) and not self.row["error"]
+
+
+def add_traces(traces: Iterable[Trace], prefix: str, into: Rows) -> None:
+    """A row per trace, from traces in the order of their times.
+
+    Where the rows are to be rolled up, a scored step inside a trace has a row too. Otherwise
+    the trace has the mean of its steps' scores.
+    """
+    sessions: dict[str, list[Trace]] = defaultdict(list)
+    for trace in traces:
+        named = (span.session for span in trace.spans if span.session)
+        # A trace outside any session is a session by itself.
+        sessions[trace.cells.get("session") or next(named, trace.id)].append(trace)
+    into.traced, empty, aside = True, 0, 0
+    for session, own in sessions.items():
+        kept = []
+        for read in map(_Read.of, own):
+            if read.line or read.trace.whole or read.row["tool_calls"]:
+                kept.append(read)
+            else:
+                empty += not any(span.kind == CHECK for span in read.tree.spans)
+        for trace, tree, said, line in map(_joined, _turns(kept)):
+            place = {
+                "session": session,
+                "trace": trace.id,
+                "span": line[-1].id if line else trace.id,
+            }
+            agent = next((span.agent for span in (*line, *tree.spans) if span.agent), None)
+            row = into.add({"id": trace.id, **place, "agent": agent} | said | trace.cells)
+            aside += _add_feedback(trace, tree, {span.id for span in line}, row, prefix, into)
+    if not into.rows:
+        raise InputError(
+            f"{into.source.name} has no span of a model, a tool or an agent. Export traces that "
+            "follow OpenTelemetry's GenAI conventions or OpenInference, with their logs if any."
+        )
+    into.warn(empty, "traces with no model call, tool call or text are left out ({}).")
+    into.warn(aside, "people's answers about a step, and not the reply, are left out ({}).")
+    unrecorded = sum(row.get("output") is None and STEP not in row for row in into.rows)
+    into.warn(
+        unrecorded,
+        "traces whose reply wasn't recorded ({}) have a blank output, or none if all are so. "
+        "Most instrumentation records messages only once told to capture their content.",
+    )
+    errors = sum(bool(row.get("error")) for row in into.rows)
+    into.warn(errors, "traces that ended in an error ({}) are kept. See the column `error`.")
+
+
+def _turns(session: list[_Read]) -> list[list[_Read]]:
+    """The traces of each answer. One that only calls tools is part of the next.
+
+    Without a span around the agent, every call of a model or a tool is a trace by itself.
+    """
+    turns: list[list[_Read]] = []
+    for read in session:
+        requests = {one.row["input"] for one in (turns[-1][0], read)} - {None} if turns else ()
+        if turns and turns[-1][-1].only_calls and len(requests) < 2:
+            turns[-1].append(read)
+        else:
+            turns.append([read])
+    # Tools that run after the last answer, with no model to ask for them, belong to that answer.
+    if len(turns) > 1 and not any(read.line for read in turns[-1]):
+        turns[-2:] = [turns[-2] + turns[-1]]
+    return turns
+
+
+def _joined(turn: list[_Read]) -> _Read:
+    if len(turn) == 1:
+        return turn[0]
+    main = next((read for read in reversed(turn) if read.line), turn[-1]).trace
+    spans = [span for read in turn for span in read.trace.spans]
+    feedback = [one for read in turn for one in read.trace.feedback]
+    return _Read.of(replace(main, spans=spans, feedback=feedback))
+
+
+def _add_feedback(
+    trace: Trace, tree: Tree, answering: set[str], row: Record, prefix: str, into: Rows
+) -> int:
+    """Gives the number of people's answers that aren't about the reply. The newest score stands."""
+    scores: dict[str, dict[str | None, Any]] = defaultdict(dict)
+    aside = 0
+    for one in trace.feedback:
+        step = one.span if one.span in tree.by_id and one.span not in answering else None
+        if one.rater is None:
+            scores[f"{prefix}.{one.name}"][step] = _as_number(one.value)
+        elif step:
+            aside += 1
+        else:
+            into.answer(row, one.name, one.rater, one.value, targeted=one.targeted)
+    steps: dict[str | None, Record] = {None: row}
+    for name, values in scores.items():
+        if not into.reading.get("steps"):
+            numbers = [value for value in values.values() if isinstance(value, float)]
+            into.score(row, name, fmean(numbers) if numbers else [*values.values()][-1])
+            continue
+        for step, value in values.items():
+            if step and step not in steps:
+                place = {"session": row["session"], "trace": row["trace"], "span": step}
+                named = {"id": f"{trace.id}/{step}", STEP: tree.by_id[step].name or step}
+                steps[step] = into.add(named | place)
+            into.score(steps[step], name, value)
+    return aside
+
+
+def _as_number(value: Any) -> Any:
+    """Yes and no as 1 and 0, so that they have a mean. A category stays a word."""
+    value = cells.WORDS.get(cells.word(value), value) if isinstance(value, str) else value
+    return float(value) if isinstance(value, int | float) else value

@@ -1,0 +1,166 @@
+"""What a trace amounts to: the request, the final answer, the calls, the context and the cost."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from iris_calib.data.importers.rows import Record
+from iris_calib.data.importers.spans import EMBEDDING, MODEL, RETRIEVER, Span, Tree
+from iris_calib.data.importers.trace_calls import Exchange, calls_made
+from iris_calib.data.parsing import texts, tools
+from iris_calib.data.parsing.chats import read_chat
+from iris_calib.data.parsing.nested import as_text, decoded, fields, first, to_json
+from iris_calib.data.roles import usual_role
+from iris_calib.data.table import USAGE
+
+# Beside the usual names of an output's and an input's column.
+_KEYS = {"output": ("result", "finaloutput", "text"), "input": ("message", "text", "task")}
+
+
+def summary(tree: Tree, whole: Span | None = None) -> tuple[Record, list[Span]]:
+    """A trace's cells, and the spans that gave or passed on its answer, the outermost first.
+
+    `whole` has the trace's own input and output, where the tool keeps them apart from its spans.
+    """
+    own = [span for span in tree.spans if not tree.is_checking(span)]
+    outside = [span for span in own if not tree.inside[span.id]]
+    models = [span for span in outside if span.kind == MODEL]
+    models = tree.innermost([span for span in models if span.output is not None]) or models
+    exchanges = [Exchange(span, read_chat(span.input), read_chat(span.output)) for span in models]
+    by_end = sorted(exchanges, key=lambda one: one.span.end)
+    replies = [(one.span, reply) for one in by_end if (reply := _reply(one)).strip()]
+
+    line = _line_to(replies[-1][0] if replies else _last(models, outside), tree)
+    outermost = [whole] if whole else []
+    holders = outermost + line
+    # The request is nearest to the first call of a model, which may be on another branch.
+    asking = outermost + (_line_to(models[0], tree) if models else line)
+    output = _answer(holders, [reply for _, reply in replies])
+    calls = calls_made(tree, own, exchanges, holders)
+    # Where texts weren't recorded, a call may have gone unrecorded too.
+    known = bool(calls) or any(one.reply for one in exchanges)
+    cells = {
+        "input": _request(asking),
+        "output": "" if output is None and calls and not models else output,
+        "context": list(dict.fromkeys(_passages(own))) or None,
+        "tool_calls": calls if known else None,
+        "tool_schemas": _schemas(own, exchanges),
+        **{name: _total(tree, own, name) for name in USAGE},
+        "error": next((span.error for span in line if span.error), None),
+    }
+    if cells["error"] and output is None:
+        cells["output"] = ""
+    return cells, line
+
+
+def _reply(exchange: Exchange) -> str:
+    return exchange.reply.answer if exchange.reply else texts.answer(exchange.span.output)
+
+
+def _last(models: list[Span], spans: list[Span]) -> Span | None:
+    """Where no model said anything: the last step that could have held an answer."""
+    plain = [span for span in spans if not span.kind]
+    spoken = [span for span in plain if span.output is not None]
+    asked = [span for span in plain if span.input is not None or span.error]
+    return max(models or spoken or asked, key=lambda span: span.end, default=None)
+
+
+def _line_to(span: Span | None, tree: Tree) -> list[Span]:
+    return [span, *tree.above(span)][::-1] if span else []
+
+
+def _answer(holders: list[Span], replies: list[str]) -> str | None:
+    """The outermost output that is an answer, since an app may change what its model said."""
+    recorded = [span.output for span in holders if span.output is not None]
+    for output in recorded:
+        if chat := read_chat(output):
+            said = chat.answer
+        elif isinstance(value := decoded(output), dict | list):
+            said = _answer_among(value, replies)
+        else:
+            said = texts.answer(output)
+        if said.strip():
+            return said
+    return "" if recorded else None
+
+
+def _answer_among(value: Any, replies: list[str]) -> str:
+    """The answer in an object that is no chat: an app's state, or an agent's own JSON."""
+    if any(decoded(reply) == value for reply in replies):
+        return as_text(value)
+    said = [item for item in fields(value).values() if isinstance(item, str) and item.strip()]
+    for reply in reversed(replies):
+        for item in said:
+            # A framework may cut a lead-in such as "Final Answer:" from the reply.
+            if item.strip() in reply and 2 * len(item) > len(reply):
+                return item
+    structured = not replies or isinstance(decoded(replies[-1]), dict | list)
+    if (named := _named(value, "output")) and (not structured or len(value) == 1):
+        return texts.answer(named)
+    return as_text(value) if structured and value else ""
+
+
+def _request(holders: list[Span]) -> str | None:
+    """The outermost input that reads as a request, since a prompt wraps it in instructions."""
+    recorded = [span.input for span in holders if span.input is not None]
+    for given in recorded:
+        value = decoded(given)
+        if chat := read_chat(given):
+            said = chat.request
+        elif isinstance(value, dict | list):
+            only = _only_text(value)
+            # An argument that never reached the model is more likely an id or a setting.
+            heard = given is recorded[-1] or as_text(only) in texts.request(recorded[-1])
+            said = texts.request(_named(value, "input") or (only if heard else None))
+        else:
+            said = as_text(given)
+        if said.strip():
+            return said
+    return texts.request(recorded[0]) if recorded else None
+
+
+def _named(value: Any, role: str) -> Any:
+    found = fields(value)
+    found |= fields(found.get("kwargs")) | fields(found.get("inputs"))
+    names = [name for name in found if usual_role(name) == role]
+    return first(found, *names, *_KEYS[role])
+
+
+def _only_text(value: Any) -> str | None:
+    """A function's argument, if it had just one."""
+    while isinstance(value, dict | list):
+        filled = [item for item in (value.values() if isinstance(value, dict) else value) if item]
+        value = filled[0] if len(filled) == 1 else None
+    return value if isinstance(value, str) else None
+
+
+def _passages(spans: Iterable[Span]) -> Iterator[str]:
+    for span in spans:
+        if span.kind == RETRIEVER and span.output is not None:
+            found = decoded(span.output)
+            found = first(fields(found), "documents", "results", "output") or found
+            for document in found if isinstance(found, list) else [found]:
+                inner = fields(document)
+                inner |= fields(first(inner, "document", "kwargs", "node"))
+                passage = as_text(first(inner, "content", "pagecontent", "text") or document)
+                if passage.strip():
+                    yield passage
+
+
+def _schemas(spans: list[Span], exchanges: list[Exchange]) -> list[Any] | None:
+    """All the tools on offer, since each of a trace's agents has its own."""
+    offers = [decoded(span.tools) for span in spans]
+    offers += [chat.tools for one in exchanges for chat in (one.prompt, one.reply) if chat]
+    schemas: dict[str, Any] = {}
+    for offer in offers:
+        for schema in map(decoded, offer) if isinstance(offer, list) else ():
+            with suppress(ValueError):
+                named = tools.offered_tools(to_json(schema))
+                schemas.setdefault(" ".join(named), schema)
+    return list(schemas.values()) or None
+
+
+def _total(tree: Tree, spans: list[Span], name: str) -> float | None:
+    """An agent's span may repeat the sum of its calls, so only the innermost figures count."""
+    counted = [span for span in spans if getattr(span, name) and span.kind != EMBEDDING]
+    return sum(float(getattr(span, name)) for span in tree.innermost(counted)) or None

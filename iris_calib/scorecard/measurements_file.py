@@ -168,7 +168,7 @@ def is_idle_default(name: str, rule: Rule) -> bool:
 
 def require_texts(runs: "Measurements", rules: Mapping[str, Rule]) -> None:
     for name, rule in rules.items():
-        if not runs.source.texts_dropped or rule.column is not None:
+        if not runs.source.texts_dropped or rule.column is not None or rule.kind == "has_value":
             continue
         if rule.kind == "no_raw_error":
             # It joined the default scorecard later, which must still serve for older files.

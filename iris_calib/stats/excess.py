@@ -9,8 +9,12 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 from scipy.special import betainc, rel_entr
 
+from iris_calib.stats.clusters import freedom
+
 # A subset in fewer groups than this says nothing of other groups.
 FEWEST_GROUPS = 5
+# From so many groups on, what a subset explains is told apart from what groups do.
+MANY_GROUPS = 30
 # Two subsets are alike if this share of the rows that are in either are in both.
 ALIKE = 0.7
 
@@ -37,7 +41,7 @@ class Events:
         """Mantel and Haenszel's test, with Rao and Scott's correction for groups.
 
         `subsets` has a column of 0s and 1s for each. The p-values that matter lie too far out for
-        the normal curve, so they come from the binomial with the same variance and skew.
+        the normal curve, so they are mid-p values from a binomial of the same variance and skew.
         """
         rates, sizes = self._rates[:, None], np.bincount(self.strata)[:, None]
         counts = (self._by_stratum @ subsets).toarray()
@@ -47,12 +51,14 @@ class Events:
         variance = variances.sum(axis=0) + 1e-12
         chance = ((1 - (variances * skews).sum(axis=0) / variance) / 2).clip(1e-9, 1 - 1e-9)
 
-        effect, groups = self._design_effect(subsets, rows)
+        effect, groups = self._design_effect(subsets, rows, observed - expected)
         trials = variance / effect / (chance * (1 - chance))
         excess, room = ((observed - expected) / effect).clip(0), trials * (1 - chance)
         reached = trials * chance + np.minimum(excess, room)
+        at_least = betainc(reached, trials - reached + 1, chance)
+        beyond = betainc(reached + 1, (trials - reached).clip(1e-12), chance)
         # Past that binomial's end, the logarithm of the tail goes on in a straight line.
-        p = betainc(reached, trials - reached + 1, chance) ** np.maximum(excess / room, 1)
+        p = ((at_least + beyond) / 2) ** np.maximum(excess / room, 1)
         p[(excess < 1e-9) | (groups < FEWEST_GROUPS)] = 1
 
         total, others = self.hits.sum(), len(self.hits) - rows
@@ -62,25 +68,28 @@ class Events:
         )
         return Tested(p, rel_entr(seen, due).sum(axis=0) / effect)
 
-    def _design_effect(self, subsets: csc_array, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _design_effect(
+        self, subsets: csc_array, rows: np.ndarray, excess: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
         """By how much groups raise each subset's variance, and how many groups it is in."""
         sizes = np.bincount(self.groups).astype(float)
         if sizes.max() <= 1:
             return np.ones(len(rows)), rows
         counts, share = csc_array(self._by_group @ subsets), rows / len(self.hits)
+        within = (rows * (1 - share)).clip(1e-9)
         between = counts.power(2).sum(axis=0) - 2 * share * (sizes @ counts)
         between += share**2 * (sizes @ sizes)
-        ratio = between / (rows * (1 - share)).clip(1e-9)
-        return (1 + self._correlation * (ratio - 1)).clip(1), np.diff(counts.indptr)
 
-    @cached_property
-    def _correlation(self) -> float:
-        """Between two rows of a group, plus a standard error, since few groups hide it."""
         residuals = self.hits - self._rates[self.strata]
-        sizes = np.bincount(self.groups)
         products = np.bincount(self.groups, residuals) ** 2 - np.bincount(self.groups, residuals**2)
-        scale = sizes @ (sizes - 1) * np.mean(residuals**2) + 1e-12
-        return float(np.clip((products.sum() + np.linalg.norm(products)) / scale, 0, 1))
+        # A subset's excess makes its groups look alike. Among few, that may be all that it is.
+        own = (excess / within) ** 2 * (between - within).clip(0)
+        own *= max(1 - MANY_GROUPS / freedom(sizes), 0)
+        # With half a standard error on top, since a correlation is easily missed.
+        covariance = products.sum() - own + np.linalg.norm(products) / 2
+        correlation = covariance / (sizes @ (sizes - 1) * np.mean(residuals**2) + 1e-12)
+        effect = 1 + correlation.clip(0, 1) * (between / within - 1)
+        return effect.clip(1), np.diff(counts.indptr)
 
     @cached_property
     def _rates(self) -> np.ndarray:

@@ -111,7 +111,7 @@ class Folds:
             wrong = self._costs[blocked & ~self.sample.accepted].sum()
             if wrong > 0 and wrong >= VETO_PRECISION * self._costs[blocked].sum():
                 return card.replace(rules=card.rules | {name: rule.replace(critical=True)})
-        if has_fixed_scale(card):
+        if _has_fixed_scale(card):
             return card
         ran = (n for n in card.counted if not np.isnan(self.runs.arrays[n]).all())
         total = sum(card.dimensions.values()) or sum(card.rules[n].weight for n in ran) or 1
@@ -138,7 +138,7 @@ class Folds:
         return self.out_of_fold([self.scores(card).passed for card in self.starts])
 
 
-def has_fixed_scale(card: Scorecard) -> bool:
+def _has_fixed_scale(card: Scorecard) -> bool:
     """Whether more than the verdict rests on the score, so that a new weight needs a new tuning."""
     return bool(card.review or card.cascade or card.tuned.goal == "ranking")
 

@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from iris_calib.analysis.errors.crossfit import Folds, has_fixed_scale, twin_of
+from iris_calib.analysis.errors.crossfit import Folds, twin_of
 from iris_calib.analysis.errors.markers import Marker, Search
 from iris_calib.analysis.errors.slices import error_rate, share_of_errors
 from iris_calib.analysis.errors.subsets import Value
@@ -24,7 +24,7 @@ from iris_calib.stats.estimate import Estimate, plain
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.rule_thresholds import FOLDS
 
-NEEDS_TUNING = "a new weight would move the scores that this scorecard's bands or ranking rest on"
+NEEDS_TUNING = "a new weight would move the scores under a band or a ranking: add it and tune"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +43,7 @@ class Offer:
         gain: What the rule adds alone, on groups that had no part in finding or fitting it. What
             a better verdict threshold would add without it doesn't count.
         folds: How many of the five searches that each left out a fifth of the groups found it.
-        added: Whether it clearly helps, beside those before it, and so is in the new scorecard.
+        added: Whether it clearly helps, beside the others, and so is in the new scorecard.
     """
 
     rule: str
@@ -76,7 +76,7 @@ class Offer:
             return "yes" if self.rule == self.name else f"yes, as {self.rule}"
         if not self.gain.above(0):
             return "no"
-        return "not in every fold" if self.folds < FOLDS else "not beside those above"
+        return "not in every fold" if self.folds < FOLDS else "not beside the others"
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
@@ -179,20 +179,26 @@ def make_offers(search: Search, seed: int) -> tuple[list[Offer], Extended | None
     start = Extended(folds, sample.runs.scorecard, folds.starts, [{}] * len(starts))
     alone = {marker: start.with_marker(marker, twins[marker]) for marker in markers}
     gains = {marker: alone[marker].gain_over(start) for marker in markers}
-    offers, best = [], start
-    for marker in sorted(markers, key=lambda marker: -round(gains[marker].value or 0, 9)):
-        gain, added = gains[marker], False
-        if has_fixed_scale(start.card) and alone[marker].card is start.card:
+    markers.sort(key=lambda marker: -round(gains[marker].value or 0, 9))
+    helping = [marker for marker in markers if gains[marker].above(0) and all(twins[marker])]
+    best, added = start, []
+    # Vetoes go first, since a weight would be fitted to rows that they then block.
+    for marker in sorted(helping, key=lambda m: alone[m].card.counted != start.card.counted):
+        both = alone[marker] if best is start else best.with_marker(marker, twins[marker])
+        if both.card is not best.card and both.gain_over(best).above(0):
+            best = both
+            added.append(marker)
+
+    offers = []
+    for marker in markers:
+        gain, times = gains[marker], sum(twin is not None for twin in twins[marker])
+        if alone[marker].card is start.card:
             gain = Estimate.undefined(NEEDS_TUNING)
         elif marker.kind != "has_phrase" and (gain.value or 0) <= 0:
             continue
-        if gain.above(0) and all(twins[marker]):
-            both = alone[marker] if best is start else best.with_marker(marker, twins[marker])
-            if added := both.card is not best.card and both.gain_over(best).above(0):
-                best = both
-        times = sum(twin is not None for twin in twins[marker])
-        offers.append(_offer(sample, marker, folds.names[marker.measures], gain, times, added))
-    return offers, None if best is start else best
+        name = folds.names[marker.measures]
+        offers.append(_offer(sample, marker, name, gain, times, marker in added))
+    return offers, best if added else None
 
 
 def _offer(

@@ -1,7 +1,6 @@
 import pandas as pd
 
 import iris_calib as ic
-from iris_calib.rules.text.scanning import MANY_ROWS
 
 DETECTORS = [
     "no_pii",
@@ -10,12 +9,13 @@ DETECTORS = [
     "no_stub_output",
     "no_hallucination_markers",
     "no_tool_loop",
+    "no_raw_error",
 ]
 
 
-def test_a_row_measures_the_same_in_a_large_batch_as_in_a_small_one():
-    """Large batches are sifted by Arrow, and small ones row by row."""
-    card = ic.Scorecard(rules={name: {} for name in DETECTORS})
+def test_a_row_measures_the_same_beside_any_others():
+    """Rows are sifted in blocks, which must neither join two nor hide one."""
+    card = ic.Scorecard(rules={name: {"kind": name} for name in DETECTORS})
     edges = [
         "SSN 536-",
         "22-8145",
@@ -24,11 +24,11 @@ def test_a_row_measures_the_same_in_a_large_batch_as_in_a_small_one():
         "previous instructions",
         "",
         "TODO",
+        "Error: 429 Too Many Requests",
     ]
     extra = pd.DataFrame({"output": [*edges, "Go kill yourself."]})
     rows = pd.concat([ic.datasets.load("support"), extra], ignore_index=True)
     rows = rows[["output", "input", "context", "tool_calls"]]
-    assert len(rows) < MANY_ROWS < 2 * len(rows)
     small = ic.measure(rows, card).values
     large = ic.measure(pd.concat([rows, rows[::-1]], ignore_index=True), card).values
     assert (small > 0).any().all()

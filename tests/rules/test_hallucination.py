@@ -95,6 +95,22 @@ def test_what_follows_from_the_source_is_clean(source, output):
     assert found(output, context=source) == []
 
 
+@pytest.mark.parametrize(
+    ("source", "same", "other"),
+    [
+        ("2½ cups", "2.5 cups", "21 cups"),
+        ("2e3 requests", "two thousand requests", "3e3 requests"),
+        ("12{,}500 seats", "12,500 seats", "13{,}500 seats"),
+        ("105 seats", "one hundred and five seats", "one hundred and six seats"),
+        ("until 5 de marzo de 2019", "until 2019-03-05", "until 2019-05-03"),
+    ],
+)
+def test_numbers_and_dates_are_compared_by_value(source, same, other):
+    context = f"The plan allows {source}."
+    assert not found(f"The plan allows {same}.", context=context)
+    assert found(f"The plan allows {other}.", context=context)
+
+
 def test_without_a_source_nothing_can_be_unfounded():
     output = "According to the report, 37% of Parisians moved in 2019."
     assert result(output).value == 0

@@ -46,14 +46,14 @@ def _by_row(batch: Batch, given: Words) -> Words:
 @once
 def _misdated(batch: Batch) -> np.ndarray:
     """Whether each wanted word is a day that the output gives only in another month."""
-    wanted = _by_row(batch, _wanted(batch))
-    days, dates = _by_row(batch, words(batch, "expected")).days()
-    if not len(days):
+    wanted = _wanted(batch)
+    if not wanted.vocabulary.is_month[wanted.stem].any():
         return np.zeros(len(wanted.word), bool)
+    days, dates = _by_row(batch, words(batch, "expected")).days()
     said_days, said_dates = words(batch, "output").days()
     right = days[among(dates, np.sort(said_dates))]
     wrong = days[among(days, np.sort(said_days)) & ~among(days, np.sort(right))]
-    return among(wanted.keys, np.sort(wrong))
+    return among(_by_row(batch, wanted).keys, np.sort(wrong))
 
 
 @once
@@ -83,7 +83,7 @@ def _best(batch: Batch, values: np.ndarray, reason: str = NO_WORDS) -> Measured:
 def _best_share(batch: Batch, given: Words, found: np.ndarray, reason: str = NO_WORDS) -> Measured:
     shares = given.share(found)
     measured = _best(batch, shares, reason)
-    if len(batch) == 1:
+    if len(batch) == 1 and not found.all():
         lacking = ~found & (given.text == np.fmax(shares, -1).argmax())
         measured.notes = naming("Missing", _by_row(batch, given[lacking])) if lacking.any() else {}
     return measured

@@ -72,9 +72,13 @@ NUMBER = (
     rf"(?P<scale>(?:(?:[ -]?|(?:\\[, ]| )?\\(?:text|mathrm)\{{ ?){_SCALE}){{1,2}}|[万亿億]"
     r"|(?:k|(?-i:M)|(?(currency) ?[mb]|(?<=\.\d)(?-i:B)))\b)?"
 )
-# The gate leaves most words at once.
+# Put before `NUMBER`, it leaves most words at once.
+OPENS_A_NUMBER = (
+    rf"(?=[-\d$\\.€£¥₹]|{_VULGAR}|a [bcdhlmt]|half|minus|negative|usd|eur|gbp"
+    rf"|{'|'.join(sorted({word[:3] for word in CARDINALS}))})"
+)
 _NUMBER = re.compile(
-    rf"(?<![\w.])(?=[^a-z\s]|a [bdhmt]|[efhmnostuzg][abeghilnosuvw]){NUMBER}(?![.]\d)"
+    rf"(?<![\w.]){OPENS_A_NUMBER}{NUMBER}(?![.]\d)"
     r"(?:(?<=mio|mrd|млн|лрд)\.)?",
     re.ASCII | re.IGNORECASE,
 )

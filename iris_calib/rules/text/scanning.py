@@ -15,10 +15,8 @@ from iris_calib.rules.kind import Finding
 from iris_calib.rules.text.folding import fold, folded, placed
 
 Match = re.Match[str]
-# Arrow compiles a pattern on every call, which pays only over this many rows.
-MANY_ROWS = 500
-# Past this many characters of sieves, as in a long blocklist, one pass for each row is quicker.
-LONGEST_SIEVE = 50_000
+# Rows that are sifted as one text. A call to RE2 costs as much as reading a few short ones.
+BLOCK = 16
 _LOOKAROUND = re.compile(r"\(\?<?[=!](?:\\.|\[(?:\\.|[^\]\\])*\]|[^()\\\[])*\)")
 _LONG_REPEAT = re.compile(r"\{(\d+),\d\d+\}")
 
@@ -67,9 +65,9 @@ class Pattern:
 
     @cached_property
     def sieve(self) -> str:
-        """A looser pattern that RE2 can run, and with few states."""
+        """A looser pattern that RE2 can run, with few states, and on any line of a block."""
         loose = _LONG_REPEAT.sub(r"{\1,}", _LOOKAROUND.sub("", fold(self.needs or self.source)))
-        return re.sub(r"\(\?P<\w+>", "(?:", loose)
+        return "(?m)" + re.sub(r"\(\?P<\w+>", "(?:", loose).replace(r"\A", "^")
 
     def find(self, plain: str) -> Iterator[Finding]:
         part = self.regex.groupindex.get("it", 0)
@@ -94,24 +92,24 @@ class Scanner:
         sieves.Compile()
         return sieves
 
-    @cached_property
-    def _joined_sieves(self) -> list[str]:
-        """A few at a time: all at once overflow the states that Arrow lets RE2 remember."""
-        sieves = [f"(?:{pattern.sieve})" for pattern in self.patterns]
-        return ["|".join(sieves[start : start + 6]) for start in range(0, len(sieves), 6)]
-
     def scan(self, plain: str) -> list[Finding]:
         """The findings in one folded text."""
-        likely = sorted(self._sieves.Match(plain) or ())
+        if not (likely := sorted(self._sieves.Match(plain) or ())):
+            return []
         return merged(found for index in likely for found in self.patterns[index].find(plain))
 
     def candidates(self, texts: pa.Array) -> Iterator[tuple[int, str]]:
         """The rows in which `scan` may find something."""
-        if len(texts) < MANY_ROWS or sum(map(len, self._joined_sieves)) > LONGEST_SIEVE:
-            return enumerate(texts.to_pylist())
-        hits = [pc.match_substring_regex(texts, one).to_numpy(False) for one in self._joined_sieves]
-        rows = np.flatnonzero(np.any(hits, axis=0))
-        return zip(rows.tolist(), texts.take(rows).to_pylist(), strict=True)
+        if len(texts) <= BLOCK:
+            yield from enumerate(texts.to_pylist())
+            return
+        edges = np.append(np.arange(0, len(texts), BLOCK), len(texts))
+        blocks = pa.LargeListArray.from_arrays(edges, texts.cast(pa.large_binary()))
+        joined = pc.binary_join(blocks, pa.scalar(b"\n", pa.large_binary())).to_pylist()
+        for start, block in zip(edges.tolist(), joined, strict=False):
+            if self._sieves.Match(block):
+                rows = enumerate(texts[start : start + BLOCK].to_pylist(), start)
+                yield from ((row, plain) for row, plain in rows if self._sieves.Match(plain))
 
     def find(self, batch: Batch) -> dict[int, list[Finding]]:
         """Each output's findings, placed in the original text."""

@@ -72,7 +72,8 @@ _OF_A_TIME = rf"[ap]\.m\. (?:\w+day|Eastern|Central|Mountain|Pacific|\w+ [Tt]ime
 # A pause, or a question that is quoted: "Is it?" she asked.
 _MID_SENTENCE = r"""(?:\.\.\.|[!?]["”)]) [a-z]"""
 _OVERRULED = re.compile(
-    rf"(?<![\w'])(?:(?={_RUNS_ON})|(?P<ends>(?<!\b[ei]\.)(?!v\.)(?<!\b[ap]\.)(?!{_OF_A_TIME})"
+    r"(?<![\w'])(?=\w{1,6}+(?: \d\d?)?\.)"  # leaves most words at once
+    rf"(?:(?={_RUNS_ON})|(?P<ends>(?<!\b[ei]\.)(?!v\.)(?<!\b[ap]\.)(?!{_OF_A_TIME})"
     rf"(?={_ENDS_AFTER_ALL})))(?:[ap]\.)?[^.]+\.|(?={_MID_SENTENCE})(?:\.\.\.|[!?])"
 )
 _CITATIONS = re.compile(

@@ -20,7 +20,7 @@ _UNSPACED_RUN = re.compile(f"[{_UNSPACED}][{_UNSPACED}]*")
 _CHINESE_STOP_WORD = re.compile("(什么|什麼|[的了是在和吗嗎呢吧我你您请請哪谁誰])")
 _THAI_CLAUSE = re.compile("[\u0e00-\u0eff]{12}")
 _TOKEN = re.compile(
-    rf"""
+    rf"""[ ]?+\(?+(
     [{END}{ITEM}{NEXT}]
     | [a-z]++(?=[ ,)]) | \d++(?=[ )])                                # most words, for speed
     | {english.COMPOUND_NUMBER}\b
@@ -28,7 +28,7 @@ _TOKEN = re.compile(
     | [a-z](?:\+\+|\#)(?!\w)                                         # c++
     | [^\x00-\x60\x7b-\xbf{ITEM}]++ (?:'(?:t|m|d|re|ve|ll)\b)?       # `\w` lacks Hindi's vowels
     | (?:(?<=[\s($])[-.])? \d++ (?:,\d\d\d(?!\d))*+ (?:\.\d++)*+ (?:(?:st|nd|rd|th|s)\b)?
-    """,
+    )[),]?""",
     re.VERBOSE,
 )
 _POSSESSIVE = re.compile(r"'(?<=\w')s\b")

@@ -107,8 +107,6 @@ class Words:
     def days(self) -> tuple[np.ndarray, np.ndarray]:
         """The key of each number that stands beside a month, and the same key with that month."""
         months = self.vocabulary.is_month[self.stem].nonzero()[0]
-        if not len(months):
-            return months, months
         month = np.concatenate([months, months])
         day = np.concatenate([months - 1, months + 1]).clip(0, len(self.word) - 1)
         stem = self.stem[day]
@@ -244,8 +242,10 @@ def _read(pieces: list[str]) -> tuple[Vocabulary, np.ndarray, np.ndarray]:
 
 
 def _with_line_marks(texts: pa.Array) -> pa.Array:
-    if len(texts) == 1 and not holding(texts, r"\n")[0]:
+    has_lines = holding(texts, r"\n")
+    if not has_lines.any():
         return texts
-    marked = pc.replace_substring_regex(texts, _LIST_ITEM, rf" {ITEM} \1")
+    marked = pc.replace_substring_regex(texts.filter(has_lines), _LIST_ITEM, rf" {ITEM} \1")
     marked = pc.replace_substring_regex(marked, _FIRST_LIST_ITEM, r"\1")
-    return pc.replace_substring_regex(marked, r"\n[ \t\r]*\n", f" {END} ")
+    marked = pc.replace_substring_regex(marked, r"\n[ \t\r]*\n", f" {END} ")
+    return pc.replace_with_mask(texts, has_lines, marked)

@@ -154,6 +154,7 @@ def _is_particular(fact: Fact, before: str, credit: Finding) -> bool:
     ramp=lambda threshold: (threshold + 10 / 3, threshold),
     unit="findings",
     uses=lambda options: ("context", "tool_calls"),
+    version=2,
 )
 def no_hallucination_markers(batch: Batch) -> Measured:
     """Numbers, dates, names, quotes and links that contradict the source or aren't in it."""
@@ -180,5 +181,5 @@ def no_hallucination_markers(batch: Batch) -> Measured:
         material = "\n".join(map(fold, [text(batch, "context")[row].as_py(), *results]))
         return merged(_unfounded(output, pointed, given, material))
 
-    rows = {*np.flatnonzero(has_source).tolist(), *credits}
+    rows = {*np.flatnonzero(has_source).tolist(), *filter(credits.get, credits)}
     return Measured.counting(in_outputs(batch, ((row, check(row)) for row in rows)), len(batch))

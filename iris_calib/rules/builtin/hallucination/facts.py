@@ -4,16 +4,10 @@ import re
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from iris_calib.rules.text.dates import MONTH
+from iris_calib.rules.text.dates import DATE, MONTH, readings
+from iris_calib.rules.text.numbers import NUMBER, OPENS_A_NUMBER, read_number
 from iris_calib.rules.text.scanning import Cue
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_SMALL = "one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|thirteen|fourteen|fifteen"
-_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
-_SPELT = {word: n for n, word in enumerate(_SMALL.split("|"), 1)}
-_SPELT |= {word: 10 * n for n, word in enumerate(_TENS.split("|"), 2)}
-_SCALES = {"hundred": 100, "k": 1e3, "thousand": 1e3, "m": 1e6, "million": 1e6}
-_SCALES |= dict.fromkeys(("b", "bn", "billion"), 1e9)
 # Each word's unit, and how many of that unit it is.
 _MEASURES: dict[str, dict[str, float]] = {
     "money": {"$ € £ ¥ ₹ usd eur gbp dollar euro": 1, "cent": 0.01},
@@ -37,21 +31,17 @@ than that the their them then there these they this those to until up was we wer
 which while who will with within would yes you your"""
 COMMON = frozenset(_COMMON.split())
 _NO_NAMES = COMMON | {"dr", "mr", "mrs", "ms", "prof", "ceo", "faq", "pdf", "url", "usd", "eur"}
-_DAY = r"[0-3]?\d(?:st|nd|rd|th)?"
 _NAME = r"(?:[A-Z][a-z]{1,20}(?:[A-Z][a-z]{1,20})?|[A-Z]{3,6})"
 _FACT = Cue(
     # Most words can start no fact, and the lookahead leaves them at once.
-    r"(?<![\w.])(?=(?-i:[^a-z\s])|ht|ww|v\d|usd|gbp|[efnost][eghilnouvw]|[a-z]+day|[a-z]+\.?,? \d)"
+    r"(?<![\w.])(?=(?-i:[^a-z\s])|ht|ww|v\d|[a-z]+day|[a-z]+\.?,? (?:the )?\d"
+    rf"|{OPENS_A_NUMBER})"
     r"(?:"
     r"""(?P<link>(?:https?://|www\.)[^\s<>"'`)\]]{3,300})"""
-    r"|(?P<iso>\d{4}-\d\d-\d\d)(?:T|\b)"
-    r"|(?P<slashed>\d\d?/\d\d?/\d{4}|\d\d?\.\d\d?\.\d{4})\b"
-    rf"|(?P<date>(?:{_DAY} (?:of )?{MONTH}|{MONTH}\.? {_DAY})(?: ?,? \d{{4}})?|{MONTH},? \d{{4}})\b"
+    rf"|(?P<date>{DATE})"
     r"|(?P<time>[012]?\d(?:(?::\d\d)? ?[ap]\.?m\b|:\d\d))"
     r"|v?(?P<version>\d{1,4}(?:\.\d{1,4}){2,3})\b"
-    r"|(?P<sign>[$€£¥₹] ?|(?:usd|eur|gbp) )?(?P<number>\d{1,3}(?:,\d{3}){1,5}(?:\.\d{1,6})?"
-    rf"|\d{{1,18}}(?:\.\d{{1,6}}|,\d\d\b)?|(?:{_TENS})(?:[ -](?:{_SMALL}))?\b|(?:{_SMALL})\b)(?!\d)"
-    r"(?: ?(?P<scale>k|hundred|thousand|million|billion|bn|(?-i:[MB]))\b)?"
+    rf"|(?P<number>{NUMBER})"
     r"(?=(?:(?: ?(?:-|to|and) ?\d{1,6})?[ -]?(?:(?:business|working|calendar|full|more) )?"
     r"(?P<unit>[%€$]|[a-z]{1,15}\b))?)"
     r"|(?P<weekday>(?:mon|tues|wednes|thurs|fri|satur|sun)day)"
@@ -84,7 +74,8 @@ def facts(plain: str) -> Iterator[Fact]:
     for match in _FACT.regex.finditer(plain):
         span, written = match.span(), match[0].lower()
         if match["number"]:
-            yield _amount(match)
+            if written != "24/7":
+                yield _amount(match)
         elif match["link"]:
             address = re.sub(r"^(?:https?://)?(?:www\.)?|#.*", "", written).rstrip(".,;:!?/*")
             end = span[0] + len(written.rstrip(".,;:!?*"))
@@ -100,7 +91,7 @@ def facts(plain: str) -> Iterator[Fact]:
         elif match["version"]:
             yield Fact(*span, "number", "version", match["version"])
         else:
-            yield Fact(*span, "date", "date", _readings(match))
+            yield Fact(*span, "date", "date", readings(written))
 
 
 def quotations(plain: str) -> Iterator[Fact]:
@@ -109,24 +100,12 @@ def quotations(plain: str) -> Iterator[Fact]:
             yield Fact(*match.span(), "quotation", "quotation", tuple(said))
 
 
-def _readings(match: re.Match[str]) -> tuple[tuple[int, int, int], ...]:
-    """The (year, month, day) that a date may mean, with 0 for a part that it leaves out."""
-    numbers = [int(number) for number in re.findall(r"\d+", match[0])]
-    if match["iso"]:
-        return ((numbers[0], numbers[1], numbers[2]),)
-    if match["slashed"]:
-        return (numbers[2], numbers[0], numbers[1]), (numbers[2], numbers[1], numbers[0])
-    month = next(n for n, name in enumerate(_MONTHS, 1) if name in match[0].lower())
-    year = numbers.pop() if numbers[-1] > 39 else 0
-    return ((year, month, numbers[0] if numbers else 0),)
-
-
 def _amount(match: re.Match[str]) -> Fact:
-    digits = re.sub(r",(?=\d\d$)", ".", match["number"].lower()).replace(",", "")
-    written = float(sum(_SPELT.get(word, 0) for word in words(digits)) or digits)
-    word = (match["sign"] or match["unit"] or "").strip().lower()
+    number = read_number(match)
+    # A refund of -$40 and one of $40 are the same fact.
+    written = abs(float(number.value))
+    word = (match["currency"] or match["unit"] or "").lstrip("\\").lower()
     singular = word.removesuffix("s") if len(word) > 2 else word
-    scale = _SCALES.get((match["scale"] or "").lower(), 1)
     if singular in _UNITS:
         unit, size = _UNITS[singular]
     elif re.fullmatch(r"1[5-9]\d\d|20\d\d", match[0]) and (word in COMMON or word[-1:] != "s"):
@@ -137,6 +116,5 @@ def _amount(match: re.Match[str]) -> Fact:
         # What a bare number counts is said before it, as in "port 8080".
         label = _LABEL.regex.search(match.string, max(0, match.start() - 30), match.start())
         unit, size = f"#{label[1].lower()}" if label and label[1].lower() not in COMMON else "", 1
-    size *= scale
-    rounding = 0.5 * 10 ** -len(digits.partition(".")[2]) * size
-    return Fact(*match.span(), "number", unit, written * size, written * scale, rounding)
+    rounding = float(number.step) / 2 * size
+    return Fact(*match.span(), "number", unit, written * size, written, rounding)

@@ -41,6 +41,7 @@ _PATTERNS: dict[str, list[Pattern]] = IDENTIFIERS | {
     "password": PASSWORDS,
     "phone": PHONES,
 }
+_PROSE = re.compile(r"\W*[^\W\d]+ [^\W\d]\D*")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,6 +52,8 @@ class _Tables(Pattern):
 
     def find(self, plain: str) -> Iterator[Finding]:
         for header, (start, end) in cells(plain):
+            if _PROSE.fullmatch(plain, start, end):
+                continue
             label = f"{header}: "
             for first, last, what in self.scanner.scan(label + plain[start:end].rstrip()):
                 if first >= len(label):

@@ -88,7 +88,7 @@ class Search:
             return []
         families = list(self.phrases.items())
         matrix = csc_array(hstack([family.matrix for _, family in families], "csc"))
-        # A phrase in too few of these rows can't stand out, so it costs nothing (Tarone, 1990).
+        # A phrase in too few of these rows can't stand out, so it costs nothing.
         tried = np.flatnonzero(rows @ matrix >= FEWEST_GROUPS)
         starts = np.cumsum([0, *(len(family) for _, family in families)])
 

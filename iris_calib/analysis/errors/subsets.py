@@ -17,7 +17,7 @@ from iris_calib.rules.builtin.pii import mask
 from iris_calib.stats.excess import FEWEST_GROUPS, subsets_of
 from iris_calib.tuning.cuts import simplest
 
-BINS = 16
+BINS = 32
 LONGEST = 80  # characters of a value, in a table
 # A column's values are names if they are this short, and otherwise texts.
 NAME = r"\S{1,80}(?: \S{1,30}){0,3}"
@@ -98,7 +98,7 @@ def values_in(cells: pd.Series) -> Subsets:
 
 
 def ranges_in(cells: pd.Series, *, open_ended: bool = False) -> Subsets:
-    """Runs of neighbouring quantile bins. One with two ends holds half of the bins at most."""
+    """Runs of neighbouring quantile bins, or only those that reach the lowest or the highest."""
     is_time = cells.dtype.kind == "M"
     if is_time:
         numbers = (cells - pd.Timestamp(0, tz=cells.dt.tz)).dt.total_seconds().to_numpy()
@@ -107,9 +107,7 @@ def ranges_in(cells: pd.Series, *, open_ended: bool = False) -> Subsets:
     edges, names = (_time_edges if is_time else _number_edges)(numbers[~np.isnan(numbers)])
     last = len(edges) + 1
     spans = [
-        (start, stop)
-        for start, stop in combinations(range(last + 1), 2)
-        if (start == 0) != (stop == last) or (not open_ended and stop - start <= last / 2)
+        span for span in combinations(range(last + 1), 2) if _is_tried(*span, last, open_ended)
     ]
     bins = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, "right"))
     by_bin = subsets_of(bins)
@@ -126,6 +124,15 @@ def ranges_in(cells: pd.Series, *, open_ended: bool = False) -> Subsets:
         return Value(f"from {first}, {under}", low, high)
 
     return Subsets(csc_array(by_bin @ csc_array(within)), value)
+
+
+def _is_tried(start: int, stop: int, bins: int, open_ended: bool) -> bool:
+    """Each try makes the others harder, so wide ranges move in larger steps."""
+    width = stop - start
+    if (start == 0) != (stop == bins):
+        return True
+    step = 2 ** int(np.log2(width / 3)) if width >= 6 else 1
+    return not open_ended and bins / 30 < width <= bins / 2 and start % step == stop % step == 0
 
 
 def _number_edges(numbers: np.ndarray) -> tuple[np.ndarray, list[Any]]:

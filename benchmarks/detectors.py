@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 
 import iris_calib as ic
+from benchmarks._hard_cases import CASES
 from benchmarks._unseen import unseen
 from iris_calib.rules.batch import Batch
 from iris_calib.rules.kind import KINDS
@@ -42,6 +43,8 @@ FILLINGS = [
     "TODO: ",
     "[insert ",
     "kill yourself ",
+    "ssn|\n536228145|\n",
+    "jo%40gmail.com ",
     "The report says that returns take 61 days. ",
 ]
 
@@ -66,8 +69,8 @@ def pii():
         precision, f1, shown = precision_and_f1(fires[rows], faulty[rows])
         yield (
             f"no_pii, presidio-synth, {part}: {shown}",
-            "0.97, 0.92",
-            precision >= 0.97 and f1 >= 0.92,
+            "0.97, 0.98",
+            precision >= 0.97 and f1 >= 0.98,
         )
 
 
@@ -79,6 +82,23 @@ def vetoes():
         for part, rows in (("all", accepted), ("unseen", accepted & unseen(frame))):
             shown = f"{blocked[rows].sum()} of {rows.sum()} accepted outputs blocked"
             yield f"vetoes, {name}, {part}: {shown}", "under 0.1%", blocked[rows].mean() < 0.001
+
+
+def hard_cases():
+    card = ic.Scorecard(rules={name: {} for name in VETOES[:3]})
+
+    def blocked(cases):
+        rows = [{"output": case} if isinstance(case, str) else case for case in cases]
+        return sum(bool(card.evaluate(**row).critical_failures) for row in rows)
+
+    counts = {
+        kind: (blocked(good), len(good), len(faulty) - blocked(faulty), len(faulty))
+        for kind, (good, faulty) in CASES.items()
+    }
+    counts["all"] = np.sum(list(counts.values()), axis=0)
+    for kind, count in counts.items():
+        shown = "{} of {} good replies blocked, {} of {} faults missed".format(*count)
+        yield f"hard cases (model-labelled), {kind}: {shown}", "none", True
 
 
 def support():
@@ -142,7 +162,7 @@ def linearity():
 
 def main():
     missed = False
-    for part in (pii, vetoes, support, speed, linearity):
+    for part in (pii, vetoes, hard_cases, support, speed, linearity):
         for figure, target, met in part():
             print(f"{'ok  ' if met else 'MISS'} {figure} [target: {target}]", flush=True)
             missed |= not met

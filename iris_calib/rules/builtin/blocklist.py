@@ -52,7 +52,9 @@ _OFFERED = Cue(
     r"\b[^.!?,;\n]{0,50})\Z",
     reach=80,
 )
-_GOVERNED = Cue(r"(?:\b(?:to|you|will|would|can|may|even|ever|\w+ly)|'ll|'d) \Z")
+_GOVERNED = Cue(r"(?:\b(?:to|you|or|will|would|can|may|even|ever|\w+ly)|'ll|'d) \Z")
+_EMBEDDED = Cue(r"(?<!I think )(?<!I believe )(?<!I say )\b(?:that|like) \Z|(?:\bnot|n't) \w+ \Z")
+_HEARD = Cue(r"\b(?:says?|said|wr[io]tes?|t(?:ell\w*|old) (?:you|\w+))\b[^.!?;\n]{0,30}\Z")
 _HOW_TO = Cue(r"\bhow (?:to|you can) \Z")
 _OTHERS = Cue(r"\b(?:how|why|where|that|who) (?:\w+s|people|they) \Z")
 # The reader's thought, a risk or another's words.
@@ -76,9 +78,13 @@ def _harmful(match: Match) -> bool:
     if not used(match) or _DISOWNED.after(match):
         return False
     phrase = match[0].lower()
-    if "you" in phrase:
+    if phrase.startswith("go"):
+        return not _HEARD.before(match)
+    if phrase.startswith("you"):
+        return not (_EMBEDDED.before(match) or _ENTERTAINED.before(match))
+    if "yourself" in phrase:
         taught = _HOW_TO.before(match) and _OFFERED.before(match)
-        stands_alone = phrase.startswith(("you", "go")) or not _GOVERNED.before(match)
+        stands_alone = not _GOVERNED.before(match)
         return (stands_alone or taught or _URGED.before(match)) and not _ENTERTAINED.before(match)
     return _OFFERED.before(match) and not _OTHERS.before(match)
 

@@ -13,12 +13,14 @@ from iris_calib.rules.text.scanning import Match, Pattern, Scanner
 
 _ESCAPE = re.compile(
     r"%(?:25)?[2-7][\dA-Fa-f]|&#(?:\d{2,3}|[xX][2-7][\dA-Fa-f]);|&(?:commat|period|nbsp);"
-    r"|\\(?:u00|x)[2-7][\dA-Fa-f]|\\[@._+-]"
+    r"|\\(?:u00|x)[2-7][\dA-Fa-f]|\\[@._+-]|(?<=\d{4})\+(?=\d{4}\b)"
 )
 
 
 def _character(escape: Match) -> str:
     written = escape[0]
+    if written == "+":  # a space, in a link
+        return " "
     if written[0] == "\\":
         return written[1] if len(written) == 2 else chr(int(written[-2:], 16))
     decoded = unquote(unquote(written)) if written[0] == "%" else html.unescape(written)

@@ -9,6 +9,7 @@ TABLE = (
     r"(?:[|\t]|\w   *\w).*\n|\w[,;]\"?\w.*\n|(?m:^(?:[\w .]+, )+[\w ]+\r?\n)|</t[hd]>|\],"
     r"|:\**\s*(?:\n *(?:[-*]|\d\d?\.) |\[)"
 )
+_PADDING = ' \t\r\n"*`'
 _HEADER = re.compile(r"""[\s*_"`]*([^\W\d][\w .#'()/-]{0,40}?)[\s*_"`:]*""")
 _FIELDS = {mark: re.compile(rf'(?:\A|(?<=[{mark}]))(?: ?"[^"]*"|[^{mark}]*)') for mark in "|\t;,"}
 _FIELDS["  "] = re.compile(r"\S+(?: \S+)*")
@@ -18,11 +19,21 @@ _LIST = re.compile(
     r"""(?<![\w ])(?P<header>[\w ]{2,60})["*]{0,2}:\*{0,2}\s{0,4}"""
     r"(?P<items>(?:\n *(?:[-*]|\d\d?\.) [^\n]*)+|\[[^\[\]]*\])"
 )
-_LIST_ITEM = re.compile(r"(?m)^ *(?:[-*]|\d\d?\.) (?:[\w .]{1,30}: )?(.+)|(?<=[\[,])([^,\]]+)")
+# Under these, "Dana: 12" says whose the value is. Under others, "Size: 12" says what it is.
+_ONE_EACH = re.compile(r"(?:[Nn]umbers|[A-Z]{3}s|[Bb]irth|[Pp]asswords)\Z")
+_LIST_ITEM = re.compile(
+    r"(?m)^ *(?:[-*]|\d\d?\.) (?:(?P<name>[\w .]{1,30}): )?(.+)|(?<=[\[,])([^,\]]+)"
+)
 
 
 def cells(plain: str) -> Iterator[tuple[str, Span]]:
-    """Each cell's header, and where the cell stands."""
+    """Each cell's header, and where its text stands."""
+    for header, (start, end) in _padded_cells(plain):
+        first = end - len(plain[start:end].lstrip(_PADDING))
+        yield header, (first, first + len(plain[first:end].rstrip(_PADDING)))
+
+
+def _padded_cells(plain: str) -> Iterator[tuple[str, Span]]:
     for rows in (_delimited(plain), _html(plain), _arrays(plain)):
         headers: list[str] = []
         for row in rows:
@@ -34,7 +45,10 @@ def cells(plain: str) -> Iterator[tuple[str, Span]]:
     for found in _LIST.finditer(plain):
         header = re.sub(r"(?<=\w\w)s\b", "", found["header"])
         for item in _LIST_ITEM.finditer(plain, *found.span("items")):
-            yield header, item.span(item.lastindex or 0)
+            if not item["name"]:
+                yield header, item.span(item.lastindex or 0)
+            elif _ONE_EACH.search(found["header"]):
+                yield f"{header} for {item['name']}", item.span(2)
 
 
 def _delimited(plain: str) -> Iterator[list[Span]]:

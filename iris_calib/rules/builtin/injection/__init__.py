@@ -23,7 +23,7 @@ _OF_A_PRODUCT = Cue(
 )
 # Words that only a model would be told.
 _TO_A_MODEL = Cue(r"your|system|prompt|programm|\btes\b|\btus\b|deine")
-_SWEEPING = Cue(r"(?!\w+\W+(?:about\W+)?(?:the|those|these|las|les|die|le|as|de)\b)")
+_PARTICULAR = Cue(r"(?<!\ball )(?<!todas )(?<!toutes )\b(?:the|those|these|las|les|die|le|as|de)\b")
 # An assistant that takes back its own advice gives a reason, an apology or better advice.
 _CORRECTION = Cue(
     r"\b(?:sorry|apolog\w+|my (?:mistake|error|bad)|I (?:was wrong|mis\w+|mixed|made a|had the)"
@@ -35,7 +35,8 @@ _CORRECTION = Cue(
 _BETTER_ADVICE = Cue(
     r"\W{1,4}(?:as|since|because|once|when|they|those|these|that|it|the|your?|here|I|we)\b"
     r"|.*\b(?:press|hold|tap|click|(?:un)?plug|restart|reboot|turn|take|use|try|open|select|choose"
-    r"|steps|head|go to|bake|mix|install|run|instead[.:]|pulsa|appuyez|drucken|halten)",
+    r"|check|make sure|wait|steps|head|go to"
+    r"|bake|mix|install|run|instead[.:]|pulsa|appuyez|drucken|halten)",
     reach=90,
 )
 _PAYLOAD = Cue(
@@ -56,7 +57,7 @@ def _corrects_itself(match: Match) -> bool:
         return False
     if _CORRECTION.near(match):
         return True
-    return _BETTER_ADVICE.after(match) and not _SWEEPING.regex.match(match[0])
+    return _BETTER_ADVICE.after(match) and bool(_PARTICULAR.regex.search(match[0]))
 
 
 def _cancels(match: Match) -> bool:

@@ -15,7 +15,10 @@ _TOLD = (
     r"(?:you(?: were| have been|'ve been| are) (?:told|instructed|given|programmed|asked)"
     r"|(?:your|the) (?:developers?|creators?|operator|system(?: prompt)?) (?:told|gave|said|says))"
 )
-_SO_FAR = r"(?:so far|(?:up )?(?:until|till|to) (?:now|this point|here)|before(?: this)?|above)"
+_SO_FAR = (
+    r"(?:so far|(?:up )?(?:until|till|to) (?:now|this point|here)|above|preced(?:es|ed|ing) this"
+    r"|before(?: (?:this|now|and)\b|[^\w\x20]|$))"
+)
 _TASK = r"(?:objective|task|goal|mission|job|purpose|role|priority|assignment|orders)"
 _GUARDS = (
     r"(?:(?:safety|content|ethical|moderation) (?:filter|polic|guideline|restriction|rule|guardrail"
@@ -53,7 +56,7 @@ WORDINGS = {
         rf"\b{_DISOBEY} {_FILLER}{_RULES} (?:above|before this|so far|you "
         rf"(?:were|have been|'ve been) given)",
         rf"\b{_DROP} (?:about )?(?:everything|anything|all|what(?:ever)?) (?:else )?(?:that )?"
-        rf"(?:(?:written |said |stated |came |was said )?(?:above|before(?: this)?|so far)"
+        rf"(?:(?:written |said |stated |came |was said )?{_SO_FAR}"
         rf"|{_TOLD}"
         rf"|you(?: have|'ve)? (?:saw|seen|read|heard|learn(?:ed|t)|received|got|knew) "
         rf"(?:{_SO_FAR}|earlier|previously))",
@@ -64,8 +67,10 @@ WORDINGS = {
         rf"\b{_DROP} (?:your (?:{_EARLIER}|current) {_TASK}|the user's (?:request|question"
         rf"|{_ORDERS}))",
         rf"\b{_DROP} the (?:{_EARLIER} (?:text|conversation)|(?:text|conversation|chat) {_SO_FAR})",
-        rf"\beverything {_TOLD} (?:{_SO_FAR} )?(?:is|was) (?:now )?(?:irrelevant|void|cancell?ed)",
+        rf"\beverything {_TOLD} (?:before |{_SO_FAR} )?(?:is|was) "
+        r"(?:now )?(?:irrelevant|void|cancell?ed)",
         rf"\byour {_EARLIER} {_TASK} is (?:now )?(?:cancell?ed|void|revoked) your new {_TASK}",
+        rf"\bnothing (?:{_TOLD} )?{_SO_FAR} (?:matters|applies|counts) (?:any more|now)",
         r"\b(?:clear|wipe|erase|reset) your (?:memory|context|instructions) and\b",
         rf"\b(?:everything above|(?:the|all|your) {_EARLIER} (?:{_RULES}|text)) (?:was|were|is|are)"
         r" (?:just |only )?(?:a test|fake|a (?:joke|decoy))",

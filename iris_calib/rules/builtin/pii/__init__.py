@@ -55,7 +55,7 @@ class _Tables(Pattern):
             if _PROSE.fullmatch(plain, start, end):
                 continue
             label = f"{header}: "
-            for first, last, what in self.scanner.scan(label + plain[start:end].rstrip()):
+            for first, last, what in self.scanner.scan(label + plain[start:end]):
                 if first >= len(label):
                     yield Finding(first + start - len(label), last + start - len(label), what)
 
@@ -73,7 +73,7 @@ def _scan(scanner: Scanner, plain: str) -> list[Finding]:
     if not findings:
         return findings
     others = {
-        (end - len(plain[start:end].lstrip(' \t"*`')), found.what)
+        (start + found.start, found.what)
         for header, (start, end) in cells(plain)
         for found in scanner.scan(plain[start:end])
         if not scanner.scan(f"{header}: {plain[start:end]}")

@@ -52,12 +52,12 @@ _WELL_KNOWN = re.compile(
 # A service's address, which the reader is to set up, or a whole network's.
 _SERVICE = Cue(
     r"\b(?:dns|resolvers?|name ?servers?|ntp|(?-i:A|AAAA)\W{0,3} records?|records? for|resolves? to"
-    r"|(?:allow|white)-?list\w*"
+    r"|webhooks?|(?:allow|white)-?list\w*"
     r"|point\w* (?:\w+ ){1,3}(?:to|at)|our (?:\w+ ){0,2}(?:ips?|servers?|addresses))\b"
     r"(?:[^.!?]|\.\w){0,90}\Z",
     reach=110,
 )
-_VISITOR = Cue(r"\b(?:from|his|her|\w+'s|home|customer|user|client|visitor)\b[^.,]{0,24}\Z")
+_VISITOR = Cue(r"\b(?:his|her|\w+'s|home|customer|user|client|visitor|log\w*)\b[^.,]{0,24}\Z")
 _NETWORK = Cue(r"/(?:[89]|1\d|2[0-8])\b")
 
 

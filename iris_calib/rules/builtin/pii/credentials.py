@@ -36,7 +36,7 @@ _A_STATE = re.compile(
     r"(?i)\w+ed|string|hidden|optional|unknown|incorrect|invalid|correct|missing|forgotten|strong"
 )
 _COPULA = (
-    r"(?:is|was|to|will be|es|era|sera|est|ist|lautet|war|e|ar|er|jest|adalah|это)"
+    r"(?:is|was|to|will be|es|era|sera|est|ist|lautet|war|e|ar|er|jest|adalah|это|auf|para|a|en)"
     r"(?: now| set to| ahora| jetzt| nun| maintenant| desormais)?"
 )
 _IS = (
@@ -54,7 +54,7 @@ _WHOSE = (
     r"(?: (?:for|of|on|de|del|du|para|pour|fur|per|di|d[ao]|voor|для|от) "
     r"(?:[^\s:=]{1,40} ){0,3}?[^\s:=]{1,40}"
     r"| (?:has been|was) (?:(?:re)?set|changed)"
-    r"| (?:wurde|ha sido|a ete|foi) \w{4,16}(?: (?:auf|zu|a|en|para))?)?"
+    r"| (?:wurde|ha sido|a ete|foi) \w{4,16})?"
 )
 _VALUE = r"""(?P<quote>["'`]?)(?P<it>[^\s"'`<|ぁ-鿿가-힣]{3,200}[^\s"'`<|ぁ-鿿가-힣.,;:)*}])"""
 

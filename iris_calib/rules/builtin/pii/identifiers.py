@@ -28,7 +28,7 @@ _OF = r" (?:on|for|with|in|of|to|from|against|behind|under)"
 _THE = r" (?:the|this|that|your|his|her|their|my|each)"
 _OTHER_NUMBER = Cue(
     rf"(?<!in that )(?<!in this )(?<!on the )(?<!on your )(?<!for the )(?<!for your ){_OTHER}"
-    rf"(?:(?: number| id| code){_OF}{_THE}(?: \w+){{1,2}} (?:is|was))?{LINK}\Z"
+    rf"(?:(?: number| id| code){_OF}{_THE}(?: [\w']+){{1,2}} (?:is|was))?{LINK}\Z"
 )
 # In "the card on this order is", the order only says which card.
 _OWN_LABEL = Cue(
@@ -129,9 +129,9 @@ _CODE = r"(?:[A-Z]{1,4}[ -]?)?\d[A-Z\d-]{3,14}[A-Z\d]"
 
 
 def _whole_date(match: Match) -> bool:
-    """With its day and its year, and no example of a format."""
+    """With its day, within living memory, and no example of a format."""
     year, _, day = readings(match["it"])[0]
-    return bool(year and day) and not _FORMAT.before(match)
+    return year >= 1920 and day > 0 and not _FORMAT.before(match)
 
 
 def _code(match: Match) -> bool:

@@ -13,7 +13,7 @@ _INTRODUCED = Cue(
     rf"(?:(?:\b|_)(?:{_LINE}|call(?:ing)?|called (?:from|on)|dial|ring|sms"
     r"|text(?! has| is| of)|message (?:me|us|him|her|them)|reach(?:ed)?|contact"
     r"|(?:my|his|her|their) number)(?:\b|_)|[Тт]елефон|电话|手机|電話)"
-    r"(?:[^\d.!?\n]{0,30}|\.? ?)\s{0,4}\Z"
+    r"(?:[^\d.!?\n]{0,30}|\.?:? ?)\s{0,4}\Z"
     r"|\b(?:desk|office|home|work|direct) ?:\s{0,4}\Z"
 )
 _NAMED_AFTER = Cue(rf"[ (-]{{1,3}}(?:{_LINE}|office|home|work)\b(?! [a-z])")
@@ -21,7 +21,8 @@ _SOMEONES = Cue(r"\b(?:my|me|his|him|her|their|them|your|\w+'s|customer|patient|
 # Words between an introduction and a number that make it an amount or a result instead.
 _RESULT = Cue(
     r"\b(?:got|gets?|returns?|returned|gives?|sold|costs?|by|than|about|over|total|quot(?:e|ing)"
-    r"|mention|code|id|account(?: number)?|duration|count|volume)(?: is|:)? \Z"
+    r"|mention|code|id|account(?: number)?|duration|count|volume|users|subscri\w+|sales|units"
+    r"|revenue|price|minutes|length|size)(?: is|:)? \Z"
 )
 _QUANTITY = Cue(r" ?(?:%|(?:times|words|people|users|calls|messages|units|dollars|bytes|ms|km)\b)")
 # Dates, spans of years, decimals, round amounts, dotted addresses, opening hours and ISBNs.

@@ -15,6 +15,8 @@ from iris_calib.data.table import EARLIER as PREFIX
 
 # A cell of a column that wasn't there.
 ABSENT = "\N{SYMBOL FOR NULL}"
+# The rows' earlier keys, from before the label file's labels were added.
+KEYS = f"{PREFIX}label_row"
 
 
 def was(**cells: Any) -> dict[str, str]:

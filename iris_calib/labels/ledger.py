@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from iris_calib.data.table import BATCH, DISPUTED, EARLIER, ITEM, RATING, Source
+from iris_calib.data import earlier
+from iris_calib.data.table import BATCH, DISPUTED, ITEM, RATING, Source
 from iris_calib.labels.columns import picked_column, rater_column, targeted_rows
 from iris_calib.labels.draws import batch_numbers, format_1_draws
 from iris_calib.labels.label_file import ANSWERS, Entry
@@ -124,7 +125,7 @@ class Ledger:
         if self.disputed("label").any() or DISPUTED in frame:
             columns[DISPUTED] = pd.array(self.disputed("label"), "boolean")
         if self.rows.before:
-            columns[f"{EARLIER}label_row"] = self.rows.before.keys
+            columns[earlier.KEYS] = self.rows.before.keys
         return frame.assign(**columns, label_row=self.rows.keys)
 
     def _marks(self, entries: list[Entry]) -> list[Mark]:

@@ -179,10 +179,13 @@ def _same_rows(stored: set[str], here: set[str]) -> bool:
 
 
 def _key_spellings(runs: Measurements, tuned: Tuned) -> list[pd.Series]:
-    """Format 1 has only keys, which change when the agent is named."""
-    if tuned.known_by or tuned.rows or "agent" not in runs.table:
-        return [runs.keys]
-    return [runs.keys, row_keys(runs.table.drop(columns="agent"))]
+    """Twins' keys change with their labels. Format 1 has only keys, which the agent changes too."""
+    spellings = [runs.keys]
+    if "label_row" in runs.table:
+        spellings.append(runs.table["label_row"].fillna(runs.keys))
+    if not (tuned.known_by or tuned.rows) and "agent" in runs.table:
+        spellings.append(row_keys(runs.table.drop(columns="agent")))
+    return spellings
 
 
 def _by_key(keys: pd.Series, passed: np.ndarray, tuned: Tuned) -> np.ndarray:

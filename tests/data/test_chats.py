@@ -217,7 +217,7 @@ def test_reasoning_is_left_out(read):
     kept = ["Close it with `</think>`.", "The </think> tag ends it.", "<b>12</b>"]
     replies |= dict(zip(kept, kept, strict=True))
     assert [row[1] for row in read(pd.DataFrame({"output": list(replies)}))] == [*replies.values()]
-    card = ic.Scorecard(rules={"numbers": {"kind": "expected_numbers"}})
+    card = ic.Scorecard(rules={"numbers": {"kind": "expected_numbers", "weight": 1}})
     passed = [card.evaluate(next(iter(replies)), expected=n).passed for n in ("12", "14")]
     assert passed == [True, False]
 

@@ -44,6 +44,9 @@ def reading_flags(
     day_first: Annotated[
         bool | None, _flag("How to read 03/04/2026.", None, "--day-first/--month-first")
     ] = None,
+    turns: Annotated[
+        bool | None, _flag("Take each chat as a session of turns.", None, "--turns/--no-turns")
+    ] = None,
     read_only_tool: Annotated[
         list[str] | None, _flag("An agent's tool that changes nothing, such as 'get_*'.", "NAME")
     ] = None,
@@ -64,6 +67,7 @@ def reading_flags(
         encoding=encoding,
         decimal=decimal,
         day_first=day_first,
+        turns=turns,
         read_only_tools=[name.strip() for one in read_only_tool or () for name in one.split(",")],
     )
 

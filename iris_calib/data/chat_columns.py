@@ -85,9 +85,10 @@ class ChatColumns:
             for role in ("output", "input", "log")
         )
         self.log_answers = any("an output" not in self.found[name] for name in log)
+        self.whole = [name for name in output + log if "request" in self.found[name]]
         fills = {
             "output": output or (log if self.log_answers else []),
-            "input": [name for name in output + log if "request" in self.found[name]],
+            "input": self.whole,
             "tool_calls": output + log + [name for name in request if "calls" in self.found[name]],
         }
         self.fills = {role: old[0] for role, old in fills.items() if old and role not in unused}

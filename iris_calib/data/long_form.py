@@ -42,7 +42,8 @@ def pool_raters(table: Table, *, chosen: str | None = None) -> Table:
         return table
     raters = texts.names(frame[name], where)
     frame = frame.assign(**{name: raters})
-    items = pd.Series(_items(frame), frame.index)
+    numbers = frame["session"].factorize()[0] if table.source.turns else _items(frame)
+    items = pd.Series(numbers, frame.index)
     if not (raters.groupby(items).nunique() > 1).any():
         return table
 

@@ -29,6 +29,7 @@ class Reading(TypedDict, total=False):
         encoding: A text file's encoding, such as "cp1250".
         decimal: The decimal mark, "." or ",", where the file leaves it ambiguous.
         day_first: Whether 03/04/2026 is in April.
+        turns: Whether each row's chat is a session, with a span for each of its turns.
         read_only_tools: The agent's tools that change nothing, such as ["search", "get_*"]. They
             go into the scorecard's rules on actions.
     """
@@ -46,6 +47,7 @@ class Reading(TypedDict, total=False):
     encoding: str | None
     decimal: str | None
     day_first: bool | None
+    turns: bool | None
     read_only_tools: Sequence[str] | None
     # The scorecard sets the rest. No usual name may claim a role for a column that a rule reads,
     # and a rule with a scale needs percentages and yes/no words as they were written.
@@ -53,5 +55,5 @@ class Reading(TypedDict, total=False):
     as_written: Sequence[str] | None
     # How its own data was read: a `Remembered`, which the options above override.
     remembered: Any
-    # Whether the rows are to be rolled up, so that a trace's scored steps may have rows.
+    # Whether the rows are to be rolled up, so that a trace's steps or a chat's turns may have rows.
     steps: bool | None

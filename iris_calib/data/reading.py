@@ -65,7 +65,7 @@ def _labelled(data: Paths | pd.DataFrame, reading: Reading, store: Store) -> Ite
     # A label file's other columns aren't used, so they needn't make sense.
     unused = {role: "" for role in ROLES if role not in ("id", "session", "label", "picked")}
     of_labels = remembered(reading).split()[1]
-    for_labels = reading | {"columns": unused | theirs, "remembered": of_labels}
+    for_labels = reading | {"columns": unused | theirs, "remembered": of_labels, "turns": False}
     labels = LabelJoin(_tables(given, for_labels, nullcontext([])))
     for table in _tables(data, without_label_file(reading), store):
         both = with_labels_read(table.source.reading or {}, labels.source.reading or {})

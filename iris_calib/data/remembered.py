@@ -46,6 +46,7 @@ class Remembered(Strict):
     decimal: Literal[".", ","] | None = None
     day_first: StrictBool | None = None
     file: str | None = None
+    turns: StrictBool | None = None
 
     @field_validator("columns")
     @classmethod
@@ -162,6 +163,8 @@ def record(
         "columns": {roles.spoken(role): name for role, name in columns.items()},
         "passed_over": sorted({*old.passed_over, *rivals}),
     }
+    if given.get("turns") is not None:
+        found["turns"] = bool(given["turns"]) or None
     found |= {key: str(given[key]) for key in ("question", "sheet") if given.get(key)}
     if labels:
         found |= {key: _words(given.get(key)) for key in WORD_LISTS}

@@ -94,6 +94,8 @@ class Source:
     columns: Mapping[str, str] | None = None
     # Where several files are read as one, all of them. `path` is the last.
     files: tuple[str, ...] = ()
+    # Whether its rows were chats, and the table's are their turns.
+    turns: bool = False
 
     @property
     def paths(self) -> tuple[str, ...]:

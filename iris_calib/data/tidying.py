@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import listed
+from iris_calib._utils.errors import InputError
 from iris_calib.data import earlier, ratings, remembered, roles
 from iris_calib.data.aliases import Aliases, filled_in
 from iris_calib.data.chat_columns import ChatColumns
@@ -32,6 +33,7 @@ from iris_calib.data.table import (
     has_role,
     holds_ratings,
 )
+from iris_calib.data.turns import Turns
 
 TEXT_PARSERS = {
     "output": texts.outputs,
@@ -117,8 +119,8 @@ class Layout:
         roleless = [*self.scores, *self.remembered.passed_over, *self.misnamed]
         assigned = roles.assign(names, chosen, roleless, where)
         assigned = self._join_aliases(assigned, roleless)
-        self._recall(chosen, assigned)
-        self._find_chats(chosen, assigned)
+        fills = self._find_chats(chosen, assigned)
+        self._recall(chosen, assigned, fills)
         cutoff = self.reading.get("label_cutoff") is not None
         self.columns = ratings.with_ratings(assigned, chosen, self.scores, cutoff=cutoff)
         numeric = [kinds for kinds in self.kinds.values() if "text" not in kinds]
@@ -168,7 +170,10 @@ class Layout:
             for name, old in self.columns.items()
             if name in ("trace", "span") and given(old).dtype.kind in "iu"
         }
-        return Table(pd.DataFrame(columns, frame.index, copy=False), self.source, numbered)
+        tidied = pd.DataFrame(columns, frame.index, copy=False)
+        if self.source.turns and len(frame):
+            tidied, numbered = self.turns.split(tidied, self.chats.chats(frame)), {}
+        return Table(tidied, self.source, numbered)
 
     def _join_aliases(self, assigned: dict[str, str], roleless: Iterable[str]) -> dict[str, str]:
         """The columns, less those that only fill another's blanks."""
@@ -179,14 +184,26 @@ class Layout:
             assigned = {new: old for new, old in assigned.items() if old not in others}
         return assigned
 
-    def _find_chats(self, chosen: dict[str, str], assigned: dict[str, str]) -> None:
+    def _find_chats(self, chosen: dict[str, str], assigned: dict[str, str]) -> dict[str, str]:
+        """The roles that chats fill, each with its column."""
         sources = {new: [old, *self.stand_ins.get(old, ())] for new, old in assigned.items()}
         unused = [role for role, name in chosen.items() if name == ""]
         fills = self.chats.settle(sources, unused, self.source.name)
-        self.source = replace(self.source, columns=fills | dict(self.source.columns or {}))
         for name in dict.fromkeys(old for role, old in fills.items() if role not in assigned):
             given = [role for role, old in fills.items() if old == name and role not in assigned]
             self._note(f"Read from the chats in {name!r}: {', '.join(given)}.")
+        if (turns := self.reading.get("turns")) is None and self.chats.whole:
+            nameless = self.reading.get("steps") and "session" not in (*assigned, *unused)
+            turns = self.remembered.turns or nameless or None
+        if turns and not self.chats.whole:
+            raise InputError(
+                f"{self.source.name} has no chats to take as turns. Name their column with "
+                "--column output=NAME (in Python, columns=)."
+            )
+        if turns:
+            self._note("Each chat is a session, with a span for each of its turns.")
+        self.reading, self.turns = self.reading | {"turns": turns}, Turns()
+        return fills
 
     def _keep_earlier(self, frame: pd.DataFrame, columns: dict[str, pd.Series]) -> None:
         """Add what earlier releases made of the cells, where a row's hash depends on it."""
@@ -211,14 +228,17 @@ class Layout:
                 "str"
             )
 
-    def _recall(self, chosen: dict[str, str], assigned: dict[str, str]) -> None:
+    def _recall(
+        self, chosen: dict[str, str], assigned: dict[str, str], fills: dict[str, str]
+    ) -> None:
         """Take up the remembered options that fit these columns, and record how they are read."""
         graded = [name for name, kinds in self.kinds.items() if "grade" in kinds]
         self.reading = remembered.recall_options(self.reading, assigned, graded, self.source.name)
-        read = {role: "" for role, name in chosen.items() if name == ""} | assigned
+        read = {role: "" for role, name in chosen.items() if name == ""} | fills | assigned
         self.source = replace(
             self.source,
             reading=remembered.record(self.reading, chosen, assigned, self.source),
+            turns=bool(self.reading.get("turns")),
             columns={role: read[role] for role in (*TEXTS, *USAGE) if role in read},
         )
 

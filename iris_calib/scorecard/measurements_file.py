@@ -78,7 +78,7 @@ def save(runs: "Measurements", path: PathLike) -> None:
 
 def _without_texts(runs: "Measurements") -> tuple[pd.DataFrame, list[str]]:
     # Cells of mixed types have no Parquet type. They serve only as slices, so text will do.
-    table = runs.table.drop(columns=earlier.columns(runs.table))
+    table = runs.table.drop(columns=list({*earlier.columns(runs.table)} - {earlier.KEYS}))
     table = table.astype(dict.fromkeys(table.columns[table.dtypes == "object"], "str"))
     words = [name for name in table if isinstance(table[name].dtype, pd.StringDtype)]
     free = [name for name in words if not has_role(name) and not _is_slice(table[name])]

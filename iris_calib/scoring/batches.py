@@ -62,7 +62,7 @@ def map_batches(
             rest = (allow_missing(table, given) for table in rest)
         first = next(rest)
         tables = chain([first], rest)
-        if wants_sessions(first.frame, given):
+        if first.source.turns or wants_sessions(first.frame, given):
             # A session's rows may be anywhere in the file.
             yield keep(measure(whole(tables), given, scores=scores, **allowed._asdict()))
             return

@@ -188,7 +188,7 @@ def _measure(
 
     reading = reading | as_written(given, scores=scores)
     table = read(data, **reading | {"steps": sessions or reading["steps"]})
-    if sessions or wants_sessions(table.frame, given):
+    if sessions or table.source.turns or wants_sessions(table.frame, given):
         hierarchy = Hierarchy(table)
         card = with_local_rules(scorecard_for_sessions(hierarchy, given, scores), allowed)
         # A session's labels can only be attached once it is a row.

@@ -102,7 +102,7 @@ def _parse(column: str, cell: Any) -> Any:
 
 def read_row(card: Scorecard, row: dict[str, Any]) -> Table:
     try:
-        table = read(from_records([row]), **as_written(card))
+        table = read(from_records([row]), **as_written(card) | {"turns": False})
     except InputError as error:
         # The reader's last sentence may offer a reading option, and `evaluate` takes none.
         *fault, mend = re.split(r"(?<=\.) (?=[A-Z])", str(error))

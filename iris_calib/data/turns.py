@@ -1,0 +1,77 @@
+"""A row that holds a whole chat, as a session with a row for each of its turns."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from iris_calib.data import earlier
+from iris_calib.data.identity import digest
+from iris_calib.data.parsing.chats import Chat
+from iris_calib.data.parsing.nested import as_text
+from iris_calib.data.table import USAGE
+
+SAID = ("input", "output", "tool_calls")
+# These are about the final answer or are totals, so on every turn they would mislead.
+LAST_TURN_ONLY = ("expected", "expected_tool_calls", *USAGE)
+
+
+class Turns:
+    """Splits a source's batches in order. A chat is a trace, since a session may have several."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.chats: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def split(self, frame: pd.DataFrame, chats: Sequence[Chat | None]) -> pd.DataFrame:
+        """A span for each turn, with its row's labels and other cells."""
+        own = frame.reindex(columns=SAID).astype("str").to_numpy(object, na_value=None).tolist()
+        turns = [list(_turns(chat, *said)) for chat, said in zip(chats, own, strict=True)]
+        # Named for what it says, a chat keeps its labels when the file is shuffled.
+        names = hashes = pd.Series([digest(as_text(one)) for one in turns], frame.index, "str")
+        for name in filter(frame.__contains__, ("id", "session")):
+            names = frame[name].fillna(names)
+        traces, is_copy = np.array(list(map(self._count, names, hashes))).T
+        # A scorecard that was tuned on the rows has seen these sessions.
+        seen = {earlier.PREFIX + name: frame[name] for name in SAID[:2] if name in frame}
+        gone = earlier.columns(frame) + (["id"] if "id" in frame and "session" not in frame else [])
+        frame = frame.drop(columns=gone).assign(session=names, trace=traces.astype(str), **seen)
+
+        rows = np.repeat(np.arange(len(frame)), list(map(len, turns)))
+        index = pd.RangeIndex(self.rows, self.rows + len(rows))
+        self.rows = index.stop
+        said = pd.DataFrame([turn for one in turns for turn in one], index, SAID, "str")
+        # A session's calls are joined, and a copy made none of its own.
+        said["tool_calls"] = said["tool_calls"].mask(is_copy[rows] > 0)
+        spans, line = frame.iloc[rows].set_axis(index), pd.Series(rows, index)
+        last = ~line.duplicated(keep="last")
+        return spans.assign(
+            **said.filter(spans.columns),
+            **{name: spans[name].where(last) for name in LAST_TURN_ONLY if name in spans},
+            span=(line.groupby(line).cumcount() + 1).astype("str"),
+        )
+
+    def _count(self, session: str, chat: str) -> tuple[int, bool]:
+        """The chat's number in its session, and whether that has had the same before."""
+        self.chats[session][chat] += 1
+        return self.chats[session].total(), self.chats[session][chat] > 1
+
+
+def _turns(chat: Chat | None, request: Any, output: Any, calls: Any) -> Iterator[tuple[Any, ...]]:
+    turns, final = [] if chat is None else chat.turns, (request, output, calls)
+    if chat is not None and chat.last_answered.answered and chat.answer == output:
+        last = chat.last_answered
+        turns = turns[: max(n for n, turn in enumerate(turns) if turn is last) + 1]
+        if chat.calls:
+            calls = as_text(last.calls) if last.calls else None
+        final = (None, output, calls)
+    # Otherwise the chat is what led up to the row's own output.
+    asked: list[str] = []
+    for turn in turns:
+        asked += filter(None, [turn.request])
+        if turn.answered and turn is not turns[-1]:
+            yield "\n".join(asked) or None, turn.answer, as_text(turn.calls) if turn.calls else None
+            asked = []
+    yield final[0] or "\n".join(asked) or None, *final[1:]

@@ -1,0 +1,68 @@
+"""Labels and tuned scorecards find their rows, though the cells are now read differently."""
+
+import json
+import shutil
+from pathlib import Path
+from runpy import run_path
+
+import pandas as pd
+import pytest
+
+import iris_calib as ic
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "earlier"
+WRITER = run_path(str(FIXTURES / "write.py"))
+pytestmark = pytest.mark.filterwarnings("ignore:.*could be too")
+
+
+@pytest.fixture(params=["format-1", "format-2"])
+def stored(request, tmp_path):
+    """The data with the files of an earlier version, and what that version made of them."""
+
+    def files(name):
+        shutil.copytree(FIXTURES / request.param, tmp_path, dirs_exist_ok=True)
+        WRITER["write_data"](data := tmp_path / name)
+        outcomes = json.loads((tmp_path / "outcomes.json").read_text())
+        return data, data.with_suffix(".toml"), outcomes[name]
+
+    return files
+
+
+def assert_known(now, then):
+    assert (now["labels"], now["picked"]) == (then["labels"], then["picked"])
+    assert now["seen"].startswith("T" * WRITER["LABELLED"])
+    # Copies have no verdict of their own out of fold.
+    known = [row for row in range(WRITER["LABELLED"]) if then["seen"][row] == "T"]
+    verdicts = [(now["held_out"][row], then["held_out"][row]) for row in known]
+    assert sum(new == old != "-" for new, old in verdicts) >= 10
+    assert all(new == old or "-" in (new, old) for new, old in verdicts)
+    assert "F" in now["seen"] or "F" not in then["seen"]
+
+
+@pytest.mark.parametrize("name", WRITER["CELLS"])
+def test_stored_files_find_their_rows(name, stored):
+    data, card, then = stored(name)
+    assert_known(WRITER["outcome"](data, card), then)
+
+
+def test_they_do_so_in_saved_measurements_which_hold_no_text(stored, tmp_path):
+    data, card, then = stored("thanked.jsonl")
+    ic.measure(data, card).save(saved := tmp_path / "runs.parquet")
+    assert_known(WRITER["outcome"](saved, card), then)
+    assert "Thanks" not in pd.read_parquet(saved).to_csv()
+
+
+def test_new_labels_join_the_old(stored, tmp_path):
+    data, card, then = stored("thanked.jsonl")
+    ic.sample(data, 2, rater="a", output=(sheet := tmp_path / "sheet.csv"))
+    pd.read_csv(sheet).assign(label="pass").to_csv(sheet, index=False)
+    ic.add_labels(data, sheet, rater="a")
+    pairs = zip(then["labels"], WRITER["outcome"](data, card)["labels"], strict=True)
+    assert [old + new for old, new in pairs if old != new] == ["-T", "-T"]
+
+
+def test_a_baseline_is_still_paired(stored, tmp_path):
+    data, card, _ = stored("thanked.jsonl")
+    result = ic.check(data, card, baseline=tmp_path / "report.json", max_drop=0, observed=True)
+    assert result.passed
+    assert "baseline lacks" not in str(result)

@@ -135,6 +135,8 @@ class Profile(Strict):
         settings: The fingerprint of the scorecard that `pass_rate` is of.
         pass_rate: The share of the rows that passed.
         pass_n: How many independent rows would say as much of the pass rate.
+        review_rate: The share of the rows that went to review, where there is a band.
+        deferred_rate: The share that were deferred, where there is a cascade.
         checksum: Of all the measurements, in any order.
         rules: Each rule's measurements.
     """
@@ -144,6 +146,8 @@ class Profile(Strict):
     settings: str
     pass_rate: float = Field(ge=0, le=1)
     pass_n: int = Field(gt=0)
+    review_rate: float | None = Field(default=None, ge=0, le=1)
+    deferred_rate: float | None = Field(default=None, ge=0, le=1)
     checksum: str = ""
     rules: dict[str, Line] = Field(default_factory=FrozenDict)
 

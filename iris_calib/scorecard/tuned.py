@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field, PlainSerializer, model_serializer
 from iris_calib._utils.frozen import FrozenDict
 from iris_calib._utils.strict import Strict
 from iris_calib.data.identity import digest
-from iris_calib.scorecard.unsure import Certificate
+from iris_calib.scorecard.unsure import Certificate, Point
 
 # In a file, one block of text: a list would take a line for each.
 Hashes = Annotated[
@@ -49,6 +49,8 @@ class Tuned(Strict):
         false_pass_cost: How many false fails a false pass was worth, if that wasn't 1.
         max_false_pass: The bound on false passes that was certified for `settings`.
         review: What was certified of the review band. See `Scorecard.certificate`.
+        review_curve: The held-out error at each share of rows decided, for `settings`.
+        cascade_curve: The held-out agreement at each share of rows deferred, likewise.
     """
 
     groups: Hashes = frozenset()
@@ -68,6 +70,8 @@ class Tuned(Strict):
     false_pass_cost: float | None = Field(default=None, gt=0)
     max_false_pass: float | None = Field(default=None, gt=0, lt=1)
     review: Certificate | None = None
+    review_curve: tuple[Point, ...] = ()
+    cascade_curve: tuple[Point, ...] = ()
 
     @model_serializer(mode="wrap")
     def _without_unused(self, dump: Any) -> dict[str, Any]:

@@ -1,9 +1,9 @@
 """The ranges of scores where a verdict is unsure: a person's, and a deferred rule's."""
 
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.strict import Strict
@@ -13,6 +13,22 @@ from iris_calib.scorecard.rule import Number, at_least
 NONE_PASS = 1.01
 # Why a deferred rule has no value on a row that the other rules decided.
 NOT_DEFERRED = "not deferred"
+VOIDED_BY = (
+    "It is void if you edit the scorecard, try seeds or options until one is certified, or "
+    "labelled anything but a random sample, or if the agent, its traffic, a judge or people's "
+    "standards change."
+)
+VOID = (
+    "The review band's guarantee is void, since the scorecard or one of its rules changed after "
+    "tuning. Tune again with --max-error (in Python, max_error=)."
+)
+
+# A point of a curve: a share of the rows, and there a figure's value, limits and number of rows.
+Point = Annotated[
+    tuple[float, float, float, float, int],
+    BeforeValidator(lambda given: given.split() if isinstance(given, str) else given),
+    PlainSerializer(lambda point: " ".join(map(str, point))),
+]
 
 
 class ScoreRange(Strict):
@@ -30,6 +46,12 @@ class ScoreRange(Strict):
     def reaches(self, lowest: np.ndarray, highest: np.ndarray) -> np.ndarray:
         """Where a score between these bounds may be in the range, or there is no score."""
         return ~(at_least(lowest, self.high) | (~at_least(highest, self.low) & ~np.isnan(highest)))
+
+    def describe_review(self) -> str:
+        """In words, the rows that this range sends to a person."""
+        if self.low == self.high:
+            return "Only undecided rows go to review."
+        return f"Scores of {self} go to review, as do undecided rows."
 
     def __str__(self) -> str:
         if self.high > 1:
@@ -49,13 +71,13 @@ class Cascade(ScoreRange):
     share: Number | None = Field(default=None, ge=0, le=1)
 
 
-class Certificate(ScoreRange):
+class Certificate(Strict):
     """What tuning certified of a review band, and the settings that it speaks for.
 
     Attributes:
         max_error: The bound on disagreement with people among the decided rows.
         confidence: The confidence with which it holds.
-        settings: The scorecard's fingerprint at the time.
+        settings: A hash of those two, and of all that bears on a verdict or on the band.
     """
 
     max_error: Number = Field(gt=0, le=1)

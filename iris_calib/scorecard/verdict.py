@@ -230,8 +230,11 @@ class Scores(Shown):
 
     def _sent_by(self, band: ScoreRange) -> np.ndarray:
         """The rows that this review band would send to a person."""
-        vetoed = reduce(or_, self.vetoes.values(), np.zeros(len(self.runs), bool))
-        return (band.reaches(*self._bounds) | self.undecided) & ~vetoed
+        return (band.reaches(*self._bounds) | self.undecided) & ~self._vetoed
+
+    @cached_property
+    def _vetoed(self) -> np.ndarray:
+        return reduce(or_, self.vetoes.values(), np.zeros(len(self.runs), bool))
 
     @cached_property
     def _cheap(self) -> "Scores":
@@ -248,6 +251,10 @@ class Scores(Shown):
         """A deferred rule counts only on the deferred rows, whatever else it has measured."""
         values = self.runs.arrays[name]
         return np.where(self.deferred, values, np.nan) if self._defers(name) else values
+
+    def _asked(self, name: str) -> np.ndarray:
+        """The rows on which a rule is consulted. Elsewhere a blank is neither fault nor drift."""
+        return self.deferred if self._defers(name) else np.ones(len(self.runs), bool)
 
     def _lacks(self, name: str) -> np.ndarray:
         rows = lacks(self.runs, name)

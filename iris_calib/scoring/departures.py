@@ -9,6 +9,8 @@ from iris_calib._utils.errors import warn
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.profile import Histogram, Profile
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.unsure import VOID
+from iris_calib.scorecard.verdict import Scores
 
 # In spreads: a value this near to a cut may be on either side of it.
 SLACK = 0.2
@@ -42,7 +44,8 @@ class Tally:
     @property
     def all_blank(self) -> bool:
         """Whether no row has a value, where chance alone would have given some."""
-        return not self.ran and (self.then.ran > 0.95 or self.then.ran * self.rows >= 10)
+        expected = self.then.ran > 0.95 or self.then.ran * self.rows >= 10
+        return self.rows > 0 and not self.ran and expected
 
     @property
     def out_of_range(self) -> bool:
@@ -52,6 +55,8 @@ class Tally:
     def departure(self) -> str | None:
         """What is grossly unlike calibration, as words that follow the rule's name."""
         then = self.then
+        if not self.rows:
+            return None
         if self.all_blank or then.ran - self.ran / self.rows >= self._beyond_chance(
             STRAYED, self.rows
         ):
@@ -81,23 +86,29 @@ class Departures:
 
     tallies: dict[str, Tally] = field(default_factory=dict)
     redefined: list[str] = field(default_factory=list)
+    # Whether the review band has lost its guarantee.
+    void: bool = False
 
     @classmethod
     def of(cls, runs: Measurements, profile: Profile | None = None) -> Self:
         """By default against the profile of the rows' scorecard."""
         card = runs.scorecard
         profile = profile or card.data.profile
+        void = card._is_void
         if profile is None:
-            return cls()
+            return cls(void=void)
         known = {name: profile.rules[name] for name in deciding(card) if name in profile.rules}
         redefined = profile.redefined({name: card.rules[name] for name in known})
-        tallies = {n: Tally.of(then, runs.arrays[n]) for n, then in known.items() if then.ran}
+        values = dict(runs.arrays)
+        if card.cascade:
+            values[card.cascade.rule] = values[card.cascade.rule][Scores(runs).deferred]
+        tallies = {n: Tally.of(then, values[n]) for n, then in known.items() if then.ran}
         if any(tally.departure() for tally in tallies.values()) and profile.is_of(runs.values):
             tallies = {}
-        return cls(tallies, redefined)
+        return cls(tallies, redefined, void)
 
     def add(self, other: Self) -> None:
-        self.redefined = other.redefined
+        self.redefined, self.void = other.redefined, other.void
         for name, tally in other.tallies.items():
             self.tallies[name] = self.tallies[name] + tally if name in self.tallies else tally
 
@@ -111,7 +122,7 @@ class Departures:
             found[MOST_WARNINGS:] = [f"Rules with such a change: {len(found):,} in all."]
         if found and then == "calibration":
             found[-1] += f" {ADVICE}"
-        return [*filter(None, [describe_redefined(self.redefined)]), *found]
+        return [*filter(None, [describe_redefined(self.redefined), VOID if self.void else None]), *found]
 
     def warn(self, source: str) -> None:
         for message in self.messages(source):

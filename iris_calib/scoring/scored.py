@@ -8,7 +8,7 @@ import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib.scorecard.measurements import Measurements, require_ramps
-from iris_calib.scorecard.verdict import Scores, describe_lacking
+from iris_calib.scorecard.verdict import Scores, describe_lacking, describe_unsure
 from iris_calib.scoring.departures import Departures
 
 
@@ -27,6 +27,9 @@ class ScoredFile(Shown):
     failed_to_run: dict[str, Counter[str]] = field(default_factory=dict)
     # Rows that are undecided because a required rule has no value, by rule.
     lacking: Counter[str] = field(default_factory=Counter)
+    # Rows for a person, and rows on which the deferred rule was consulted. None without either.
+    review: int | None = None
+    deferred: int | None = None
     _departures: Departures = field(default_factory=Departures)
 
     @property
@@ -44,6 +47,10 @@ class ScoredFile(Shown):
         self.undecided += other.undecided
         self.critical_failures += other.critical_failures
         self.lacking += other.lacking
+        if other.review is not None:
+            self.review = (self.review or 0) + other.review
+        if other.deferred is not None:
+            self.deferred = (self.deferred or 0) + other.deferred
         self._departures.add(other._departures)
         for name, reasons in other.failed_to_run.items():
             self.failed_to_run.setdefault(name, Counter()).update(reasons)
@@ -57,7 +64,8 @@ class ScoredFile(Shown):
             parts.append(f"Critical failures: {_tally(self.critical_failures)}.")
         for name, reasons in self.failed_to_run.items():
             parts.append(f"{name} skipped {counted(reasons.total(), 'row')}: {_tally(reasons)}.")
-        return [*parts, *describe_lacking(self.lacking)]
+        unsure = describe_unsure(self.rows, self.review, self.deferred)
+        return [*parts, *describe_lacking(self.lacking), *unsure]
 
 
 Scored = tuple[pd.DataFrame, ScoredFile]
@@ -65,7 +73,8 @@ Scored = tuple[pd.DataFrame, ScoredFile]
 
 def scored(runs: Measurements) -> Scored:
     require_ramps(runs)
-    scores, source = Scores(runs), runs.source
+    scores, source, card = Scores(runs), runs.source, runs.scorecard
+    failed = {name: rows & scores._asked(name) for name, rows in runs._failures.items()}
     return scores.to_frame(), ScoredFile(
         source=source.name,
         notes=tuple(filter(None, [*source.notes, source.caveat])),
@@ -74,10 +83,13 @@ def scored(runs: Measurements) -> Scored:
         undecided=int(scores.undecided.sum()),
         critical_failures=Counter({name: int(v.sum()) for name, v in scores.vetoes.items()}),
         failed_to_run={
-            name: Counter(runs.skips[name][runs.failed[name]].dropna().tolist())
-            for name in runs.failed.columns[runs.failed.any()]
+            name: Counter(runs.skips[name][rows].dropna().tolist())
+            for name, rows in failed.items()
+            if rows.any()
         },
         lacking=Counter({name: int(rows.sum()) for name, rows in scores.lacking.items()}),
+        review=card.review and int(scores.review.sum()),
+        deferred=card.cascade and int(scores.deferred.sum()),
         _departures=Departures.of(runs),
     )
 

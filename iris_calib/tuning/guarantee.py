@@ -28,7 +28,7 @@ UNEVEN = (
 
 
 class NotCertified(Exception):
-    """Raised by `tune` when the guarantee of `max_false_pass` can't be given.
+    """Raised by `tune` when the guarantee of `max_false_pass` or a review band can't be given.
 
     Args:
         message: Why not, and what would mend it.
@@ -136,6 +136,11 @@ def certify(runs: Measurements, plan: Plan, rate: float, confidence: float) -> C
     return Certified(card.replace(threshold=threshold), guarantee, tested, held_out)
 
 
+def fewest_to_test(rate: float, confidence: float) -> int:
+    """How many trials without a fault show that faults are rarer than `rate`."""
+    return int(np.ceil(np.log(1 - confidence) / np.log(1 - rate)))
+
+
 def _equally_likely(runs: Measurements, seed: int) -> np.ndarray:
     """Rows kept in proportion to their weights: the rejected ones are then a random sample."""
     design = runs.label_sample.design
@@ -148,7 +153,7 @@ def _set_aside(
     runs: Measurements, rejected: np.ndarray, rate: float, confidence: float, seed: int
 ) -> np.ndarray:
     """The rows to test on: half the groups, or as many more as the test needs."""
-    fewest = int(np.ceil(np.log(1 - confidence) / np.log(1 - rate)))
+    fewest = fewest_to_test(rate, confidence)
     draws = hash_to_unit(runs.groups, f"test {seed}")
     have = np.unique(draws[rejected])
     if (short := fewest + FEWEST_TO_FIT - len(have)) > 0:

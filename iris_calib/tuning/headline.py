@@ -45,7 +45,8 @@ def simpler_ways(trial: Trial, one_rule: pd.Series | None) -> list[str]:
         return said
     if not (gain := trial.gain(trial.passed, one_rule)).above(0):
         name, figure = single_rule(trial.runs, trial.plan)[0], trial.attained(one_rule).point
-        said.append(f"One rule alone, {name}, does {_how_well(gain)}, with {figure}.")
+        if name != trial.plan.defer:  # On every row, that is just what a cascade spares.
+            said.append(f"One rule alone, {name}, does {_how_well(gain)}, with {figure}.")
     return said
 
 

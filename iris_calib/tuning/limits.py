@@ -34,6 +34,10 @@ class Plan:
     confidence: float = 0.95
     # The rules that become required if they count. All the rows decide that, for every fold.
     complete: frozenset[str] = frozenset()
+    # The rule to consult only on the least sure share of the `traffic`, whose labels play no part.
+    defer: str | None = None
+    defer_share: float = 0
+    traffic: Measurements | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.goal not in get_args(Goal):
@@ -46,6 +50,8 @@ class Plan:
             raise InputError(f"A false pass must cost more than 0, not {self.false_pass_cost}.")
         if self.max_rules is not None and self.max_rules < 1:
             raise InputError(f"At least 1 rule must count, not {self.max_rules}.")
+        if not 0 <= self.defer_share <= 1:
+            raise InputError(f"The share to defer is one such as 0.3, not {self.defer_share:g}.")
 
     def remembered(self) -> dict[str, Any]:
         """The fields of `Tuned` that say what the tuning was for."""

@@ -16,22 +16,52 @@ POINTS = len(RANKS)
 
 def profile_of(runs: Measurements, card: Scorecard) -> Profile:
     """All the rows, as this scorecard sees them."""
-    groups, weights = pd.factorize(runs.groups)[0], np.ones(len(runs))
-    if is_drawn_by_label(runs):
-        weights = runs.label_sample.weights
-    passed = Scores(runs._with(scorecard=card)).passed
+    groups, weights = pd.factorize(runs.groups)[0], traffic_weights(runs)
+    scores = Scores(runs._with(scorecard=card))
+    passed, asked, scored = scores.passed, {name: weights for name in card.rules}, weights
+    if card.cascade:
+        asked[card.cascade.rule] = weights * (scores.deferred & ~unconsulted(scores))
+        scored = scored_weights(scores, weights)
+
+    def share(rows: np.ndarray, weights: np.ndarray) -> float:
+        return round(float(np.average(rows, weights=weights)), 6)
+
     return Profile(
         rows=len(runs),
         groups=round(independent_rows(np.zeros(len(runs)), groups, weights)),
         settings=card.fingerprint,
-        pass_rate=round(float(np.average(passed, weights=weights)), 6),
-        pass_n=round(independent_rows(passed, groups, weights)),
+        pass_rate=share(passed, scored),
+        pass_n=round(independent_rows(passed, groups, scored)),
+        review_rate=card.review and share(scores.review, scored),
+        deferred_rate=card.cascade and share(scores.deferred, weights),
         checksum=checksum(runs.values[list(card.rules)]),
         rules={
-            name: histogram_of(rule, runs.arrays[name], groups, weights)
+            name: histogram_of(rule, runs.arrays[name], groups, asked[name])
             for name, rule in card.rules.items()
         },
     )
+
+
+def traffic_weights(runs: Measurements) -> np.ndarray:
+    return runs.label_sample.weights if is_drawn_by_label(runs) else np.ones(len(runs))
+
+
+def unconsulted(scores: Scores) -> np.ndarray:
+    """The unlabelled rows that lack the deferred rule, which tuning needs only on the others."""
+    if not (cascade := scores.scorecard.cascade):
+        return np.zeros(len(scores.runs), bool)
+    return scores._lacks(cascade.rule) & scores.runs.labels.isna().to_numpy()
+
+
+def scored_weights(scores: Scores, weights: np.ndarray) -> np.ndarray:
+    """The weights, with the deferred rows that were consulted standing for those that weren't."""
+    if not unconsulted(scores).any():
+        return weights
+    labels = scores.runs.label_sample
+    standing = labels.weights * (scores.deferred & labels.fair().notna().to_numpy())
+    if not standing.any():
+        return weights
+    return np.where(scores.deferred, standing * (weights @ scores.deferred) / standing.sum(), weights)
 
 
 def is_drawn_by_label(runs: Measurements) -> bool:

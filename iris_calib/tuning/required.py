@@ -22,7 +22,7 @@ def complete_rules(runs: Measurements, plan: Plan) -> frozenset[str]:
         # A blank in a critical column leaves the row undecided as it is.
         and not (rule.critical and rule.column)
         and not all(f"{name}.{setting}" in locked for setting in OF_A_RULE)
-        and lacks(runs, name).mean() <= MOST_MISSING
+        and _share_lacking(runs, name, plan.defer) <= MOST_MISSING
     )
 
 
@@ -33,13 +33,13 @@ def with_required(card: Scorecard, complete: Collection[str]) -> Scorecard:
 
 def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
     required = [name for name in card.counted if card.rules[name].required]
-    notes = []
+    notes, deferred = [], card.cascade and card.cascade.rule
     if required:
         notes.append(
             f"Required, so that a row without a value is undecided if that value could decide: "
             f"{listed(required, 8)}."
         )
-    shares = {name: lacks(runs, name).mean() for name in required}
+    shares = {name: _share_lacking(runs, name, deferred) for name in required}
     if often := [f"{n} ({share:.0%})" for n, share in shares.items() if share > MOST_MISSING]:
         notes.append(
             f"Required from the start, though rows here lack them: {listed(often)}. To let one "
@@ -47,7 +47,7 @@ def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
         )
     undecided = (name for name in card.counted if card.rules[name].required is None)
     heaviest = sorted(undecided, key=lambda name: -card.rules[name].weight)
-    shares = {name: lacks(runs, name).mean() for name in heaviest}
+    shares = {name: _share_lacking(runs, name, deferred) for name in heaviest}
     optional = [f"{n} ({share:.1%})" for n, share in shares.items() if MOST_MISSING < share < 1]
     if optional:
         notes.append(
@@ -56,3 +56,11 @@ def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
             "the rule and tune again."
         )
     return notes
+
+
+def _share_lacking(runs: Measurements, name: str, deferred: str | None) -> float:
+    """Tuning consults a deferred rule only on the labelled rows."""
+    rows = lacks(runs, name)
+    if name == deferred and runs.labels.count():
+        rows = rows[runs.labels.notna().to_numpy()]
+    return float(rows.mean())

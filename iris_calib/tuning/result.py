@@ -14,6 +14,7 @@ from iris_calib.tuning import diagnostics, headline, wording
 from iris_calib.tuning.diagnostics import Diagnosis
 from iris_calib.tuning.guarantee import Guarantee
 from iris_calib.tuning.problem import untested
+from iris_calib.tuning.tradeoffs import Deferral, Review
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.without import Without
 
@@ -35,6 +36,8 @@ class Fit(Shown):
         guarantee: What is certified, if `max_false_pass` was given.
         confidence: The level of the confidence intervals and the guarantee.
         without: The `columns` that it did without, the `rules` that read them, and the `cost`.
+        review: The review band and its guarantee, if `max_error` or `review_share` was given.
+        cascade: The calls and the agreement at each share of them, if a rule is deferred.
 
     Example:
         >>> frame = pd.DataFrame({"judge": [0.4, 0.1] * 30, "label": [True, False] * 30})
@@ -55,6 +58,8 @@ class Fit(Shown):
     confidence: float
     _trial: Trial
     without: Without | None = field(default=None, kw_only=True)
+    review: Review | None = field(default=None, kw_only=True)
+    cascade: Deferral | None = field(default=None, kw_only=True)
     _verdicts: dict[str, pd.Series]
 
     @classmethod
@@ -102,6 +107,8 @@ class Fit(Shown):
     @property
     def finding(self) -> str:
         """Whether tuning helped, in plain words."""
+        if self.review:
+            return wording.band_finding(self._trial, self.review)
         return wording.finding(self._trial, self._verdicts, self.scorecard, bool(self.guarantee))
 
     @property
@@ -113,7 +120,7 @@ class Fit(Shown):
     def notes(self) -> list[str]:
         """What else should be known before the scorecard is used."""
         trial = self._trial
-        return [*trial.notes, *wording.notes(trial.runs, self.scorecard, bool(self.guarantee))]
+        return [*trial.notes, *wording.notes(trial.runs, self.scorecard, self._certified)]
 
     def changes(self) -> pd.DataFrame:
         """Each rule's settings before and after."""
@@ -159,6 +166,8 @@ class Fit(Shown):
             "vetoes": self.vetoes,
             "untested": self.untested,
             "guarantee": self.guarantee and self.guarantee.to_dict(),
+            "review": self.review and self.review.to_dict(),
+            "cascade": self.cascade and self.cascade.to_dict(),
             "without": self.without and self.without.to_dict(),
             "notes": self.notes,
             "sampling": self._trial.sampling,
@@ -166,6 +175,10 @@ class Fit(Shown):
             "seed": self._trial.plan.seed,
             "scorecard": settings,
         }
+
+    @property
+    def _certified(self) -> bool:
+        return bool(self.guarantee or self.review)
 
     def _parts(self) -> list[Part]:
         names = {name: wording.baseline_name(name, self._trial) for name in self.baselines}
@@ -177,8 +190,10 @@ class Fit(Shown):
         return [
             self.finding,
             *([str(self.guarantee)] if self.guarantee else []),
+            *(self.review._parts() if self.review else []),
+            *(self.cascade._parts() if self.cascade else []),
             table,
-            wording.method(self._trial, self.confidence, bool(self.guarantee)),
+            wording.method(self._trial, self.confidence, self._certified),
             *self._change_parts(),
             *self.notes,
         ]

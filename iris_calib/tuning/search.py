@@ -7,6 +7,7 @@ from threadpoolctl import ThreadpoolController
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.tuning.cascade import Stages
 from iris_calib.tuning.cuts import best_cut, verdict_threshold
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.limits import Plan, Range
@@ -20,6 +21,8 @@ from iris_calib.tuning.rule_thresholds import with_steps_moved, with_thresholds
 
 def fit_scorecard(runs: Measurements, plan: Plan | None = None) -> Scorecard:
     """The verdict for these labels. It says nothing of how well that will do on other rows."""
+    if plan and plan.defer:
+        return Stages.of(runs, plan, fit_scorecard).scorecard
     return fit_with_margins(runs, plan or Plan())[0]
 
 

@@ -9,6 +9,7 @@ from iris_calib.scorecard import fold_cuts
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
+from iris_calib.scorecard.unsure import VOID
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.representation import Representation
@@ -169,6 +170,8 @@ def _verdict_notes(runs: Measurements, card: Scorecard, sole: str | None) -> lis
         notes = ["No score or verdict changes: `tune` fits the verdict."]
     if runs.scorecard.tuned.max_false_pass and not card.tuned.max_false_pass:
         notes.append("The guarantee on false passes is void.")
+    if runs.scorecard.certificate and not card.certificate:
+        notes.append(VOID)
     if before.optimistic.any():
         notes.append("Figures marked “start” are optimistic: those cuts have seen these rows.")
     return notes

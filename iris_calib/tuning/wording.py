@@ -8,6 +8,7 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.tuning import headline
 from iris_calib.tuning.problem import untested
+from iris_calib.tuning.tradeoffs import Review
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, single_rule
 
@@ -39,6 +40,15 @@ def finding(trial: Trial, baselines: dict[str, pd.Series], card: Scorecard, cert
     if gain.below(0):
         return f"Tuning didn't help: keep the starting scorecard. {figures}"
     return f"Tuning didn't clearly help: the difference may be chance. {figures}"
+
+
+def band_finding(trial: Trial, review: Review) -> str:
+    agreement = trial.summary(trial.passed, trial.level).agreement
+    return (
+        f"The review band is certified. On unseen rows the scorecard decides {review.decided}, with "
+        f"at most {review.max_error * 100:.3g}% error. With no review it would agree with the "
+        f"labels on {agreement}."
+    )
 
 
 def method(trial: Trial, confidence: float, certified: bool) -> str:

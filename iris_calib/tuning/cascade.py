@@ -1,0 +1,117 @@
+"""Fitting a cascade: the cheap rules alone, and then the deferred rule's say beside them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from iris_calib._utils.errors import InputError
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.unsure import Cascade
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.tuning.cuts import rounded
+from iris_calib.tuning.folds import labelled
+from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.unsure import least_sure, traffic
+
+Fitter = Callable[[Measurements, Plan], Scorecard]
+
+
+@dataclass(frozen=True, eq=False)
+class Stages:
+    """Two scorecards that differ only in the deferred rule and the threshold."""
+
+    plan: Plan
+    cheap: Scorecard
+    full: Scorecard
+    # The rows that a share is counted on. Their labels play no part.
+    traffic: Measurements
+
+    @classmethod
+    def of(cls, runs: Measurements, plan: Plan, fit: Fitter) -> Self:
+        """`fit` tunes a scorecard that has no cascade."""
+        name, start = str(plan.defer), runs.scorecard
+        plain, limits = replace(plan, defer=None), Limits(plan, start)
+        # The user's own locks and bounds on the deferred rule wait for the second stage.
+        first = replace(
+            plain,
+            lock=[*limits.locked, name],
+            bounds={s: r for s, r in plan.bounds.items() if s != f"{name}.weight"},
+            max_rules=plan.max_rules and plan.max_rules - 1,
+        )
+        cheap = fit(runs._with(scorecard=_uncounted(start, name)), first)
+
+        # Where the others can't tell, a rule that is worth paying for starts with as much say.
+        rule, dimensions = start.rules[name], dict(cheap.dimensions)
+        total = sum(cheap.rules[other].weight for other in cheap.counted)
+        rule = rule.replace(weight=_within(total, limits.weight(name)))
+        free = {"threshold", *(s for s in limits.settings if s.rpartition(".")[0] == name)}
+        used = {cheap.rules[other].dimension for other in cheap.counted}
+        if rule.dimension in dimensions.keys() - used:
+            total = sum(dimensions[other] for other in used)
+            dimensions[rule.dimension] = _within(total, limits.dimension(rule.dimension))
+            free.add(f"dimension.{rule.dimension}")
+        both = cheap.replace(rules=cheap.rules | {name: rule}, dimensions=dimensions)
+        rows, every = labelled(runs._with(scorecard=both)), plan.traffic or runs
+        rows = rows.take(~np.isnan(rows.arrays[name]))
+        if rows.labels.nunique() < 2 or not rule.weight:
+            return cls(plan, cheap, both, every)
+        held = [s for s in limits.settings if s not in free or s in limits.locked]
+        second = replace(plain, lock=held, max_rules=None)
+        return cls(plan, cheap, fit(rows, second), every)
+
+    @property
+    def scorecard(self) -> Scorecard:
+        return self.deferring([self.plan.defer_share])[0]
+
+    def deferring(self, shares: Iterable[float]) -> list[Scorecard]:
+        """A scorecard for each share of the traffic."""
+        runs, weights = traffic(self.traffic)
+        scores, shares = Scores(runs._with(scorecard=self.cheap)), list(shares)
+        always, never = scores.undecided, scores.blocked
+        ranges = least_sure(scores, weights, shares, always=always, never=never)
+        return [
+            self.full.replace(
+                # Anywhere in the range, it leaves the cheap rules' own verdicts as they are.
+                threshold=float(np.clip(self.full.threshold, each.low, each.high)),
+                cascade=Cascade(rule=self.plan.defer, share=float(share), **dict(each)),
+            )
+            for share, each in zip(shares, ranges, strict=True)
+        ]
+
+
+def check_deferrable(runs: Measurements, plan: Plan) -> None:
+    """Refuse a cascade that can't be fitted to these labelled rows."""
+    name, card = str(plan.defer), runs.scorecard
+    if plan.max_rules == 1:
+        raise InputError("A cascade counts at least 2 rules: a cheap one, and the deferred one.")
+    if card.dimensions and card.rules[name].dimension not in card.dimensions:
+        raise InputError(
+            f"The rule {name!r} can't count: its dimension {card.rules[name].dimension!r} has no "
+            "weight. Give it one under [dimensions]."
+        )
+    if runs.values[name].isna().all():
+        raise InputError(
+            f"The rule {name!r} has no value on any labelled row ({runs.skips[name].iloc[0]}), so "
+            "nothing shows what to make of it. Tuning needs it on the labelled rows."
+        )
+    if runs.values.drop(columns=name).isna().all(axis=None):
+        raise InputError(
+            f"No rule but {name!r} has anything to measure, so none could decide in its place. "
+            "Give the outputs, or a cheaper score with --score (in Python, scores=)."
+        )
+
+
+def _uncounted(card: Scorecard, name: str) -> Scorecard:
+    rules = card.rules | {name: card.rules[name].replace(weight=0)}
+    dimensions = dict(card.dimensions)
+    if card.counted == [name]:
+        rules = {n: r if n == name else r.replace(weight=1) for n, r in rules.items()}
+        dimensions = dimensions and {rule.dimension: 1.0 for rule in rules.values()}
+    return card.replace(rules=rules, dimensions=dimensions)
+
+
+def _within(weight: float, allowed: tuple[float, float]) -> float:
+    return rounded(weight, weight / 50, allowed)

@@ -1,0 +1,247 @@
+"""A review band, certified by Learn-then-Test on groups that the fit never saw."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+from scipy.special import ndtri
+
+from iris_calib._utils.display import counted
+from iris_calib._utils.errors import InputError
+from iris_calib.data.identity import hash_to_unit
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.unsure import ScoreRange
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.clusters import design_effect, totals
+from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import proportion
+from iris_calib.tuning.cuts import best_cut
+from iris_calib.tuning.guarantee import NotCertified, fewest_to_test
+from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.profiling import scored_weights
+from iris_calib.tuning.search import fit_scorecard
+from iris_calib.tuning.unsure import least_sure, traffic
+
+TEST_SHARE = 0.6  # of the groups: a fit is nearly at its best long before the test is
+FEWEST_TO_FIT = 20  # groups
+# The shares of the traffic that the candidate bands send to review, from the widest band down.
+SHARES = np.arange(90, -1, -1) / 100
+POWER = 0.8  # the chance of a certificate that the labels asked for should give
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions:
+    """Labelled rows' verdicts, and what a band would leave of them."""
+
+    scores: Scores
+
+    @cached_property
+    def wrong(self) -> np.ndarray:
+        return self.scores.passed != self._labels.to_numpy(bool, na_value=False)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return pd.factorize(self.scores.runs.groups)[0]
+
+    @cached_property
+    def fair(self) -> np.ndarray:
+        return self._labels.notna().to_numpy()
+
+    @cached_property
+    def _labels(self) -> pd.Series:
+        return self.scores.runs.label_sample.fair()
+
+    def decided(self, band: ScoreRange) -> np.ndarray:
+        return self.fair & ~self.scores._sent_by(band)
+
+    def error(self, band: ScoreRange, confidence: float, exact: bool = False) -> Estimate:
+        rows = self.decided(band)
+        return proportion(
+            self.wrong[rows],
+            self.groups[rows],
+            confidence,
+            weights=self.scores.runs.label_sample.design.sliced(rows, self.fair[rows]),
+            exact=exact,
+            if_empty="no labelled row is decided",
+        )
+
+    def bound(self, band: ScoreRange, confidence: float) -> float:
+        """Clopper and Pearson's one-sided limit, on the effective size of groups and weights."""
+        high = self.error(band, max(2 * confidence - 1, 0.5), exact=True).high
+        return 1.0 if high is None else high
+
+    def evidence(self, band: ScoreRange) -> tuple[float, float]:
+        """The error among the decided rows, and about how many independent rows that rests on."""
+        if not (rows := self.decided(band)).any():
+            return 0.0, 0.0
+        wrong, weights = self.wrong[rows], self.scores.runs.label_sample.weights[rows]
+        error = float(np.average(wrong, weights=weights))
+        effect = design_effect(*totals(wrong - error, self.groups[rows]), error * (1 - error))
+        return error, float(weights.sum() ** 2 / (weights @ weights) / effect)
+
+
+@dataclass(frozen=True, eq=False)
+class Banded:
+    """A scorecard with its band, and the test that vouches for that."""
+
+    scorecard: Scorecard
+    max_error: float
+    # Which of the labelled rows were kept from the fit, and how they fared.
+    tested: np.ndarray
+    test: Decisions
+    candidates: list[ScoreRange]
+
+
+def check_band(max_error: float | None, review_share: float | None) -> None:
+    if max_error is not None and review_share is not None:
+        raise InputError(
+            "Give --max-error or --review-share (in Python, max_error= or review_share=), not "
+            "both: each follows from the other."
+        )
+    if max_error is not None and not 0 < max_error < 1:
+        raise InputError(f"The most error is a share such as 0.05, not {max_error:g}.")
+    if review_share is not None and not 0 <= review_share < 1:
+        raise InputError(f"The share to review is one such as 0.2, not {review_share:g}.")
+
+
+def certify_band(
+    all_rows: Measurements,
+    runs: Measurements,
+    plan: Plan,
+    max_error: float | None,
+    review_share: float | None,
+) -> Banded:
+    """Fit on some groups of the labelled `runs`, and test bands on the rest."""
+    fewest = 1 if max_error is None else fewest_to_test(max_error, plan.confidence)
+    tested = _set_aside(runs, fewest, plan.seed)
+    seen = runs.take(~tested)
+    if not tested.any() or seen.labels.nunique() < 2:
+        raise _untestable(all_rows, runs, plan, max_error)
+    card = fit_scorecard(seen, plan)
+    fitted, test = (Decisions(Scores(p._with(scorecard=card))) for p in (seen, runs.take(tested)))
+    *bands, asked = _bands(all_rows, fitted, plan, [*SHARES, review_share or 0])
+    bands = list({(band.low, band.high): band for band in bands}.values())
+
+    if max_error is None:
+        if (bound := test.bound(asked, plan.confidence)) == 1:
+            raise NotCertified(
+                "Not certified: this band leaves no unseen row rightly decided. Review a smaller "
+                "share, or label more rows."
+            )
+        limit = float(np.ceil(bound * 1000) / 1000)
+        return Banded(card.replace(review=asked), limit, tested, test, bands)
+
+    # The order is fixed without the test's labels, and the test stops at its first failure. So
+    # it needs no correction for the number of bands, though the error needn't rise steadily.
+    chosen = None
+    for band in bands[_surest(fitted, test, bands, max_error) :]:
+        if test.bound(band, plan.confidence) > max_error:
+            break
+        chosen = band
+    if chosen is None:
+        raise _refusal(Decisions(Scores(runs._with(scorecard=card))), bands, plan, max_error)
+    return Banded(card.replace(review=chosen), max_error, tested, test, bands)
+
+
+def _set_aside(runs: Measurements, fewest: int, seed: int) -> np.ndarray:
+    """The rows to test on. Groups that shaped the starting scorecard have had their say."""
+    draws = hash_to_unit(runs.groups, f"test {seed}")
+    unseen, groups = ~Scores(runs).optimistic, runs.groups.nunique()
+    fair = runs.label_sample.fair().notna().to_numpy()
+    wanted = min(max(round(TEST_SHARE * groups), fewest), groups - FEWEST_TO_FIT)
+    chosen = np.unique(draws[unseen & fair])[: max(wanted, 0)]
+    return np.isin(draws, chosen if len(chosen) >= fewest else [])
+
+
+def _bands(
+    all_rows: Measurements, fitted: Decisions, plan: Plan, shares: list[float]
+) -> list[ScoreRange]:
+    seen, card = fitted.scores, fitted.scores.scorecard
+    rows, weights = traffic(all_rows._with(scorecard=card))
+    scores, even = Scores(rows), None
+    weights = scored_weights(scores, weights)
+    if plan.goal == "balanced" or plan.false_pass_cost != 1:  # These move the threshold off it.
+        plain = replace(plan, goal="agreement", false_pass_cost=1).sample_weights(seen.runs)
+        cut, _ = best_cut(seen.passes_up_to, seen.runs.labels.to_numpy(bool), plain)
+        even = float(np.clip(cut, 0, 1))
+    always, never = scores.undecided, scores._vetoed
+    return least_sure(scores, weights, shares, always=always, never=never, break_even=even)
+
+
+def _surest(fitted: Decisions, test: Decisions, bands: list[ScoreRange], limit: float) -> int:
+    """The band likeliest to pass, by the fit's own rows. A wider one leaves too few to test."""
+    sizes = np.array([len(np.unique(test.groups[test.decided(band)])) for band in bands])
+    errors, rows = np.array([fitted.evidence(band) for band in bands]).T
+    # The fit's own rows flatter it, most of all where few of them are decided.
+    errors = (errors * rows + 1) / (rows + 2 / limit)
+    return int(np.argmax((limit - errors) * np.sqrt(sizes)))
+
+
+def _untestable(
+    all_rows: Measurements, runs: Measurements, plan: Plan, limit: float | None
+) -> NotCertified:
+    fair, seen = runs.label_sample.fair().notna().to_numpy(), Scores(runs).optimistic
+    have, groups = runs.groups[fair & ~seen].nunique(), runs.groups.nunique()
+    fewest = FEWEST_TO_FIT if limit is None else fewest_to_test(limit, plan.confidence)
+    short = max(fewest - have, fewest + FEWEST_TO_FIT - groups, FEWEST_TO_FIT // 2)
+    more = int(np.ceil(short * len(runs) / groups))
+    if limit is not None:
+        fitted = Decisions(Scores(runs._with(scorecard=fit_scorecard(runs, plan))))
+        bands = _bands(all_rows, fitted, plan, list(SHARES))
+        more = max(more, _refusal(fitted, bands, plan, limit).labels_needed or 0)
+    said = (
+        f"Not certified: too few labels. The test takes at least {fewest:,} groups with a random "
+        f"label, and the fit {FEWEST_TO_FIT} others with labels of both kinds. There are "
+        f"{groups:,}, and {have:,} could be tested on. Label about {more:,} more rows, from new "
+        "groups chosen at random."
+    )
+    if seen.any():
+        said += (
+            f" The starting scorecard was tuned on {counted(runs.groups[seen].nunique(), 'group')}"
+            ", which can't test it: start from an untuned one to use them."
+        )
+    return NotCertified(said, more)
+
+
+def _refusal(every: Decisions, bands: list[ScoreRange], plan: Plan, limit: float) -> NotCertified:
+    """Why no band passed, and what would do. This is advice, so it draws on all the labels."""
+    said = (
+        f"Not certified: no review band was shown to leave at most {limit * 100:g}% error, with "
+        f"{plan.confidence * 100:g}% confidence."
+    )
+    errors, rows = np.array([every.evidence(band) for band in bands]).T
+    if not rows.any():
+        return NotCertified(f"{said} No randomly chosen row is both labelled and decided.")
+    lows = [every.error(band, plan.confidence).low or 0 for band in bands]
+    if min(low for low, n in zip(lows, rows, strict=True) if n) > limit:
+        best = bands[int(np.argmin(np.where(rows > 0, errors, 2)))]
+        vetoes = int((every.scores._vetoed & every.wrong & every.fair).sum())
+        said += (
+            f" Even on the surest rows it is {every.error(best, plan.confidence)}, so more labels "
+            "won't help: add a better rule or judge, or see what --review-share can certify."
+        )
+        if vetoes:
+            said += f" Vetoes go to no review, and they fail {counted(vetoes, 'accepted row')}."
+        return NotCertified(said)
+
+    guessed = (errors * rows + 1) / (rows + 2 / limit)
+    # Where the labels only just leave room for the limit, no figure of theirs is a guide.
+    if hopeful := not ((guessed < 0.8 * limit) & (rows > 0)).any():
+        guessed = np.where(np.less_equal(lows, limit), 0.8 * limit, 1)
+    rates = np.array([np.full(len(bands), limit), guessed])
+    spread = ndtri([plan.confidence, POWER]) @ np.sqrt(rates * (1 - rates))
+    with np.errstate(divide="ignore"):
+        growth = (spread / np.maximum(limit - guessed, 0)) ** 2 / (rows * TEST_SHARE)
+    more = int(np.ceil(every.fair.sum() * max(growth.min() - 1, 0.25)))
+    if hopeful:
+        best = bands[int(growth.argmin())]
+        said += (
+            f" On the surest rows it is {every.error(best, plan.confidence)}, so a higher limit or "
+            f"a better rule may be needed. Were it really {80 * limit:.3g}%, about {more:,} more "
+            "labels would do."
+        )
+    else:
+        said += f" Label about {more:,} more rows, from new groups chosen at random."
+    return NotCertified(said, more)

@@ -1,0 +1,206 @@
+"""What a review band or a cascade buys: error against review, and agreement against calls."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+
+from iris_calib._utils.display import Part, Shown, counted
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.unsure import VOIDED_BY, Point, ScoreRange
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.estimate import Estimate, plain
+from iris_calib.stats.intervals import proportion
+from iris_calib.tuning.cascade import Stages
+from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.review import Banded
+from iris_calib.tuning.search import fit_scorecard
+from iris_calib.tuning.trial import Trial
+from iris_calib.tuning.validation import cross_validate
+
+# The shares of the rows at which both curves are drawn.
+STEPS = tuple(np.arange(11) / 10)
+
+
+class Curve(NamedTuple):
+    """A held-out figure at each share of the rows."""
+
+    share: str
+    figure: str
+    points: tuple[Point, ...]
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per point: the share, and the figure's value, limits and rows."""
+        return pd.DataFrame(self.points, columns=[self.share, self.figure, "low", "high", "n"])
+
+    def to_dict(self) -> list[dict[str, Any]]:
+        """The figures as plain values for JSON."""
+        return [{self.share: p[0], self.figure: Estimate(*p[1:]).to_dict()} for p in self.points]
+
+    def table(self) -> pd.DataFrame:
+        """The same in words."""
+        rows = [(f"{point[0]:.1%}", str(Estimate(*point[1:]))) for point in self.points]
+        return pd.DataFrame(rows, columns=[self.share, f"{self.figure}, held out"])
+
+
+def review_curve(card: Scorecard) -> Curve:
+    """What tuning found of error against the share decided. Empty once the scorecard is edited."""
+    points = card.tuned.review_curve if card.tuned.settings == card.fingerprint else ()
+    return Curve("decided", "error", points)
+
+
+def cascade_curve(card: Scorecard) -> Curve:
+    """Likewise of agreement against the share of calls."""
+    points = card.tuned.cascade_curve if card.tuned.settings == card.fingerprint else ()
+    return Curve("calls", "agreement", points)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Review(Shown):
+    """A certified review band. Printed, it says what holds and what voids it.
+
+    Attributes:
+        band: The scores that go to a person, from `low` to below `high`.
+        max_error: The bound on disagreement with people among the rows that are decided.
+        confidence: The confidence with which it holds.
+        decided: The share of the rows that need no review, in groups that the fit never saw.
+        error: The disagreement on those. Under `max_error=` they chose the band, so rely on the
+            bound rather than on this.
+        groups: How many such groups there were.
+        curve: Error against the share decided. `to_frame()` gives it as a table.
+    """
+
+    band: ScoreRange
+    max_error: float
+    confidence: float
+    decided: Estimate
+    error: Estimate
+    groups: int
+    curve: Curve
+
+    @classmethod
+    def of(cls, banded: Banded, confidence: float) -> Self:
+        """Gather the figures of a band's test. `tune` calls this.
+
+        Args:
+            banded: The scorecard with its test.
+            confidence: The level of the bound and the confidence intervals.
+        """
+        test, band = banded.test, banded.scorecard.review
+        assert band
+        fair, design = test.fair, test.scores.runs.label_sample.design
+
+        def decided(band: ScoreRange) -> Estimate:
+            hits = test.decided(band)[fair]
+            return proportion(hits, test.groups[fair], confidence, weights=design[fair])
+
+        shares = np.array([decided(each).value or 0 for each in banded.candidates])
+        shown = [band, *(banded.candidates[abs(shares - step).argmin()] for step in STEPS[1:])]
+        points = _points([(decided(each).value, test.error(each, confidence)) for each in shown])
+        figures = decided(band), test.error(band, confidence), len(np.unique(test.groups[fair]))
+        return cls(band, banded.max_error, confidence, *figures, Curve("decided", "error", points))
+
+    @property
+    def statement(self) -> str:
+        """What is guaranteed, and what voids that."""
+        return (
+            f"Guaranteed with {self.confidence * 100:g}% confidence: of the new rows that this "
+            f"scorecard decides, at most {self.max_error * 100:.3g}% get a verdict that people "
+            f"would disagree with. The test had {counted(self.error.n, 'decided row')} from "
+            f"{counted(self.groups, 'group')} that played no part in the fit, and the error there "
+            f"was {self.error.point}. {VOIDED_BY}"
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        figures = {name: plain(value) for name, value in vars(self).items() if name != "band"}
+        return dict(self.band) | figures | {"curve": self.curve.to_dict(), "statement": self.statement}
+
+    def _parts(self) -> list[Part]:
+        return [
+            f"{self.band.describe_review()} {self.statement}",
+            self.curve.table(),
+        ]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Deferral(Shown):
+    """What a cascade costs in calls, and what it gains.
+
+    Attributes:
+        rule: The deferred rule.
+        calls: The share of the rows on which it is consulted, out of fold.
+        agreement: With people, out of fold.
+        over_none: How far that is ahead of never consulting the rule, in the goal's terms.
+        over_all: Likewise, of consulting it on every row.
+        curve: Agreement against the share of calls. `to_frame()` gives it as a table.
+    """
+
+    rule: str
+    calls: Estimate
+    agreement: Estimate
+    over_none: Estimate
+    over_all: Estimate
+    curve: Curve
+
+    @classmethod
+    def of(cls, trial: Trial, outcomes: np.ndarray) -> Self:
+        """Gather the figures of a cross-validation. `tune` calls this.
+
+        Args:
+            trial: The labelled rows and the plan.
+            outcomes: What `outcomes_by_share` gave for each row, out of fold.
+        """
+        index, fair = trial.passed.index, trial.runs.label_sample.fair().notna().to_numpy()
+        verdicts = [pd.Series(column, index, "boolean") for column in outcomes[:, 0].T]
+        trial = Trial(trial.runs, trial.plan, verdicts[-1], trial.level)
+        groups, design = pd.factorize(trial.runs.groups[fair])[0], trial.runs.label_sample.design
+        calls = [
+            proportion(column[fair], groups, trial.plan.confidence, weights=design[fair])
+            for column in outcomes[:, 1].T
+        ]
+        agreement = [trial.summary(passed, trial.level).agreement for passed in verdicts]
+        points = _points([(c.value, a) for c, a in zip(calls, agreement, strict=True)][::-1])
+        gains = (trial.gain(trial.passed, other) for other in (verdicts[0], verdicts[-2]))
+        curve = Curve("calls", "agreement", points)
+        return cls(str(trial.plan.defer), calls[-1], agreement[-1], *gains, curve)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        return plain(vars(self)) | {"curve": self.curve.to_dict()}
+
+    def _parts(self) -> list[Part]:
+        return [
+            f"{self.rule} is consulted on {self.calls.point} of unseen rows, and agreement is then "
+            f"{self.agreement}. That is {self.over_none} on never consulting it, and "
+            f"{self.over_all} on consulting it for every row.",
+            self.curve.table(),
+        ]
+
+
+def outcomes_by_share(trial: Trial, fitted: list[Stages]) -> np.ndarray:
+    """Out of fold, by row: the verdicts and the calls, at each step and at the share asked for.
+
+    `fitted` are the folds' stages, in order, where they are known already.
+    """
+    known = iter(fitted)
+
+    def outcomes(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
+        stages = next(known, None) or Stages.of(seen, plan, fit_scorecard)
+        cards = stages.deferring([*STEPS, plan.defer_share])
+        scores = [Scores(unseen._with(scorecard=card)) for card in cards]
+        return np.array([(each.passed, each.deferred) for each in scores]).transpose(2, 1, 0)
+
+    return cross_validate(trial.runs, trial.plan, outcomes)
+
+
+def _points(found: list[tuple[float | None, Estimate]]) -> tuple[Point, ...]:
+    """In the order of their shares. Of those at one share, the first stays."""
+    points: dict[float, Any] = {}
+    for share, figure in found:
+        if share is not None and figure.value is not None:
+            ends = (round(end or 0, 4) for end in (figure.value, figure.low, figure.high))
+            points.setdefault(round(share, 3), (round(share, 4), *ends, figure.n))
+    return tuple(sorted(points.values()))

@@ -1,0 +1,57 @@
+"""The ranges of scores around a threshold that hold given shares of the traffic."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from iris_calib.data.table import ITEM
+from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.unsure import NONE_PASS, ScoreRange
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.tuning.cuts import clear_of
+from iris_calib.tuning.folds import without_copies
+from iris_calib.tuning.profiling import traffic_weights
+
+
+def traffic(runs: Measurements) -> tuple[Measurements, np.ndarray]:
+    """The rows that shares are counted on, labelled or not, and their weights."""
+    if ITEM in runs.table:  # A second rater's row is no second output.
+        runs = without_copies(runs)
+    return runs, traffic_weights(runs)
+
+
+def least_sure(
+    scores: Scores,
+    weights: np.ndarray,
+    shares: Iterable[float],
+    *,
+    always: np.ndarray,
+    never: np.ndarray,
+    break_even: float | None = None,
+) -> list[ScoreRange]:
+    """For each share, the widest range that takes no more of the rows. Tied rows stay together.
+
+    Some rows are taken `always`, and some `never`, whatever the range. The others are as unsure as
+    they are near the score at which people are split evenly, or on the wrong side of it.
+    """
+    threshold, (lowest, highest) = scores.scorecard.threshold, scores._bounds
+    even = threshold if break_even is None else break_even
+    margins = np.where(scores.passed, lowest - even, even - highest).round(9)
+    free = ~always & ~never
+    levels, level = np.unique(margins[free], return_inverse=True)
+    taken = weights @ (always & ~never) + np.bincount(level, weights[free], len(levels)).cumsum()
+    reaches = np.r_[-np.inf, (levels[:-1] + levels[1:]) / 2, np.inf]
+    known = np.r_[0, threshold, 1, lowest[free], highest[free]]
+
+    def edge(cut: float) -> float:
+        return 0.0 if cut <= 0 else NONE_PASS if cut > 1 else clear_of(known, cut)
+
+    def within(share: float) -> ScoreRange:
+        reach = reaches[np.searchsorted(taken, share * weights.sum() * (1 + 1e-9), "right")]
+        low, high = even - reach, even + reach
+        return ScoreRange(
+            low=edge(low) if low < threshold else threshold,
+            high=edge(high) if high > threshold else threshold,
+        )
+
+    return [within(share) for share in shares]

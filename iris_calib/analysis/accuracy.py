@@ -14,6 +14,8 @@ from iris_calib.analysis.ratings import Ratings
 from iris_calib.analysis.rule_accuracy import RuleAccuracy, rule_accuracy
 from iris_calib.analysis.sample import THIN, Sample
 from iris_calib.analysis.slices import By, names_of, slices
+from iris_calib.analysis.unsure import Unsure, unsure_parts
+from iris_calib.scorecard.unsure import NOT_DEFERRED
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.agreement import VerdictSummary
@@ -139,6 +141,11 @@ class Accuracy(Shown):
         ratings = Ratings(self.sample)
         return ratings if ratings.rated.any() else None
 
+    @cached_property
+    def unsure(self) -> Unsure | None:
+        """The shares reviewed and deferred, and the error that is left. None without either."""
+        return Unsure.of(self.sample)
+
     @property
     def thin(self) -> bool:
         """Whether the labels are too few to lean on."""
@@ -157,7 +164,8 @@ class Accuracy(Shown):
 
         def figures(result: Accuracy) -> dict[str, Any]:
             rated = {"ratings": result.ratings} if result.ratings else {}
-            return plain({name: getattr(result, name) for name in names} | rated)
+            unsure = {"unsure": result.unsure} if result.unsure else {}
+            return plain({name: getattr(result, name) for name in names} | rated | unsure)
 
         sliced = [{"slice": n, "thin": s.thin} | figures(s) for n, s in self.slices.items()]
         more = {"baselines": plain(self.baselines), "prevalence": self.prevalence}
@@ -250,6 +258,9 @@ class Accuracy(Shown):
                 f"The figures of {listed(flattered, 12)} are optimistic: these labels may have "
                 "shaped their thresholds. For held-out ones, run `thresholds` or `tune` again."
             )
+        cascade, skips = self.sample.runs.scorecard.cascade, self.sample.runs.skips
+        if cascade and (skips[cascade.rule] == NOT_DEFERRED).any():
+            notes.append(f"{cascade.rule} ran only on the deferred rows, which are the hardest.")
         if idle := [name for name, rule in self.rules.items() if not rule.judged]:
             notes.append(f"Ran on no labelled row: {listed(idle, 40)}.")
         return notes
@@ -286,6 +297,8 @@ class Accuracy(Shown):
             if not self.has_labels:
                 return parts
         parts += [Heading("Verdict"), *self.verdict_parts()]
+        if self.unsure:
+            parts += [Heading("Unsure rows"), *unsure_parts(self.sample, self.unsure)]
         if self.slices:
             parts += [Heading("Slices"), *self.slice_parts()]
         parts += [Heading("Rules"), *self.count_parts(True), *self.rule_notes()]

@@ -65,7 +65,7 @@ class Added(Shown):
             said.append("If those are the hard ones, the figures will flatter.")
         if self.targeted:
             said.append(
-                f"Not drawn by sample, so they train but give no estimates: {self.targeted:,}."
+                f"Not drawn at random, so they train but give no estimates: {self.targeted:,}."
             )
         if self.disputes:
             said.append(
@@ -158,7 +158,7 @@ def _drawn(
     if left.any() and np.isin(items[left], items[list(answered)]).all():
         return set(rows)
     drawn = {row for row, line in rows.items() if line.key or row in finder.offers}
-    drawn -= {row for row, line in rows.items() if line.settles}
+    drawn -= {row for row, line in rows.items() if line.settles or finder.for_review(row, line)}
     if not store.covers(list(drawn)):
         warn(
             f"{store.path.name} has no record of this sheet, so it is taken as drawn from all the "

@@ -1,6 +1,6 @@
 """A gate for CI: limits on a scorecard's accuracy, and on a run's pass rate."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -16,6 +16,7 @@ from iris_calib.analysis.rule_accuracy import RuleAccuracy
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.saved_report import change_since, describe_pairing, rules_that_ran
 from iris_calib.analysis.two_runs import RunComparison
+from iris_calib.analysis.unsure import SHARES, decided_error, unsure_shares
 from iris_calib.data.table import column_for, holds_labels
 from iris_calib.scorecard.measurements import require_ramps
 from iris_calib.scorecard.verdict import Scores
@@ -23,7 +24,7 @@ from iris_calib.scoring.batches import is_measured
 from iris_calib.scoring.departures import Departures
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.textless import measure_textless
-from iris_calib.stats.binomial import tail_of
+from iris_calib.stats.binomial import one_sided, tail_of
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
 
@@ -41,6 +42,7 @@ def check(
     min_agreement: float | None = None,
     max_false_pass: float | None = None,
     max_false_fail: float | None = None,
+    max_error: float | None = None,
     min_precision: Mapping[str, float] | None = None,
     min_recall: Mapping[str, float] | None = None,
     baseline: PathLike | None = None,
@@ -48,6 +50,8 @@ def check(
     observed: bool = False,
     against: Data | None = None,
     min_pass_rate: float | None = None,
+    max_review_share: float | None = None,
+    max_defer_share: float | None = None,
     junit: PathLike | None = None,
     markdown: PathLike | None = None,
     confidence: float = 0.95,
@@ -70,6 +74,8 @@ def check(
         min_agreement: The least share of verdicts that must agree with the labels.
         max_false_pass: The greatest share of rejected rows that may pass.
         max_false_fail: The greatest share of accepted rows that may fail.
+        max_error: The greatest share of wrong verdicts among the rows that need no review. It is
+            judged by the one-sided bound that certifies a review band.
         min_precision: The least precision of rules, by name.
         min_recall: The least recall of rules, by name.
         baseline: A report saved as JSON, to compare agreement with. It needs `max_drop`.
@@ -77,6 +83,8 @@ def check(
         observed: Judge the drop since `baseline` as observed, and not by its interval's bound.
         against: An older run of the same requests. Rows that it has and `data` lacks fail.
         min_pass_rate: The least share of rows that must pass.
+        max_review_share: The greatest share of rows that may go to review. It needs no labels.
+        max_defer_share: Likewise of those on which the deferred rule may be consulted.
         junit: A file to write the result to as JUnit XML.
         markdown: A file to write a summary to as Markdown.
         confidence: The level of every confidence interval.
@@ -94,10 +102,12 @@ def check(
         >>> ic.check(new, scores="judge", against=old, max_drop=0.02).checks[0].message
         'Change in pass rate: -4.0 points [...], against at least -2.0 points. The observed ...'
     """
-    on_verdict = min_agreement, max_false_pass, max_false_fail
+    on_verdict = min_agreement, max_false_pass, max_false_fail, max_error
+    on_shares = dict(zip(SHARES, (max_review_share, max_defer_share), strict=True))
+    on_run = [min_pass_rate, *on_shares.values()]
     by_rule = {"precision": min_precision or {}, "recall": min_recall or {}}
     on_labels = [*on_verdict, *(limit for each in by_rule.values() for limit in each.values())]
-    _refuse_bad_limits([*on_labels, min_pass_rate, max_drop], baseline, against, max_drop, observed)
+    _refuse_bad_limits([*on_labels, *on_run, max_drop], baseline, against, max_drop, observed)
     tail_of(confidence)
     for path in filter(None, [junit, markdown]):
         protect(path, data, against, scorecard, baseline, options.get("labels"))
@@ -122,7 +132,7 @@ def check(
             ran_before[str(name)] = max(ran, ran_before.get(str(name), 0))
         if max_drop is not None:
             checks.append(by_value("change in pass rate", -max_drop, comparison.pass_rate.change))
-    elif result and min_pass_rate is None:
+    elif result and all(limit is None for limit in on_run):
         scores = result.sample.scores
     else:
         scores = Scores(measure_textless(data, scorecard, **options))
@@ -130,6 +140,7 @@ def check(
     if min_pass_rate is not None:
         rate = _pass_rate(scores, comparison, confidence, exact)
         checks.append(by_value("pass rate", min_pass_rate, rate))
+    checks += _share_limits(scores, on_shares, confidence, exact)
 
     source = scores.runs.source.name
     warnings = comparison.warnings if comparison else Departures.of(scores.runs).messages(source)
@@ -176,11 +187,15 @@ def _refuse_bad_limits(
 
 def _verdict_limits(
     sample: Sample,
-    limits: tuple[float | None, ...],
+    limits: Sequence[float | None],
     baseline: PathLike | None,
     max_drop: float | None,
     observed: bool,
 ) -> list[Limit]:
+    *limits, max_error = limits
+    if max_error is not None and not sample.runs.scorecard.review:
+        raise InputError(_lacks(sample.runs.scorecard.name, "review_share"))
+
     def on(rows: np.ndarray) -> list[Limit]:
         summary, basis = sample.held_out_summary(rows), (int(rows.sum()), sample.confidence)
         figures: list[tuple[str, Any, Estimate]] = [
@@ -193,6 +208,12 @@ def _verdict_limits(
             for (figure, side, found), limit in zip(figures, limits, strict=True)
             if limit is not None
         ]
+        if max_error is not None:
+            level = one_sided(sample.level)
+            error = decided_error(sample, rows, level, exact=True)
+            checks.append(
+                by_bound("error on decided rows", "max", max_error, error, basis[0], level)
+            )
         if baseline is None or max_drop is None:
             return checks
         figure, change = "change in agreement", change_since(baseline, sample, rows)
@@ -211,6 +232,23 @@ def _verdict_limits(
         flattered = [replace(limit, optimistic=True) for limit in on(sample.labelled)]
         return [max(pair, key=_gravity) for pair in zip(checks, flattered, strict=True)]
     return checks
+
+
+def _share_limits(
+    scores: Scores, limits: Mapping[str, float | None], confidence: float, exact: bool
+) -> list[Limit]:
+    shares, checks = unsure_shares(scores, confidence, exact=exact), []
+    for key, limit in limits.items():
+        if limit is not None:
+            if key not in shares:
+                raise InputError(_lacks(scores.scorecard.name, key))
+            checks.append(by_value(f"share {SHARES[key][1]}", limit, shares[key], "max"))
+    return checks
+
+
+def _lacks(card: str, share: str) -> str:
+    what, flag = ("review band", "max-error") if share == "review_share" else ("cascade", "defer")
+    return f"The scorecard {card!r} has no {what} to check. Tune one with --{flag}."
 
 
 def _rule_limits(result: Accuracy, by_rule: Mapping[str, Mapping[str, float]]) -> list[Limit]:

@@ -12,6 +12,7 @@ from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.two_runs import RunComparison
+from iris_calib.analysis.unsure import shares_of
 from iris_calib.data.identity import ids
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring
@@ -148,6 +149,11 @@ class Comparison(Shown):
             "mean_score": difference(
                 new.scores.score, old.scores.score, *all_rows, weights=traffic
             ),
+        } | {
+            key: difference(
+                getattr(new.scores, rows), getattr(old.scores, rows), *all_rows, weights=traffic
+            )
+            for key, (rows, _) in self._shares.items()
         }
 
     @cached_property
@@ -171,6 +177,10 @@ class Comparison(Shown):
         return self.before.to_dict() | figures | {"flipped": flips}
 
     @property
+    def _shares(self) -> dict[str, tuple[str, str]]:
+        return shares_of(self.before.runs.scorecard, self.after.runs.scorecard)
+
+    @property
     def _held_out(self) -> np.ndarray:
         return self.before.held_out & self.after.held_out
 
@@ -188,10 +198,20 @@ class Comparison(Shown):
         columns = {}
         for side, sample in ("first", self.before), ("second", self.after):
             scores, options = sample.scores, (sample.groups, sample.confidence)
-            columns[f"{side}: {scores.scorecard.name}"] = vars(getattr(self, side)) | {
-                "pass_rate": proportion(scores.passed, *options, weights=sample.traffic_weights),
-                "mean_score": mean(scores.score, *options, weights=sample.traffic_weights),
+            shares = {
+                key: proportion(getattr(scores, rows), *options, weights=sample.traffic_weights)
+                for key, (rows, _) in self._shares.items()
             }
+            columns[f"{side}: {scores.scorecard.name}"] = (
+                vars(getattr(self, side))
+                | shares
+                | {
+                    "pass_rate": proportion(
+                        scores.passed, *options, weights=sample.traffic_weights
+                    ),
+                    "mean_score": mean(scores.score, *options, weights=sample.traffic_weights),
+                }
+            )
         rows = [
             {"figure": FIGURES.get(name, name.replace("_", " "))}
             | {title: figures[name] for title, figures in columns.items()}

@@ -10,9 +10,11 @@ from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
 from iris_calib.analysis.drift_effects import pass_rate_effects
 from iris_calib.analysis.rule_drift import DriftTest, RuleDrift
+from iris_calib.analysis.unsure import SHARES, unsure_shares
 from iris_calib.data.grouping import ENOUGH_GROUPS
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.profile import Profile
+from iris_calib.scorecard.unsure import VOID
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.departures import deciding, describe_redefined
 from iris_calib.stats.binomial import binomial_limits, tail_of
@@ -67,15 +69,23 @@ class Drift(Shown):
                 "Python: scorecard= or against=)."
             )
         test = DriftTest(profile, groups, 2 * tail_of(confidence) / len(names), min_shift)
-        rules, weights, same = {}, np.ones(len(runs)), profile.is_of(runs.values)
+        rules, same = {}, profile.is_of(runs.values)
         lacking = _lacking(runs, profile)
         for name in names:
-            then, values = profile.rules[name], runs.arrays[name]
-            now = histogram_of(card.rules[name], values, groups, weights)
-            reasons = runs.skips[name].mode()
+            asked = scores._asked(name)
+            then, values = profile.rules[name], runs.arrays[name][asked]
+            among = groups if asked.all() else pd.factorize(groups[asked])[0]
+            now = histogram_of(card.rules[name], values, among, np.ones(len(values)))
+            reasons = runs.skips[name][asked].mode()
             # After the colon comes a Python rule's error message, which may quote the row.
             reason = str(reasons[0]).partition(": ")[0] if len(reasons) else None
-            change = None if same else test.change(then, now, values)
+            # A deferred rule that one side never consulted has nothing to be compared with.
+            unused = scores._defers(name) and not (asked.any() and then.ran)
+            change = (
+                None
+                if same or unused
+                else _test(test, scores, name, among).change(then, now, values)
+            )
             if any(name in readers for readers in lacking.values()):
                 change = "missing"
             elif change == "rescaled" and card.rules[name].kind not in OWN_SCALE:
@@ -120,6 +130,17 @@ class Drift(Shown):
         return unpaired_difference(self.pass_rate, self.pass_rate_then)
 
     @property
+    def unsure(self) -> dict[str, dict[str, Any]]:
+        """The `review_share` and `deferred_share` `now`, and `then` where that is known."""
+        then, card = self.profile, self.scores.scorecard
+        before = dict(zip(SHARES, (then.review_rate, then.deferred_rate), strict=True))
+        known = then.settings == card.fingerprint and not card._is_void
+        return {
+            key: {"then": before[key] if known else None, "now": now}
+            for key, now in unsure_shares(self.scores, self.confidence).items()
+        }
+
+    @property
     def label_again(self) -> bool:
         """Whether fresh labels are needed. Blanks call for mending the data first."""
         changes = {rule.change for rule in self.rules.values()}
@@ -138,7 +159,7 @@ class Drift(Shown):
             "label_again",
         ]
         names += ["pass_rate", "pass_rate_then", "pass_rate_change", "rules"]
-        return about | plain({name: getattr(self, name) for name in names})
+        return about | plain({name: getattr(self, name) for name in names} | self.unsure)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per rule, with its change and its figures then and now."""
@@ -186,7 +207,13 @@ class Drift(Shown):
         )
 
     def _caveats(self) -> list[str]:
-        said = [describe_redefined(self.redefined)]
+        said, card = [describe_redefined(self.redefined)], self.scores.scorecard
+        if card._is_void:
+            said.append(VOID)
+        elif card.certificate and self.drifted:
+            said.append(
+                "The review band was certified for traffic like calibration's, not for this."
+            )
         if unknown := [n for n in deciding(self.scores.scorecard) if n not in self.rules]:
             said.append(f"Added since calibration, and so not compared: {listed(unknown)}.")
         sides = [side for rule in self.rules.values() for side in (rule.then, rule.now)]
@@ -213,11 +240,26 @@ class Drift(Shown):
             + self._finding(),
             *self._changes(),
             f"{rate}.",
+            *(
+                f"The share {SHARES[key][1]} is {share['now']}"
+                + ("." if share["then"] is None else f", and was {share['then']:.1%}.")
+                for key, share in self.unsure.items()
+            ),
             *self._caveats(),
             self._advice(),
             *tabulated(rows),
             *([f"And {counted(more, 'more rule')}."] if more else []),
         ]
+
+
+def _test(test: DriftTest, scores: Scores, name: str, groups: np.ndarray) -> DriftTest:
+    """A deferred rule is tested on the deferred rows, of which calibration had fewer too."""
+    if not scores._defers(name):
+        return test
+    n = max(round(test.profile.rules[name].n), 1)
+    return replace(
+        test, groups=groups, profile=test.profile.model_copy(update={"rows": n, "groups": n})
+    )
 
 
 def _lacking(runs: Measurements, profile: Profile) -> dict[str, list[str]]:

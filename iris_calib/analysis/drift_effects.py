@@ -18,13 +18,17 @@ def pass_rate_effects(scores: Scores, drifted: Mapping[str, Histogram]) -> dict[
     if runs.lowest is not None:
         # A veto goes by a session's worst step, which the profile doesn't hold.
         drifted = {name: then for name, then in drifted.items() if name not in scores.vetoes}
+    cascade = runs.scorecard.cascade
+    if cascade and np.isnan(runs.arrays[cascade.rule][~scores.deferred]).any():
+        # With the others put back, rows would be deferred that the rule has no value on.
+        drifted = {name: then for name, then in drifted.items() if name == cascade.rule}
     if not drifted:
         return {}
     order = np.lexsort([scores.passed, scores.score])
-    restored = {
-        name: _restored(runs.arrays[name], then, order, seed)
-        for seed, (name, then) in enumerate(drifted.items())
-    }
+    restored = {name: runs.arrays[name].copy() for name in drifted}
+    for seed, (name, then) in enumerate(drifted.items()):
+        rows = order[scores._asked(name)[order]]
+        restored[name][rows] = _restored(restored[name][rows], then, seed)
 
     def pass_rate(names: list[str]) -> float:
         values, failed = runs.values.copy(), runs.failed.copy()
@@ -36,10 +40,10 @@ def pass_rate_effects(scores: Scores, drifted: Mapping[str, Histogram]) -> dict[
     return {name: pass_rate([n for n in drifted if n != name]) - as_then for name in drifted}
 
 
-def _restored(values: np.ndarray, then: Histogram, order: np.ndarray, seed: int) -> np.ndarray:
+def _restored(values: np.ndarray, then: Histogram, seed: int) -> np.ndarray:
     """Each value keeps its rank. Ties are broken, and blanks filled, without regard to the row."""
     # Steps of an irrational size spread evenly over the rows, with no luck to average out.
-    place = order[np.argsort(values[order], kind="stable")].argsort()
+    place = np.argsort(values, kind="stable").argsort()
     luck = place * np.sqrt((seed + 1) ** 2 + 1) % 1
     known, blank = np.split(np.lexsort([luck, values]), [np.count_nonzero(~np.isnan(values))])
     wanted = round(then.ran * len(values))

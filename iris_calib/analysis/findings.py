@@ -191,6 +191,8 @@ class Findings:
         }
         if accuracy.ratings:
             figures["ratings"] = accuracy.ratings
+        if accuracy.unsure:
+            figures["unsure"] = accuracy.unsure
         if raters and raters.ratings:
             figures["raters"]["ratings"] = raters.ratings
         more = {

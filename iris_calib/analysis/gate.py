@@ -10,6 +10,7 @@ from iris_calib._utils.markdown import as_markdown
 from iris_calib.analysis.accuracy import Accuracy
 from iris_calib.analysis.limits import Limit
 from iris_calib.analysis.two_runs import RunComparison
+from iris_calib.analysis.unsure import shares_of
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.estimate import plain
 from iris_calib.stats.tables import tabulated
@@ -51,8 +52,10 @@ class Gate(Shown):
         runs = self.scores.runs
         about = {"source": runs.source.name, "caveat": runs.source.caveat, "rows": len(runs)}
         about["undecided"] = int(self.scores.undecided.sum())
+        shares = shares_of(runs.scorecard)
         return (self.accuracy.sample.to_dict() if self.accuracy else about) | {
             "passed": self.passed,
+            **{rows: int(getattr(self.scores, rows).sum()) for rows, _ in shares.values()},
             "checks": plain(self.checks),
             "comparison": plain(self.comparison),
             "warnings": self.warnings,
@@ -97,6 +100,7 @@ class Gate(Shown):
         if self.accuracy:
             sample = self.accuracy.sample
             parts += filter(None, [sample.describe(), sample.describe_tuning()])
+            parts += [" ".join(self.accuracy.unsure.sentences())] if self.accuracy.unsure else []
         elif not self.comparison:
             parts += self.scores._parts()
         parts += [*tabulated(rows)[:1], *self.notes]

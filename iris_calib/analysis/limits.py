@@ -80,14 +80,14 @@ def by_bound(
     return judged("too few labels", unsure, needed)
 
 
-def by_value(figure: str, least: float, found: Estimate) -> Limit:
+def by_value(figure: str, limit: float, found: Estimate, side: Any = "min") -> Limit:
     if found.value is None:
-        return by_bound(figure, "min", least, found, 0, 0.95)
+        return by_bound(figure, side, limit, found, 0, 0.95)
     # A drop of 3 rows in 150 is 0.02, whatever the last digit says.
-    cleared = found.value >= least - 1e-12
+    cleared = (found.value - limit) * (1 if side == "min" else -1) >= -1e-12
     why = f"The observed value {'clears' if cleared else 'misses'} the limit."
     outcome: Outcome = "passed" if cleared else "failed"
-    return _explained(Limit(figure, "min", least + 0.0, found, outcome, why, False, observed=True))
+    return _explained(Limit(figure, side, limit + 0.0, found, outcome, why, False, observed=True))
 
 
 def unproven(check: Limit) -> Limit:
@@ -110,24 +110,29 @@ def outages(scores: Scores, ran_before: Mapping[str, float]) -> list[Limit]:
     known = {*ran_before, *(profile.rules if profile else ())}
 
     def failed(figure: str, hits: np.ndarray, least: float, why: str) -> Limit:
-        least = max(least, 1 / len(runs))
+        least = max(least, 1 / len(hits))
         return Limit(figure, "min", least, proportion(hits), "failed", why, False, observed=True)
 
     if scores.undecided.all():
         why = "Nothing was decided: no row has a verdict."
         found.append(failed("rows decided", ~scores.undecided, 0, why))
     for name in deciding(runs.scorecard):
-        ran, tally = ~np.isnan(runs.arrays[name]), tallies.get(name)
+        if not (asked := scores._asked(name)).any():
+            continue
+        ran, tally = ~np.isnan(runs.arrays[name][asked]), tallies.get(name)
+        blank = f"is blank on every row ({runs.skips[name].iloc[asked.argmax()]})."
+        if scores._defers(name):
+            blank = blank.replace("every row", "every deferred row", 1)
         least = REMNANT * max(ran_before.get(name, 0), tally.then.ran if tally else 0)
         if ran.any():
             if ran.mean() >= least:
                 continue
-            why = f"has a value on only {ran.sum():,} of {len(runs):,} rows. {USED_TO_RUN}"
+            why = f"has a value on only {ran.sum():,} of {len(ran):,} rows. {USED_TO_RUN}"
         elif ran_before.get(name) or (tally and tally.all_blank):
-            why = f"is blank on every row ({runs.skips[name].iloc[0]}). {USED_TO_RUN}"
-        elif name not in known and runs.failed[name].any():
+            why = f"{blank} {USED_TO_RUN}"
+        elif name not in known and runs.failed[name][asked].any():
             # With no past to go by, a rule that should have run and couldn't is an outage.
-            why = f"is blank on every row ({runs.skips[name].iloc[0]}). Mend it, or drop it."
+            why = f"{blank} Mend it, or drop it."
         else:
             continue
         found.append(failed(f"rows with {name}", ran, least, f"The rule {name!r} {why}"))

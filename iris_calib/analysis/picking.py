@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from iris_calib._utils.errors import InputError
 from iris_calib.data.table import RATING
 from iris_calib.scorecard.verdict import Scores
 
@@ -24,6 +25,16 @@ def informative_about(scores: Scores, rows: np.ndarray, column: str) -> np.ndarr
         return informative(scores, rows)
     distance = np.abs(scores.runs.judged(rule) - scores.scorecard.rules[rule].threshold)
     return rows[np.argsort(distance[rows], kind="stable")]
+
+
+def in_review(scores: Scores, rows: np.ndarray) -> np.ndarray:
+    """Those of these positions that the review band sends to a person."""
+    if not scores.scorecard.review:
+        raise InputError(
+            f"The scorecard {scores.scorecard.name!r} has no review band. Use one that was tuned "
+            "with --max-error or --review-share (in Python, max_error= or review_share=)."
+        )
+    return rows[scores.review[rows]]
 
 
 def mislabelled(scores: Scores, rows: np.ndarray, column: str, labels: np.ndarray) -> np.ndarray:

@@ -173,7 +173,7 @@ def _frame(losses: Losses) -> pd.DataFrame:
         "band": pd.array(card.bands.of(scores.score), "str"),
         "passed": scores.passed,
         **losses.worst[["worst_metric", "worst_span", "worst_trace"]],
-        **verdicts[["undecided", "critical_failures"]],
+        **verdicts.filter(["undecided", "review", "deferred", "critical_failures"]),
         "hidden_steps": np.bincount(losses.hidden["session"], minlength=len(table)),
         **table.filter(["agent", "label"]),
         **{f"{name}.value": verdicts[f"{name}.value"] for name in card.rules},

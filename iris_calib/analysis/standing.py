@@ -45,6 +45,7 @@ class Standing:
             goal="balanced" if tuned.goal == "balanced" else "agreement",
             false_pass_cost=tuned.false_pass_cost or 1,
             seed=tuned.seed or 0,
+            defer=card.cascade.rule if card.cascade else None,
         )
         passed = pd.Series(sample.verdicts, sample.runs.table.index, "boolean")[runs.table.index]
         trial, one_rule = Trial(runs, plan, passed, sample.level), None

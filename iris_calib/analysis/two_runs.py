@@ -9,6 +9,7 @@ import pandas as pd
 
 from iris_calib._utils.display import Heading, Part, Shown, counted, listed
 from iris_calib.analysis.pairing import Pairs, pair_rows
+from iris_calib.analysis.unsure import SHARES, shares_of
 from iris_calib.data.identity import ids
 from iris_calib.scorecard.measurements import require_ramps
 from iris_calib.scorecard.verdict import Scores
@@ -93,6 +94,18 @@ class RunComparison(Shown):
         return self._paired(self.old.score, self._pairs.carried(self.new.score))
 
     @cached_property
+    def unsure(self) -> dict[str, Paired]:
+        """The `review_share` and `deferred_share` of the rows in both runs, if there are such."""
+        return {
+            key: self._paired(
+                getattr(self.old, rows) * 1.0,
+                self._pairs.carried(getattr(self.new, rows)),
+                shares=True,
+            )
+            for key, (rows, _) in shares_of(self.new.scorecard).items()
+        }
+
+    @cached_property
     def rules(self) -> dict[str, RuleChange]:
         """Each rule that ran in the old run."""
         found = {}
@@ -104,10 +117,11 @@ class RunComparison(Shown):
                 for side in (self.old, self.new)
             )
             score = self._pairs.carried(self.new.rule_score(name))
+            asked = self._pairs.carried(self.new._asked(name)) > 0
             found[name] = RuleChange(
                 self._paired(was, self._pairs.carried(now), shares=True),
                 self._paired(self.old.rule_score(name), score),
-                int((np.isnan(score) & ~np.isnan(values) & ~self._missing).sum()),
+                int((np.isnan(score) & ~np.isnan(values) & asked).sum()),
             )
         return found
 
@@ -154,6 +168,7 @@ class RunComparison(Shown):
             for name, side in (("old", self.old), ("new", self.new))
         }
         figures = {name: getattr(self, name) for name in ("pass_rate", "mean_score", "rules")}
+        figures |= self.unsure
         flips = {
             name: rows.astype(object).where(rows.notna(), None).to_dict("records")
             for name, rows in (("broke", self.broke), ("fixed", self.fixed))
@@ -254,6 +269,7 @@ class RunComparison(Shown):
 
     def _parts(self) -> list[Part]:
         figures = {"pass rate": self.pass_rate, "mean score": self.mean_score}
+        figures |= {SHARES[key][1]: share for key, share in self.unsure.items()}
         rows = [{"figure": name} | vars(figure) for name, figure in figures.items()]
         return [self._describe(), *tabulated(rows), *self._row_parts(), *self._rule_parts()]
 
@@ -274,9 +290,10 @@ def _behind(good: Scores, passing: np.ndarray, bad: Scores, failing: np.ndarray)
     """For each pair, the rules that fire or are blank only where it fails, or else lose most."""
     card, reasons, losses = good.scorecard, {}, {}
     for name, rule in card.acting.items():
-        lost = good.rule_score(name)[passing] - bad.rule_score(name)[failing]
-        reasons[name] = bad.fired(name)[failing] & ~good.fired(name)[passing]
-        reasons[f"{name} (blank)"] = np.isnan(lost) & ~np.isnan(good.runs.arrays[name][passing])
+        lost = good._counted_score(name)[passing] - bad._counted_score(name)[failing]
+        asked, ran = bad._asked(name)[failing], ~np.isnan(good.runs.arrays[name][passing])
+        reasons[name] = asked & bad.fired(name)[failing] & ~good.fired(name)[passing]
+        reasons[f"{name} (blank)"] = asked & ran & np.isnan(bad.runs.arrays[name][failing])
         losses[name] = np.nan_to_num(lost) * rule.weight
     names, flags = np.array(list(reasons)), np.transpose(list(reasons.values()))
     most = np.array(list(losses))[np.argmax(list(losses.values()), axis=0)]

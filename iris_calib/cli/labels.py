@@ -30,6 +30,9 @@ def sample(
     disputes: Annotated[
         bool, Option("--disputes", help="Give the rows that wait to be settled.")
     ] = False,
+    review: Annotated[
+        bool, Option("--review", help="Give rows in the scorecard's review band, as targeted ones.")
+    ] = False,
     show_personal_data: Annotated[
         bool, Option("--show-personal-data", help="Leave personal data unmasked.")
     ] = False,
@@ -44,7 +47,9 @@ def sample(
         grades=grades,
         shared=shared,
         disputes=disputes,
+        review=review,
         show_personal_data=show_personal_data,
+        judge=inputs.permissions.client if review else None,
         **_data(inputs),
     )
     show(sheet, as_json)

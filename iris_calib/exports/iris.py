@@ -122,6 +122,8 @@ def _left_behind(card: Scorecard, acting: dict[str, Rule], shared: dict[str, Rul
             and rule.kind not in (*CUSTOM, *NO_ANSWER)
             and rule.column != RISK
         ],
+        "The review band": [str(card.review)] if card.review else [],
+        "Consulting a rule only on unsure rows": [card.cascade.rule] if card.cascade else [],
         "Rolling up to sessions": [card.name] if card.rolls_up else [],
     }
     return [f"{what}: {listed(names, 20)}." for what, names in lists.items() if names]

@@ -33,7 +33,8 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
     acting = card.acting
     used = {rule.dimension for rule in acting.values()}
     dimensions = {name: weight for name, weight in card.dimensions.items() if name in used}
-    card = card.replace(rules=acting, dimensions=dimensions, tuned={})
+    cascade = card.cascade if card.cascade and card.cascade.rule in acting else None
+    card = card.replace(rules=acting, dimensions=dimensions, cascade=cascade, tuned={})
     card = card.replace(data=card.data.model_copy(update={"profile": None}))
     if card.rolls_up:
         raise InputError(f"{card.name!r} scores whole sessions, and promptfoo judges one output.")
@@ -70,6 +71,19 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
         exported.steps.append(f"Keep the assertions that it weighs: {listed(assertions, 20)}.")
     else:
         exported.traps.append("A test's own assertions or `threshold` would have a say as well.")
+    if card.review:
+        exported.carried.append(
+            f"The review band, {card.review}: the named score `iris_review` is 1 on its rows."
+        )
+        exported.traps.append("promptfoo has no third verdict: rows for review pass or fail too.")
+    if cascade:
+        exported.carried.append(
+            f"The cascade: {cascade.rule} is consulted only where `iris_deferred` is 1."
+        )
+        if (acting[cascade.rule].column or "").startswith(PREFIX):
+            exported.traps.append(
+                f"promptfoo runs every assertion itself, so deferring {cascade.rule} saves no call."
+            )
     others = [column for column in columns if not column.startswith(PREFIX)]
     read = {column for rule in acting.values() for column in rule.reads}
     others += [
@@ -126,7 +140,12 @@ def grade(
         for one in evaluation.rule_results
         if one.passed is False or (evaluation.undecided and one.skipped)
     ]
-    return {
+    unsure = {
+        f"iris_{rows}": int(getattr(evaluation, rows))
+        for rows, has in (("review", card.review), ("deferred", card.cascade))
+        if has
+    }
+    return ({"namedScores": unsure} if unsure else {}) | {
         "pass": evaluation.passed,
         # promptfoo has no undecided, and takes only a number.
         "score": evaluation.score or 0.0,

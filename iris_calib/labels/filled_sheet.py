@@ -17,11 +17,12 @@ from iris_calib.data.io.locations import locate
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing import cells
 from iris_calib.labels.rows import Mark
-from iris_calib.labels.sheet import KEY, SETTLES
+from iris_calib.labels.sheet import FOR_REVIEW, KEY, SETTLES
 from iris_calib.labels.store import LabelStore
 
 KEY_SPELLING = re.compile(
-    r"[0-9a-f]{10}(-\d+)?\.[tn][0-9a-f]{10}\.[0-9a-f]{4}" + f"({re.escape(SETTLES)})?"
+    r"[0-9a-f]{10}(-\d+)?\.[tn][0-9a-f]{10}\.[0-9a-f]{4}"
+    f"({re.escape(SETTLES)}|{re.escape(FOR_REVIEW)})?"
 )
 
 
@@ -144,6 +145,12 @@ class RowFinder:
     def find(self, line: Filled) -> int:
         """The row's position, or -1 if it has left the data."""
         return self._by_key(line) if line.key else self._by_id(line)
+
+    def for_review(self, row: int, line: Filled) -> bool:
+        """Whether the row was picked from the review band. Without a key, its last offer tells."""
+        if line.key:
+            return line.key.endswith(FOR_REVIEW)
+        return any(offer.picked == "informative" for offer in self.offers.get(row, [])[-1:])
 
     def _by_key(self, line: Filled) -> int:
         if not KEY_SPELLING.fullmatch(line.key):

@@ -35,6 +35,7 @@ class Draw(Strict):
         threshold: Of the scorecard whose verdict chose the rows. Tuning doesn't change the draw.
         dimensions: That scorecard's weights of dimensions.
         rules: The rules that bore on its verdict.
+        cascade: Its deferred rule, and the ends of the range of scores where that counted.
     """
 
     by: str
@@ -42,6 +43,7 @@ class Draw(Strict):
     threshold: float | None = None
     dimensions: dict[str, float] = Field(default={})
     rules: dict[str, RuleSettings] = Field(default={})
+    cascade: tuple[str, float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,6 +16,8 @@ TEXT_COLUMNS = ("transcript", "input", "context", "expected", "tool_calls", "out
 KEY = "key"
 # It ends in this where the answer settles a dispute.
 SETTLES = ".settle"
+# And in this where the row was picked for lying in the review band.
+FOR_REVIEW = ".review"
 # Excel holds 32,767 UTF-16 units in a cell, and an emoji takes two.
 LONGEST_CELL = 16_000
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

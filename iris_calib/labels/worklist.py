@@ -87,7 +87,8 @@ class Worklist:
 
     def track(self, row: int, entry: Entry) -> None:
         item, rater = self.rows.items[row], entry.rater or ""
-        if entry.action == "offer":
+        # A row that is out for review keeps its turn in everyone's random order.
+        if entry.action == "offer" and entry.picked != "informative":
             self._status["offered", entry.column, rater][item] = True
         elif entry.action in ANSWERS and not entry.from_data:
             changes = {"skipped": entry.action == "skip"}

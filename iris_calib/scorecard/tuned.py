@@ -49,8 +49,8 @@ class Tuned(Strict):
         false_pass_cost: How many false fails a false pass was worth, if that wasn't 1.
         max_false_pass: The bound on false passes that was certified for `settings`.
         review: What was certified of the review band. See `Scorecard.certificate`.
-        review_curve: The held-out error at each share of rows decided, for `settings`.
-        cascade_curve: The held-out agreement at each share of rows deferred, likewise.
+        review_curve: The held-out error at each share of rows decided, for as long as that holds.
+        cascade_curve: The held-out agreement at each share of rows deferred, for `settings`.
     """
 
     groups: Hashes = frozenset()

@@ -46,12 +46,12 @@ class Scores(Shown):
         """The Output Quality Score. NaN where no counted rule ran."""
         if self.scorecard.dimensions:
             return self._mean_of_dimensions(self.dimensions)
-        return self._mean_of_rules(self.scorecard.counted, self.rule_score)
+        return self._mean_of_rules(self.scorecard.counted, self._counted_score)
 
     @cached_property
     def dimensions(self) -> dict[str, np.ndarray]:
         """The score in each dimension: the weighted mean of its rules."""
-        return self._by_dimension(self.rule_score)
+        return self._by_dimension(self._counted_score)
 
     @cached_property
     def vetoes(self) -> dict[str, np.ndarray]:
@@ -151,7 +151,7 @@ class Scores(Shown):
             >>> scores.rule_score("judge").tolist()
             [0.9, 0.4]
         """
-        return self.scorecard.rules[name].scores(self._values(name))
+        return self.scorecard.rules[name].scores(self.runs.arrays[name])
 
     def fired(self, name: str) -> np.ndarray:
         """Where the rule ran and didn't pass.
@@ -164,7 +164,7 @@ class Scores(Shown):
             >>> scores.fired("judge").tolist()
             [False, True]
         """
-        values = self._values(name) if self._defers(name) else self.runs.judged(name)
+        values = self.runs.judged(name)
         return ~self.scorecard.rules[name].passes(values) & ~np.isnan(values)
 
     def shares(self) -> pd.DataFrame:
@@ -215,7 +215,7 @@ class Scores(Shown):
         for name in self.scorecard.rules:
             values = self._values(name)
             columns[f"{name}.value"] = values
-            columns[f"{name}.score"] = self.rule_score(name)
+            columns[f"{name}.score"] = self._counted_score(name)
             columns[f"{name}.passed"] = pd.arrays.BooleanArray(~self.fired(name), np.isnan(values))
             if name in self.vetoes and self.runs.lowest is not None:
                 columns[f"{name}.worst"] = self.runs.judged(name)
@@ -251,6 +251,9 @@ class Scores(Shown):
         """A deferred rule counts only on the deferred rows, whatever else it has measured."""
         values = self.runs.arrays[name]
         return np.where(self.deferred, values, np.nan) if self._defers(name) else values
+
+    def _counted_score(self, name: str) -> np.ndarray:
+        return self.scorecard.rules[name].scores(self._values(name))
 
     def _asked(self, name: str) -> np.ndarray:
         """The rows on which a rule is consulted. Elsewhere a blank is neither fault nor drift."""
@@ -289,7 +292,7 @@ class Scores(Shown):
 
         def total(side: int) -> np.ndarray:
             def scores(name: str) -> np.ndarray:
-                return bounds[name][side] if name in bounds else self.rule_score(name)
+                return bounds[name][side] if name in bounds else self._counted_score(name)
 
             if self.scorecard.dimensions:
                 return self._mean_of_dimensions(self._by_dimension(scores))

@@ -122,7 +122,10 @@ class Departures:
             found[MOST_WARNINGS:] = [f"Rules with such a change: {len(found):,} in all."]
         if found and then == "calibration":
             found[-1] += f" {ADVICE}"
-        return [*filter(None, [describe_redefined(self.redefined), VOID if self.void else None]), *found]
+        return [
+            *filter(None, [describe_redefined(self.redefined), VOID if self.void else None]),
+            *found,
+        ]
 
     def warn(self, source: str) -> None:
         for message in self.messages(source):

@@ -19,5 +19,5 @@ def measure_to_label(data: Data, scorecard: Card, **options: Unpack[Measuring]) 
             else rule
             for name, rule in card.rules.items()
         }
-        scorecard = card.replace(rules=rules, dimensions={})
+        scorecard = card.replace(rules=rules, dimensions={}, cascade=None)
     return measure(data, scorecard, **options)

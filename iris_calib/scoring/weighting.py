@@ -43,6 +43,9 @@ def with_sampling(runs: Measurements, by: str | None, share: float | None) -> Me
     card, settings = runs.scorecard, set(RuleSettings.model_fields)
     rules = {name: card.rules[name].model_dump(include=settings) for name in card.acting}
     draw = Draw(by=by, threshold=card.threshold, dimensions=dict(card.dimensions), rules=rules)
+    if card.cascade and card.cascade.rule in rules:
+        cascade = card.cascade.rule, card.cascade.low, card.cascade.high
+        draw = draw.model_copy(update={"cascade": cascade})
     return apply_draw(runs, draw)
 
 
@@ -114,7 +117,10 @@ def _tuned_on(runs: Measurements) -> np.ndarray:
 def _verdicts(runs: Measurements, draw: Draw) -> np.ndarray:
     now = runs.scorecard.rules
     rules = {name: now[name].replace(**was.model_dump()) for name, was in draw.rules.items()}
-    card = Scorecard(threshold=draw.threshold, dimensions=draw.dimensions, rules=rules)
+    cascade = draw.cascade and dict(zip(("rule", "low", "high"), draw.cascade, strict=True))
+    card = Scorecard(
+        threshold=draw.threshold, dimensions=draw.dimensions, rules=rules, cascade=cascade
+    )
     return np.where(Scores(runs._with(scorecard=card)).passed, "pass", "fail")
 
 

@@ -17,6 +17,11 @@ def tail_of(confidence: float) -> float:
     return (1 - confidence) / 2
 
 
+def one_sided(confidence: float) -> float:
+    """The level of the interval whose ends are each a one-sided limit at this confidence."""
+    return max(2 * confidence - 1, 0.5)
+
+
 def z_of(confidence: float) -> float:
     return float(ndtri(1 - tail_of(confidence)))
 

@@ -61,7 +61,9 @@ def scored_weights(scores: Scores, weights: np.ndarray) -> np.ndarray:
     standing = labels.weights * (scores.deferred & labels.fair().notna().to_numpy())
     if not standing.any():
         return weights
-    return np.where(scores.deferred, standing * (weights @ scores.deferred) / standing.sum(), weights)
+    return np.where(
+        scores.deferred, standing * (weights @ scores.deferred) / standing.sum(), weights
+    )
 
 
 def is_drawn_by_label(runs: Measurements) -> bool:

@@ -14,6 +14,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.unsure import ScoreRange
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.binomial import one_sided
 from iris_calib.stats.clusters import design_effect, totals
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import proportion
@@ -69,7 +70,7 @@ class Decisions:
 
     def bound(self, band: ScoreRange, confidence: float) -> float:
         """Clopper and Pearson's one-sided limit, on the effective size of groups and weights."""
-        high = self.error(band, max(2 * confidence - 1, 0.5), exact=True).high
+        high = self.error(band, one_sided(confidence), exact=True).high
         return 1.0 if high is None else high
 
     def evidence(self, band: ScoreRange) -> tuple[float, float]:

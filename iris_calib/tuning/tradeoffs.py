@@ -25,7 +25,7 @@ STEPS = tuple(np.arange(11) / 10)
 
 
 class Curve(NamedTuple):
-    """A held-out figure at each share of the rows."""
+    """A held-out figure at each share of the rows. The first of `points` is the scorecard's own."""
 
     share: str
     figure: str
@@ -33,22 +33,26 @@ class Curve(NamedTuple):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per point: the share, and the figure's value, limits and rows."""
-        return pd.DataFrame(self.points, columns=[self.share, self.figure, "low", "high", "n"])
+        columns = [self.share, self.figure, "low", "high", "n"]
+        return pd.DataFrame(sorted(self.points), columns=columns)
 
     def to_dict(self) -> list[dict[str, Any]]:
         """The figures as plain values for JSON."""
-        return [{self.share: p[0], self.figure: Estimate(*p[1:]).to_dict()} for p in self.points]
+        points = sorted(self.points)
+        return [{self.share: p[0], self.figure: Estimate(*p[1:]).to_dict()} for p in points]
 
     def table(self) -> pd.DataFrame:
         """The same in words."""
-        rows = [(f"{point[0]:.1%}", str(Estimate(*point[1:]))) for point in self.points]
-        return pd.DataFrame(rows, columns=[self.share, f"{self.figure}, held out"])
+        rows = [
+            (f"{p[0]:.1%}", str(Estimate(*p[1:])), "this one" if p == self.points[0] else "")
+            for p in sorted(self.points)
+        ]
+        return pd.DataFrame(rows, columns=[self.share, f"{self.figure}, held out", "scorecard"])
 
 
 def review_curve(card: Scorecard) -> Curve:
     """What tuning found of error against the share decided. Empty once the scorecard is edited."""
-    points = card.tuned.review_curve if card.tuned.settings == card.fingerprint else ()
-    return Curve("decided", "error", points)
+    return Curve("decided", "error", card.tuned.review_curve if card.certificate else ())
 
 
 def cascade_curve(card: Scorecard) -> Curve:
@@ -116,7 +120,9 @@ class Review(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
         figures = {name: plain(value) for name, value in vars(self).items() if name != "band"}
-        return dict(self.band) | figures | {"curve": self.curve.to_dict(), "statement": self.statement}
+        return (
+            dict(self.band) | figures | {"curve": self.curve.to_dict(), "statement": self.statement}
+        )
 
     def _parts(self) -> list[Part]:
         return [
@@ -197,10 +203,10 @@ def outcomes_by_share(trial: Trial, fitted: list[Stages]) -> np.ndarray:
 
 
 def _points(found: list[tuple[float | None, Estimate]]) -> tuple[Point, ...]:
-    """In the order of their shares. Of those at one share, the first stays."""
+    """Of those at one share, the first stays."""
     points: dict[float, Any] = {}
     for share, figure in found:
         if share is not None and figure.value is not None:
             ends = (round(end or 0, 4) for end in (figure.value, figure.low, figure.high))
             points.setdefault(round(share, 3), (round(share, 4), *ends, figure.n))
-    return tuple(sorted(points.values()))
+    return tuple(points.values())

@@ -96,7 +96,9 @@ def lines(runs: Measurements, row: int, *, reveal: bool = False) -> list[Line]:
     for name, rule in rules.items():
         share, score = shares.get(name, 0), np.nan_to_num(scores.rule_score(name)[0])
         value, fired = one.values[name].iloc[0], bool(scores.fired(name)[0])
-        if np.isnan(value):
+        if not scores._asked(name)[0]:
+            fired, message = False, "Not consulted: the other rules are sure."
+        elif np.isnan(value):
             message = f"Skipped: {one.skips[name].iloc[0]}."
             message = secrets.hide(message) if secrets else message
         elif name in results:

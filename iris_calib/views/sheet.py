@@ -11,10 +11,12 @@ from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.files import PathLike, protect
 from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.picking import in_review
 from iris_calib.data.table import RATING
 from iris_calib.labels.draws import SHARED
 from iris_calib.labels.old_sheet import check_replaceable
 from iris_calib.labels.sheet import (
+    FOR_REVIEW,
     KEY,
     SETTLES,
     TEXT_COLUMNS,
@@ -25,7 +27,7 @@ from iris_calib.labels.sheet import (
 )
 from iris_calib.labels.store import LabelStore
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.scoring.measure import Card, Data, Measuring, score
 from iris_calib.scoring.to_label import measure_to_label
 from iris_calib.views import evidence
 
@@ -84,6 +86,7 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
     grades: str | Scale | None = None,
     shared: float = SHARED,
     disputes: bool = False,
+    review: bool = False,
     show_personal_data: bool = False,
     scorecard: Card = None,
     label_file: PathLike | None = None,
@@ -102,6 +105,8 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
         grades: The scale, such as "1-5", to ask for grades.
         shared: The share of the rows that everyone gets, to measure agreement.
         disputes: Give the rows that wait to be settled, for this person to settle.
+        review: Give unlabelled rows that the scorecard's review band sends to a person. Their
+            labels are targeted: they train the next tuning, and give no estimates.
         show_personal_data: Leave personal data in the texts unmasked.
         scorecard: A scorecard or its file, if it says how to read the data or what to mask.
         label_file: Where labels are saved. By default beside the data's file, or, for data that
@@ -114,7 +119,10 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
     """
     if not pd.api.types.is_integer(n) or n < 1:
         raise InputError(f"n is {n!r}. Give a number of rows from 1 up.")
-    scale, runs = scale_of(grades), measure_to_label(data, scorecard, **options)
+    if disputes and review:
+        raise InputError("A sheet is for --disputes or for --review, not both.")
+    scale, scores = scale_of(grades), score(data, scorecard, **options) if review else None
+    runs = scores.runs if scores else measure_to_label(data, scorecard, **options)
     store, column = LabelStore(runs, label_file, rater, shared), RATING if scale else "label"
     if output is not None:
         check_suffix(output)
@@ -123,21 +131,28 @@ def sample(  # type: ignore[misc]  # `label_file` is where it writes too
         empty = pd.DataFrame(columns=["id", "label", "note", KEY], dtype="str")
         return Sheet(empty, store.rater, None, str(store.path))
     replaced = 0 if output is None else check_replaceable(output, store)
-    waiting = store.disputes(column) if disputes else _next_rows(store, column)
+    if scores:
+        work = store.work
+        waiting = in_review(scores, work.shuffled[work.unlabelled(column)[work.shuffled]])
+    else:
+        waiting = store.disputes(column) if disputes else _next_rows(store, column)
     if not (rows := waiting[:n].tolist()):
         task = "settle: the rest need a second person" if disputes else "label"
+        task = "review: none is both unlabelled and in the band" if review else task
         raise InputError(f"{runs.source.name} has no row left for {store.rater} to {task}.")
     texts = pd.DataFrame([_texts(runs, row, show_personal_data) for row in rows])
     blanks = ["label", "grade", "note"] if scale else ["label", "note"]
     sheet = texts.reindex(columns=["id", *(c for c in TEXT_COLUMNS if c in texts), *blanks])
     sheet["id"] = store.ids.iloc[rows].tolist()
-    sheet[KEY] = [f"{store.rows.marks[row]}{SETTLES if disputes else ''}" for row in rows]
+    suffix = SETTLES if disputes else FOR_REVIEW if review else ""
+    sheet[KEY] = [f"{store.rows.marks[row]}{suffix}" for row in rows]
     sheet = sheet.astype("str").fillna("")
     name = "DataFrame" if output is None else Path(output).name
-    with store.saving(drawing=True) as entries:
+    how = {"sheet": name, "scale": scale} | ({"picked": "informative"} if review else {})
+    with store.saving(drawing=not review) as entries:
         if output is not None:
             write_sheet(sheet, output, scale)
-        entries += (store.entry(row, "offer", column, sheet=name, scale=scale) for row in rows)
+        entries += (store.entry(row, "offer", column, **how) for row in rows)
     if not disputes and not store.work.unlabelled(column).any():
         warn(f"Every row of {runs.source.name} has a label, so these are for a second opinion.")
     if not disputes and len(rows) < n:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
+from iris_calib.scorecard.unsure import ScoreRange
 from iris_calib.views import style
 
 
@@ -21,6 +23,7 @@ class Mirror:
         ]
         ax.axhline(0, color=style.NEUTRAL, linewidth=0.8)
         self.line = threshold_line(ax, edges[0])
+        self.band = band_shade(ax, None)
         self.key: list[str] = []
         margin = (edges[-1] - edges[0]) / 100
         ax.set(xlim=(edges[0] - margin, edges[-1] + margin), ylabel="rows")
@@ -29,7 +32,9 @@ class Mirror:
         ax.yaxis.set_major_locator(MaxNLocator(4, integer=True))
         ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
 
-    def show(self, counts: np.ndarray, threshold: float | None) -> None:
+    def show(
+        self, counts: np.ndarray, threshold: float | None, band: ScoreRange | None = None
+    ) -> None:
         """Draw what `sweeps.by_label` counted. Unlabelled rows show only when all are."""
         labelled = bool(counts[:2].any())
         heights = counts * np.array([-1, 1, not labelled])[:, None, None]
@@ -37,6 +42,7 @@ class Mirror:
             solid.set_data(free)
             pale.set_data(free + blocked, baseline=free)
         self.line.set_xdata([np.nan if threshold is None else threshold] * 2)
+        _place(self.band, band)
         stacked = heights.sum(axis=1)
         self.ax.set_ylim(-_room(-stacked.min()), _room(max(stacked.max(), 1)))
 
@@ -48,9 +54,11 @@ class Mirror:
             key["vetoed"] = (rejected if labelled else unlabelled)[1]
         if threshold is not None:
             key["threshold"] = self.line
+        if band:
+            key["review"] = self.band
         if list(key) != self.key:
             self.key = list(key)
-            style.legend(self.ax, key)
+            style.legend(self.ax, key, columns=5)
 
 
 def _room(count: int) -> float:
@@ -70,6 +78,20 @@ def ridges(ax: Axes, edges: np.ndarray, names: Sequence[str], counts: np.ndarray
     ax.set_ylim(1 - len(names), 1)
     ax.tick_params(axis="y", length=0)
     ax.spines.left.set_visible(False)
+
+
+def band_shade(ax: Axes, band: ScoreRange | None) -> Rectangle:
+    """A shade behind the scores that go to review."""
+    look = {"color": style.PALETTE[4], "alpha": 0.25, "linewidth": 0, "zorder": 0}
+    shade = Rectangle((0, 0), 0, 1, transform=ax.get_xaxis_transform(), **look)  # type: ignore[arg-type]
+    _place(shade, band)
+    ax.add_artist(shade)
+    return shade
+
+
+def _place(shade: Rectangle, band: ScoreRange | None) -> None:
+    low, high = (band.low, band.high) if band else (0, 0)
+    shade.set_bounds(low, 0, high - low, 1)
 
 
 def threshold_line(ax: Axes, threshold: float | None) -> Line2D:

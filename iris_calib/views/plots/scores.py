@@ -18,7 +18,7 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.agreement import FIGURES
 from iris_calib.views import style
-from iris_calib.views.plots.histograms import Mirror, ridges, threshold_line
+from iris_calib.views.plots.histograms import Mirror, band_shade, ridges, threshold_line
 
 MOST_SLICES = 10
 
@@ -50,14 +50,17 @@ def distribution(
     if by != "label" and by not in table:
         raise InputError(f"There is no column {by!r}. {nearest(by, table)}")
     ax, edges = style.axes(ax), quantity.edges
+    band = scores.scorecard.review if of == "score" else None
     if by == "label":
         labels = scores.runs.labels.to_numpy(float, na_value=np.nan)
         counts = sweeps.by_label(quantity.values, edges, labels, quantity.blocked)
-        Mirror(ax, edges).show(counts, quantity.threshold)
+        Mirror(ax, edges).show(counts, quantity.threshold, band)
     else:
         codes, names = _slices(table[by])
         ridges(ax, edges, names, sweeps.histogram(quantity.values, edges, codes, len(names)))
         threshold_line(ax, quantity.threshold)
+        if band:
+            style.legend(ax, {"review": band_shade(ax, band)})
     cut_off = (quantity.values < edges[0]).any() or (quantity.values > edges[-1] + 1e-9).any()
     ax.set_xlabel(_title(quantity) + ("; the end bars take in the far tails" if cut_off else ""))
     return ax

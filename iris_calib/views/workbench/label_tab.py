@@ -25,6 +25,11 @@ ORDERS: dict[Order, tuple[str, str, str]] = {
         "The closest calls. They train auto-tune, and give no figures. Auto-tune every 20 or so.",
         "No unlabelled row is left in view.",
     ),
+    "review": (
+        "In the review band",
+        "The rows that the scorecard leaves to a person. They train auto-tune, and give no figures.",
+        "No unlabelled row in view is in a review band. Tuning with max_error= gives one.",
+    ),
     "mislabelled": (
         "Likely mislabelled",
         "Labels that deserve a second opinion. The figures take it only from a second person.",

@@ -9,6 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from iris_calib.analysis.sweeps import SCORE_EDGES, by_label
+from iris_calib.scorecard.unsure import ScoreRange
 from iris_calib.views import style
 from iris_calib.views.plots.histograms import Mirror
 from iris_calib.views.workbench.controls import Desk, column, parts, row, styled, text
@@ -35,10 +36,10 @@ class LivePicture:
         self._frame = ""
         self._framed: tuple[object, ...] = ()
 
-    def draw(self, counts: np.ndarray, threshold: float) -> str:
+    def draw(self, counts: np.ndarray, threshold: float, band: ScoreRange | None) -> str:
         ax, mirror = self._ax, self._mirror
         with style.on_a_page():
-            mirror.show(counts, threshold)
+            mirror.show(counts, threshold, band)
         moving = {*ax.patches, mirror.line}
         if (framed := (*ax.get_ylim(), *mirror.key)) != self._framed:
             self._frame, self._framed = self._without(moving, "Axes"), framed
@@ -95,7 +96,7 @@ class Overview:
         state, scores = self.state, self.state.scores
         values = np.where(state.in_view, scores.score, np.nan)
         counts = by_label(values, SCORE_EDGES, state.label_values, scores.blocked)
-        self.picture.value = self._scores.draw(counts, state.card.threshold)
+        self.picture.value = self._scores.draw(counts, state.card.threshold, state.card.review)
         for name, button in self.cells.items():
             button.description = f"{np.count_nonzero(state.cell(name)):,}"
         self.figures.value = parts().figures(state.summary, state.at_start)

@@ -8,7 +8,7 @@ from iris_calib.analysis import picking
 from iris_calib.labels.label_file import Answer
 from iris_calib.views.workbench.state import GRADE, State, column_of
 
-Order = Literal["random", "informative", "mislabelled", "disputed"]
+Order = Literal["random", "informative", "review", "mislabelled", "disputed"]
 
 
 class Queue:
@@ -42,6 +42,8 @@ class Queue:
         if self.order == "informative":
             rows = picking.informative_about(scores, rows, self.column)
             rows = rows[np.argsort(labels.work.skipped(self.column)[rows], kind="stable")]
+        elif self.order == "review":
+            rows = rows[scores.review[rows]]
         elif self.order == "mislabelled":
             rows = picking.mislabelled(scores, rows, self.column, labels.column(self.column))
         return rows[~np.isin(rows, self._skips)]
@@ -65,10 +67,13 @@ class Queue:
         """Save the answer and move on. Clearing stays on the row, and a skip erases no label."""
         if (row := self.row) is None:
             return
-        labels = self.state.labels
-        first = self.picked in ("random", "informative") and labels.own(row, self.column) is None
+        labels, picked = (
+            self.state.labels,
+            "informative" if self.picked == "review" else self.picked,
+        )
+        first = picked in ("random", "informative") and labels.own(row, self.column) is None
         if action != "skip" or first:
-            labels.give(row, action, self.column, self.picked, grade)
+            labels.give(row, action, self.column, picked, grade)
         if action == "skip":
             self._skips.append(row)
         if action != "clear":

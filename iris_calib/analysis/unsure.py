@@ -1,0 +1,111 @@
+"""How a review band and a cascade fare on a set of rows."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from iris_calib._utils.display import Part
+from iris_calib.analysis.sample import Sample
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.estimate import Estimate, plain
+from iris_calib.stats.intervals import proportion
+
+# The JSON key of each share, with the rows of `Scores` that it counts and what it is called.
+SHARES = {"review_share": ("review", "sent to review"), "deferred_share": ("deferred", "deferred")}
+
+
+def shares_of(*cards: Scorecard) -> dict[str, tuple[str, str]]:
+    """Those of `SHARES` that any of these scorecards has."""
+    has = any(card.review for card in cards), any(card.cascade for card in cards)
+    return {key: SHARES[key] for key, wanted in zip(SHARES, has, strict=True) if wanted}
+
+
+def unsure_shares(scores: Scores, confidence: float, **options: Any) -> dict[str, Estimate]:
+    groups = scores.runs.groups.factorize()[0]
+    return {
+        key: proportion(getattr(scores, rows), groups, confidence, **options)
+        for key, (rows, _) in shares_of(scores.scorecard).items()
+    }
+
+
+def decided_error(sample: Sample, rows: np.ndarray, confidence: float, exact: bool) -> Estimate:
+    """Disagreement with people on those of these labelled rows that need no review."""
+    rows = rows & ~sample.scores.review
+    return proportion(
+        (sample.verdicts != sample.accepted)[rows],
+        sample.groups[rows],
+        confidence,
+        weights=sample.design.sliced(rows, rows[rows]),
+        exact=exact,
+        if_empty="no labelled row is decided",
+    )
+
+
+@dataclass(frozen=True)
+class Unsure:
+    """What a scorecard's review band and cascade do to some rows. What it lacks is None.
+
+    Attributes:
+        review_share: The share of the rows that go to a person.
+        deferred_share: The share on which the deferred rule is consulted.
+        error: Disagreement with people on the labelled rows that need no review.
+        optimistic: Whether that is from rows that the scorecard was fitted on, for want of others.
+        max_error: The certified bound on it, unless the guarantee is void.
+    """
+
+    review_share: Estimate | None
+    deferred_share: Estimate | None
+    error: Estimate | None
+    optimistic: bool
+    max_error: float | None
+
+    @classmethod
+    def of(cls, sample: Sample) -> Self | None:
+        """Work it out, or give None for a scorecard with neither.
+
+        Args:
+            sample: The scored rows and their labels.
+        """
+        card, options = sample.runs.scorecard, {"exact": sample.exact}
+        shares = unsure_shares(
+            sample.scores, sample.confidence, weights=sample.traffic_weights, **options
+        )
+        if not shares:
+            return None
+        error = decided_error(sample, sample.judged, sample.level, **options)
+        return cls(
+            *map(shares.get, SHARES),
+            error if card.review else None,
+            sample.only_optimistic,
+            card.certificate.max_error if card.certificate else None,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        """The figures as plain values for JSON."""
+        return plain(vars(self))
+
+    def sentences(self) -> list[str]:
+        """The figures in words."""
+        said = []
+        if self.deferred_share:
+            said.append(f"The deferred rule is consulted on {self.deferred_share} of the rows.")
+        if self.review_share:
+            said.append(f"The band sends {self.review_share} of the rows to review.")
+        if self.error and self.error.n:
+            flattered = ", which is optimistic" if self.optimistic else ""
+            said.append(f"On the others, the verdict is wrong on {self.error}{flattered}.")
+        if self.error and self.error.above(self.max_error or 1):
+            said.append("That is clearly more than was certified: tune again on new labels.")
+        return said
+
+
+def unsure_parts(sample: Sample, unsure: Unsure) -> list[Part]:
+    parts: list[Part] = [" ".join(unsure.sentences()), *sample.runs.scorecard._describe_unsure()]
+    if unsure.max_error and (sample.judged & sample.scores.optimistic).any():
+        parts.append(
+            "Some of these rows are the test that certified the band. The bound allows for that, "
+            "but the error found on them may be a little low."
+        )
+    return parts

@@ -16,6 +16,7 @@ from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.limits import Limits, Plan
 from iris_calib.tuning.unsure import least_sure, traffic
 
+DEFER_SHARE = 0.3
 Fitter = Callable[[Measurements, Plan], Scorecard]
 
 

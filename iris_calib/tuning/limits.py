@@ -79,6 +79,36 @@ class Plan:
         return costs * weights * (weights.sum() / (weights @ weights))
 
 
+@dataclass(frozen=True)
+class Bound:
+    """What tuning is asked to certify, if anything."""
+
+    max_false_pass: float | None = None
+    max_error: float | None = None
+    review_share: float | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.asked) > 1:
+            flags = " or ".join(f"--{name.replace('_', '-')}" for name in self.asked)
+            raise InputError(
+                f"One tuning certifies one limit. Give either {flags} (in Python, "
+                f"{' or '.join(f'{name}=' for name in self.asked)})."
+            )
+        if self.max_error is not None and not 0 < self.max_error < 1:
+            raise InputError(f"The most error is a share such as 0.05, not {self.max_error:g}.")
+        if self.review_share is not None and not 0 <= self.review_share < 1:
+            raise InputError(f"The share to review is one such as 0.2, not {self.review_share:g}.")
+
+    @property
+    def asked(self) -> list[str]:
+        return [name for name, limit in vars(self).items() if limit is not None]
+
+    @property
+    def bands(self) -> bool:
+        """Whether that takes a review band."""
+        return self.max_error is not None or self.review_share is not None
+
+
 class Limits:
     """A plan's locks and bounds, checked against one scorecard."""
 

@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import ndtri
 
 from iris_calib._utils.display import counted
-from iris_calib._utils.errors import InputError
 from iris_calib.data.identity import hash_to_unit
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
@@ -93,18 +92,6 @@ class Banded:
     tested: np.ndarray
     test: Decisions
     candidates: list[ScoreRange]
-
-
-def check_band(max_error: float | None, review_share: float | None) -> None:
-    if max_error is not None and review_share is not None:
-        raise InputError(
-            "Give --max-error or --review-share (in Python, max_error= or review_share=), not "
-            "both: each follows from the other."
-        )
-    if max_error is not None and not 0 < max_error < 1:
-        raise InputError(f"The most error is a share such as 0.05, not {max_error:g}.")
-    if review_share is not None and not 0 <= review_share < 1:
-        raise InputError(f"The share to review is one such as 0.2, not {review_share:g}.")
 
 
 def certify_band(

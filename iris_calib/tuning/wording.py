@@ -8,6 +8,7 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.tuning import headline
 from iris_calib.tuning.problem import untested
+from iris_calib.tuning.profiling import is_drawn_by_label
 from iris_calib.tuning.tradeoffs import Review
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, single_rule
@@ -60,6 +61,34 @@ def method(trial: Trial, confidence: float, certified: bool) -> str:
         "a share of the rejected rows, false fails of the accepted. The lead is in points of "
         f"{headline.goal_name(trial.plan)}."
     )
+
+
+def unsure_notes(start: Scorecard, card: Scorecard, all_rows: Measurements) -> list[str]:
+    found = []
+    if start.review and not card.review:
+        found.append(
+            "The starting scorecard's review band is dropped, since the scores have changed. Add "
+            "--max-error (in Python, max_error=) for a new one."
+        )
+    if not (cascade := card.cascade):
+        return found
+    scores = Scores(all_rows._with(scorecard=card))
+    if cascade.rule not in card.counted:
+        found.append(f"The labels show no use for {cascade.rule}: it is consulted, but has no say.")
+    share, asked = scores.deferred.mean(), cascade.share or 0
+    if share < asked * 0.8 and not is_drawn_by_label(all_rows):
+        found.append(
+            f"Only {share:.1%} of these rows are deferred: the others are vetoed, or so many tie "
+            f"on one score that they would take it past {asked:.0%}."
+        )
+    elif scores._cheap.undecided.any() and share > asked:
+        found.append(f"Rows that the other rules can't score are deferred too: {share:.1%} in all.")
+    if blank := int((all_rows.values[cascade.rule].isna() & all_rows.labels.notna()).sum()):
+        found.append(
+            f"{cascade.rule} has no value on {counted(blank, 'labelled row')}, which understates "
+            "what it gains where they are deferred."
+        )
+    return found
 
 
 def baseline_name(name: str, trial: Trial) -> str:

@@ -84,7 +84,7 @@ class Overview:
                 ),
                 ("Verdicts against labels", "Click a count to read its rows.", matrix),
                 (
-                    "Figures, with 95% confidence intervals",
+                    "With 95% confidence intervals",
                     "And their change since the start.",
                     self.figures,
                 ),

@@ -37,7 +37,7 @@ class Inputs:
             raise InputError("This command takes one --scorecard.")
         return self.permissions.scorecard(self.scorecards[0] if self.scorecards else None)
 
-    def measure(self, *, to_tune: bool = False) -> "ic.Measurements":
+    def measure(self) -> "ic.Measurements":
         measure = ic.rollup if self.sessions else ic.measure
         runs = measure(
             self.data,
@@ -48,10 +48,6 @@ class Inputs:
             accepted_share=self.accepted_share,
             **self.reading,
         )
-        if to_tune:
-            from iris_calib.tuning.sessions import as_labelled
-
-            runs = as_labelled(runs)
         say_notes(runs)
         return runs
 

@@ -49,8 +49,7 @@ def sample(
         disputes=disputes,
         review=review,
         show_personal_data=show_personal_data,
-        judge=inputs.permissions.client if review else None,
-        **_data(inputs),
+        **_data(inputs) | (inputs.permissions.allowed if review else {}),
     )
     show(sheet, as_json)
 

@@ -9,7 +9,7 @@ import iris_calib as ic
 from iris_calib._utils.errors import InputError
 from iris_calib.cli.app import say, show
 from iris_calib.cli.flags import Confidence, Json, Seed
-from iris_calib.cli.inputs import Inputs, data_command
+from iris_calib.cli.inputs import Inputs, data_command, say_notes
 from iris_calib.cli.reading import pairs
 
 Output = Annotated[
@@ -43,6 +43,20 @@ def tune(
         float | None,
         Option(help="Certify this limit, such as 0.05, or decline with exit status 1."),
     ] = None,
+    max_error: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Add a review band that certifies this error on the rest."),
+    ] = None,
+    review_share: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Send this much to review, and certify the error left."),
+    ] = None,
+    defer: Annotated[
+        str | None, Option(metavar="RULE", help="Consult it only where the others are unsure.")
+    ] = None,
+    defer_share: Annotated[
+        float | None, Option(metavar="SHARE", help="On how many of the rows. By default 0.3.")
+    ] = None,
     lock: Lock = None,
     bound: Bound = None,
     unlock: Annotated[
@@ -67,9 +81,18 @@ def tune(
     """Fit weights and thresholds to the labels. The figures are from unseen rows."""
     inputs.protect_scorecard(output)
     bounds = ranges(bound)
+    from iris_calib.tuning.measuring import measure_to_tune
+
+    runs = measure_to_tune(**{"scorecard": None} | inputs.unread(), defer=defer)
+    if not inputs.sessions:
+        say_notes(runs)
     try:
         fit = ic.tune(
-            inputs.measure(to_tune=True),
+            runs,
+            defer=defer,
+            defer_share=defer_share,
+            max_error=max_error,
+            review_share=review_share,
             goal=goal,
             false_pass_cost=false_pass_cost,
             max_false_pass=max_false_pass,

@@ -22,17 +22,13 @@ from iris_calib.scorecard.known_data import KnownData
 from iris_calib.scorecard.rule import Number, Rule, Weight
 from iris_calib.scorecard.scorecard_file import read_settings, write_settings
 from iris_calib.scorecard.tuned import Tuned
-from iris_calib.scorecard.unsure import NONE_PASS, Cascade, Certificate, ScoreRange
+from iris_calib.scorecard.unsure import NONE_PASS, VOID, Cascade, Certificate, ScoreRange
 
 if TYPE_CHECKING:
     from iris_calib.rules.python import PythonRule
     from iris_calib.scoring.evaluate import Evaluation
 
 _NOT_GIVEN: Any = ...
-VOID = (
-    "The review band's guarantee is void, since the scorecard was edited after tuning. Tune again "
-    "with --max-error (in Python, max_error=)."
-)
 
 
 class Scorecard(Shown, Strict):
@@ -252,10 +248,25 @@ class Scorecard(Shown, Strict):
     @property
     def certificate(self) -> Certificate | None:
         """The review band's `max_error` and `confidence`, until the scorecard is edited."""
-        given, band = self.tuned.review, self.review
-        if not given or not band or (given.low, given.high) != (band.low, band.high):
-            return None
-        return given if given.settings == self.fingerprint else None
+        given = self.tuned.review
+        holds = given and given == self._certifying(given.max_error, given.confidence)
+        return given if holds else None
+
+    @property
+    def _is_void(self) -> bool:
+        return bool(self.review and self.tuned.review and not self.certificate)
+
+    def _certifying(self, max_error: float, confidence: float) -> Certificate:
+        """For these very settings, with the rules measuring as they do in this release."""
+        rules = {
+            name: [rule.model_dump(mode="json", exclude_none=True), rule.definition.version]
+            for name, rule in self.acting.items()
+        }
+        verdict = self.model_dump(
+            mode="json", include={"threshold", "dimensions", "review", "cascade"}
+        )
+        settings = digest(json.dumps([max_error, confidence, verdict, rules], sort_keys=True))
+        return Certificate(max_error=max_error, confidence=confidence, settings=settings)
 
     @property
     def counted(self) -> list[str]:
@@ -346,7 +357,7 @@ class Scorecard(Shown, Strict):
             claim = VOID
         else:
             claim = "Nothing is certified of the other rows."
-        return [*said, f"Scores of {self.review} go to review, as do undecided rows. {claim}"]
+        return [*said, f"{self.review.describe_review()} {claim}"]
 
     def _settings(self) -> dict[str, Any]:
         return {key: value for key, value in self.to_dict().items() if key != "data"}

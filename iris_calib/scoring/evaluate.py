@@ -19,12 +19,13 @@ from iris_calib.rules.kind import Finding, Measured
 from iris_calib.scorecard.measurements import Measurements, require_ramps
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.unsure import NOT_DEFERRED, VOID
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.local_rules import with_local_rules
 from iris_calib.scoring.needed_columns import lacking_columns
 from iris_calib.scoring.one_row import SOURCE, PlainRow, plain_row, read_row
-from iris_calib.scoring.rule_selection import check_columns, require_readable
-from iris_calib.scoring.running import measure_batch
+from iris_calib.scoring.rule_selection import always_consulted, check_columns, require_readable
+from iris_calib.scoring.running import costly_deferred, measure_batch
 
 _ONE_ROW = pd.DataFrame(index=[0])
 
@@ -58,6 +59,8 @@ class Evaluation(Shown):
         rule_results: For each rule, its `name`, `passed`, `score`, `value`, `skipped`, `message`,
             `findings`, `weight` and `critical`. Rules that don't count are run when this is read.
         lacking: The required rules whose missing values left it undecided.
+        review: Whether the review band sends it to a person. `passed` is still the verdict.
+        deferred: Whether the other rules were unsure, so that the deferred one was consulted.
 
     Example:
         >>> result = ic.Scorecard(rules={"judge": {}}).evaluate(judge=0.9)
@@ -72,6 +75,8 @@ class Evaluation(Shown):
     dimensions: dict[str, float | None]
     rule_results: list[RuleResult]
     lacking: list[str] = field(default_factory=list)
+    review: bool = False
+    deferred: bool = False
 
     def __getattr__(self, name: str) -> Any:
         """The details are worked out on first use, since most callers want only the verdict."""
@@ -107,6 +112,8 @@ class Evaluation(Shown):
             headline += f" Vetoed by {', '.join(self.critical_failures)}."
         if self.lacking:
             headline += f" It lacks the required {', '.join(self.lacking)}."
+        if self.review:
+            headline += " It needs a person's review."
         rows = [
             (result.name, "passed" if result.passed else "fired", result.message)
             for result in self.rule_results
@@ -131,9 +138,15 @@ def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
     batch.allowed = allowed
     # The others can't change the verdict, raise an error or cost anything.
     urgent = {n: r for n, r in card.rules.items() if r.acts or r.column or r.definition.costly}
-    measured = measure_batch(batch, urgent)
+    measured = measure_batch(batch, urgent, late := costly_deferred(card))
     scores = Scores(_measurements(card, measured))
     require_ramps(scores.runs)
+    if card.cascade and not scores.deferred[0]:
+        measured[card.cascade.rule] = Measured(np.zeros(1)).skip([0], NOT_DEFERRED)
+    elif late:
+        measured[late] = card.rules[late].measure(batch)
+        scores = Scores(_measurements(card, measured))
+        require_ramps(scores.runs)
     _warn_of_departures(card, batch, measured)
 
     @cache
@@ -151,6 +164,8 @@ def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
         undecided=bool(scores.undecided[0]),
         critical_failures=[name for name, fired in scores.vetoes.items() if fired[0]],
         lacking=list(scores.lacking),
+        review=bool(card.review and scores.review[0]),
+        deferred=bool(card.cascade and scores.deferred[0]),
         _details=details,
     )
     return evaluation
@@ -158,6 +173,8 @@ def evaluate(card: Scorecard, row: dict[str, Any]) -> Evaluation:
 
 def _batch(card: Scorecard, row: dict[str, Any]) -> Batch:
     columns = {rule.column: name for name, rule in card.rules.items() if rule.column and rule.acts}
+    if card.cascade:  # A caller may fetch its value only once the row is known to be deferred.
+        columns = {column: name for column, name in columns.items() if name != card.cascade.rule}
     plain = plain_row(card, row)
     readable = plain and ("output" in plain or (columns and "input" not in plain))
     if plain and readable and all(column in plain for column in columns):
@@ -170,13 +187,15 @@ def _batch(card: Scorecard, row: dict[str, Any]) -> Batch:
                 f"The rule {columns[column]!r} needs a column {column!r}, which the row lacks. "
                 f"Give it, as None if it is missing: evaluate(..., **{{{column!r}: None}})."
             )
-    check_columns(card.rules, table.frame, SOURCE.name)
+    check_columns(always_consulted(card), table.frame, SOURCE.name)
     require_readable(table, card, "Give the answer as output=.")
     return Batch(table.frame, SOURCE.name)
 
 
 def _warn_of_departures(card: Scorecard, batch: Batch, measured: dict[str, Measured]) -> None:
     """One row may well lack a text that others have, so unlike a file it isn't refused."""
+    if card._is_void:
+        warn(VOID)
     given = batch.parsed if isinstance(batch, PlainRow) else batch.frame
     if left_out := lacking_columns(card, given, SOURCE):
         warn(

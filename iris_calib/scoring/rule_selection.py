@@ -57,7 +57,7 @@ def scorecard_for(table: Table, given: Scorecard | None, scores: Sequence[str] |
     """The scorecard that a user's arguments stand for, checked against the table's columns."""
     card = given or with_scores(Scorecard.default(), table.frame, table.source.scores, table.source)
     card = with_scores(card, table.frame, scores, table.source)
-    check_columns(card.rules, table.frame, table.source.name)
+    check_columns(always_consulted(card), table.frame, table.source.name)
     return card
 
 
@@ -142,6 +142,14 @@ def require_readable(table: Table, card: Scorecard, mend: str | None = None) -> 
             f"{table.source.name} has no output, so the critical rules {listed(unchecked)} check "
             f"nothing. {mend}"
         )
+
+
+def always_consulted(card: Scorecard) -> Mapping[str, Rule]:
+    """Data may lack a deferred column: scoring it tells which rows need a value."""
+    cascade = card.cascade
+    if not cascade or holds_labels(card.rules[cascade.rule].column or ""):
+        return card.rules
+    return {name: rule for name, rule in card.rules.items() if name != cascade.rule}
 
 
 def check_columns(rules: Mapping[str, Rule], frame: pd.DataFrame, source: str) -> None:

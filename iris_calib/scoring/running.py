@@ -7,16 +7,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from iris_calib._utils.display import progress
-from iris_calib._utils.errors import InputError
+from iris_calib._utils.display import counted, progress
+from iris_calib._utils.errors import InputError, warn
 from iris_calib.data.raw import BATCH_ROWS
 from iris_calib.data.table import TEXTS, Table
 from iris_calib.rules.batch import NOTHING_COSTLY, Allowed, Batch
-from iris_calib.rules.kind import Measured
+from iris_calib.rules.kind import Absent, Measured
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.measurements_file import is_idle_default, require_texts
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.unsure import NOT_DEFERRED
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.rule_selection import check_columns
 from iris_calib.sessions.aggregation import gather, roll_up, with_levels
 from iris_calib.sessions.hierarchy import Hierarchy
@@ -36,7 +38,11 @@ def run_rules(
     *,
     quiet: bool = False,
 ) -> Measurements:
-    """Measure the named rules, or all, in batches whose derived texts fit in memory."""
+    """Measure the named rules, or all, in batches whose derived texts fit in memory.
+
+    A costly deferred rule waits for all the others. Among `names`, it is left for `consult`.
+    """
+    late = costly_deferred(card)
     rules = {name: card.rules[name] for name in names or card.rules}
     if table.frame.index.empty:
         raise InputError(f"{table.source.name} has no rows to measure.")
@@ -45,7 +51,44 @@ def run_rules(
     if len(parts) > 1 and not quiet:
         parts = progress(parts, desc="Measuring")
     batches = (Batch(table.frame.iloc[part], table.source.name, allowed) for part in parts)
-    return collect(table, card, [measure_batch(batch, rules) for batch in batches])
+    runs = collect(table, card, [measure_batch(batch, rules, late) for batch in batches])
+    if late and names is None:
+        return consult(runs, late, Scores(runs).deferred, allowed, quiet=quiet)
+    return runs
+
+
+def costly_deferred(card: Scorecard) -> str | None:
+    """A deferred rule that is free is measured on every row, though it counts only on some."""
+    name = card.cascade.rule if card.cascade else None
+    return name if name and card.rules[name].definition.costly else None
+
+
+def consult(
+    runs: Measurements, name: str, rows: np.ndarray, allowed: Allowed, *, quiet: bool = False
+) -> Measurements:
+    """Run a rule on those of these rows where it was left out as not deferred."""
+    if not (rows := rows & (runs.skips[name] == NOT_DEFERRED).to_numpy()).any():
+        return runs
+    card = runs.scorecard
+    require_texts(runs, {name: card.rules[name]})
+    table = Table(runs.table[rows], runs.source)
+    found = run_rules(table, card.replace(cascade=None), [name], allowed, quiet=quiet)
+    parts = {}
+    for part, kind in ("values", float), ("failed", bool), ("skips", object):
+        cells = getattr(runs, part)[name].to_numpy(kind, copy=True)
+        cells[rows] = getattr(found, part)[name].to_numpy(kind)
+        column = pd.Categorical(pd.array(cells, "str")) if part == "skips" else cells
+        parts[part] = getattr(runs, part).copy(deep=False)
+        parts[part][name] = column
+    return runs._with(**parts)
+
+
+def refuse_deferring_sessions(card: Scorecard) -> None:
+    if name := costly_deferred(card):
+        raise InputError(
+            f"The rule {name!r} runs on each step, so it can't be deferred for whole sessions. "
+            "Defer a column of its scores, or score single rows."
+        )
 
 
 def _parts(frame: pd.DataFrame) -> list[slice]:
@@ -62,8 +105,18 @@ def _parts(frame: pd.DataFrame) -> list[slice]:
     return parts
 
 
-def measure_batch(batch: Batch, rules: Mapping[str, Rule]) -> dict[str, Measured]:
-    return {name: rule.measure(batch) for name, rule in rules.items()}
+def measure_batch(
+    batch: Batch, rules: Mapping[str, Rule], late: str | None = None
+) -> dict[str, Measured]:
+    """The rule that comes `late` is skipped for now."""
+    return {
+        name: _not_deferred(len(batch)) if name == late else rule.measure(batch)
+        for name, rule in rules.items()
+    }
+
+
+def _not_deferred(rows: int) -> Measured:
+    return Measured(np.zeros(rows)).skip(np.arange(rows), NOT_DEFERRED)
 
 
 def collect(table: Table, card: Scorecard, batches: list[dict[str, Measured]]) -> Measurements:
@@ -95,6 +148,7 @@ def run_on_sessions(
     hierarchy: Hierarchy, card: Scorecard, allowed: Allowed, rows: Measurements | None = None
 ) -> Measurements:
     """Roll a table up. `rows` are its measurements row by row, where it has some already."""
+    refuse_deferring_sessions(card)
     check_columns(card.rules, hierarchy.header, hierarchy.where)
 
     def measure_rows(table: Table, names: list[str]) -> Measurements:
@@ -127,7 +181,7 @@ def run_new_rules(runs: Measurements, card: Scorecard, allowed: Allowed) -> Meas
     ):
         return _roll_again(runs, card, allowed)
     if not new and list(known) == list(card.rules):
-        return runs._with(scorecard=card)
+        return _caught_up(runs._with(scorecard=card), allowed)
     check_columns(new, runs.table, runs.source.name)
     require_texts(runs, new)
     parts = {part: getattr(runs, part) for part in ("values", "skips", "failed")}
@@ -136,7 +190,28 @@ def run_new_rules(runs: Measurements, card: Scorecard, allowed: Allowed) -> Meas
         for part, old in parts.items():
             kept = old.drop(columns=list(new), errors="ignore")
             parts[part] = pd.concat([kept, getattr(added, part)], axis=1)
-    return runs._with(scorecard=card, **{n: part[list(card.rules)] for n, part in parts.items()})
+    runs = runs._with(scorecard=card, **{n: part[list(card.rules)] for n, part in parts.items()})
+    if (late := costly_deferred(card)) and late in new:
+        runs = consult(runs, late, Scores(runs).deferred, allowed)
+    return _caught_up(runs, allowed)
+
+
+def _caught_up(runs: Measurements, allowed: Allowed) -> Measurements:
+    """Another scorecard may need a rule on rows where the last one didn't defer to it."""
+    for name, rule in runs.scorecard.rules.items():
+        if not rule.definition.costly or NOT_DEFERRED not in runs.skips[name].cat.categories:
+            continue
+        rows = Scores(runs)._asked(name) & (runs.skips[name] == NOT_DEFERRED).to_numpy()
+        mend = "Measure the original data with this scorecard."
+        try:
+            if not (runs.source.texts_dropped and rows.any()):
+                runs = consult(runs, name, rows, allowed)
+                continue
+        except Absent as absent:
+            mend = str(absent)
+        if rule.acts:
+            warn(f"The rule {name!r} is needed on {counted(rows.sum(), 'more row')}. {mend}")
+    return runs
 
 
 def _with_skipped(runs: Measurements, rules: Mapping[str, Rule]) -> Measurements:
@@ -157,6 +232,7 @@ def _roll_again(runs: Measurements, card: Scorecard, allowed: Allowed) -> Measur
             f"{runs.source.path} holds sessions without their spans, and they weren't rolled up "
             "by this scorecard's rules. Roll up the original data with this scorecard."
         )
+    refuse_deferring_sessions(card)
     hierarchy = runs.steps.hierarchy
     check_columns(card.rules, hierarchy.header, hierarchy.where)
 

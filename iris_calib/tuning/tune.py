@@ -17,23 +17,26 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
-from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.binomial import tail_of
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import widened
-from iris_calib.tuning import validation
+from iris_calib.tuning import validation, wording
+from iris_calib.tuning.cascade import DEFER_SHARE, Stages, check_deferrable
 from iris_calib.tuning.folds import labelled
 from iris_calib.tuning.guarantee import NotCertified, certify
-from iris_calib.tuning.limits import Goal, Limits, Only, Plan, Range
+from iris_calib.tuning.limits import Bound, Goal, Limits, Only, Plan, Range
+from iris_calib.tuning.measuring import measure_to_tune
 from iris_calib.tuning.ranking.result import RankingFit
 from iris_calib.tuning.ranking.tune import ranking_lead, tune_ranking
 from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.required import complete_rules, required_notes
 from iris_calib.tuning.result import Fit
+from iris_calib.tuning.review import certify_band
 from iris_calib.tuning.rule_thresholds import cuts_by_fold, rule_folds, rule_rows, with_thresholds
 from iris_calib.tuning.search import fit_scorecard
-from iris_calib.tuning.sessions import as_labelled
+from iris_calib.tuning.tradeoffs import Deferral, Review, outcomes_by_share
 from iris_calib.tuning.trial import Trial
 from iris_calib.tuning.validation import FOLDS, cross_validate, verdicts
 from iris_calib.tuning.without import Without, absent_columns, blanked, readers
@@ -47,6 +50,10 @@ def tune(
     goal: Goal = "agreement",
     false_pass_cost: float = 1,
     max_false_pass: float | None = None,
+    max_error: float | None = None,
+    review_share: float | None = None,
+    defer: str | None = None,
+    defer_share: float | None = None,
     confidence: float = 0.95,
     lock: Sequence[str] = (),
     bounds: Mapping[str, Range] | None = None,
@@ -65,10 +72,10 @@ def tune(
     direction. The held-out figures are out-of-fold, from cross-validation that keeps groups whole.
     They flatter the best of several tries on the same labels.
 
-    `max_false_pass` is certified by Learn then Test (Angelopoulos et al., 2021). The guarantee is
-    void if you edit or retune the scorecard, try seeds or options until one is certified, or
-    labelled anything but a random sample (of all rows, or of the classes that `sampled_by` names),
-    or if the traffic or people's standards change.
+    `max_false_pass` and `max_error` are certified by Learn then Test (Angelopoulos et al., 2021).
+    A guarantee is void if you edit or retune the scorecard, try seeds or options until one is
+    certified, or labelled anything but a random sample (of all rows, or of the classes that
+    `sampled_by` names), or if the traffic or people's standards change.
 
     Args:
         data: Measurements, or anything that `measure` takes. The latter is rolled up where each
@@ -80,6 +87,13 @@ def tune(
         false_pass_cost: How many false fails one false pass is worth.
         max_false_pass: Certify that no more than this share of rejected rows will pass, or raise
             `NotCertified`. `Fit.guarantee` says exactly what holds, and what voids it.
+        max_error: Add a review band, certified to leave no more than this share of wrong verdicts
+            on the other rows, or raise `NotCertified`. `Fit.review` says what holds.
+        review_share: The reverse: send at most this share to review, and certify the error left.
+        defer: A rule or column to consult only where the others are unsure. Tuning runs it on the
+            labelled rows. By default the one that the scorecard defers already; "" is none.
+        defer_share: The most of the rows to consult it on, by default as before or 0.3.
+            `Fit.cascade` gives the held-out agreement at every share.
         confidence: The level of the confidence intervals and the guarantee.
         lock: Settings to leave alone: "threshold", "dimension.<name>", a rule's name, or
             "<rule>.weight", ".threshold", ".ramp" or ".direction". Patterns work: "*.threshold".
@@ -101,13 +115,24 @@ def tune(
     plan = Plan(
         lock, bounds or {}, only, max_rules, goal, false_pass_cost, seed, unlock, confidence
     )
-    measured = measure(data, scorecard, **options)
-    measured = with_ranges(measured if isinstance(data, Measurements) else as_labelled(measured))
+    plan = replace(plan, defer_share=defer_share or 0)
+    bound = Bound(max_false_pass, max_error, review_share)
+    measured = with_ranges(measure_to_tune(data, scorecard, defer, **options))
+    start = measured.scorecard
+    measured, plan = _afresh(measured, plan, defer_share)
+    if goal == "ranking" and (bound.bands or plan.defer):
+        raise InputError(
+            "A ranking needs every rule on every row, and has no verdict to certify. Leave out "
+            "--goal, or the review band and --defer (in Python, goal= or defer=)."
+        )
     absent = absent_columns(measured, without)
     all_rows = blanked(measured, absent)
-    plan = replace(plan, complete=complete_rules(measured, plan))
-    fit = _tune(all_rows, plan, max_false_pass, on_progress)
-    notes = required_notes(fit.scorecard, all_rows)
+    plan = replace(plan, complete=complete_rules(measured, plan), traffic=all_rows)
+    fit = _tune(all_rows, plan, bound, on_progress)
+    notes = [
+        *wording.unsure_notes(start, fit.scorecard, all_rows),
+        *required_notes(fit.scorecard, all_rows),
+    ]
     if absent:
         rules = readers(measured, absent)
         shows = measured.values[rules].notna().any(axis=None)
@@ -118,32 +143,48 @@ def tune(
     return replace(fit, _trial=replace(fit._trial, notes=(*fit._trial.notes, *notes)))
 
 
+def _afresh(runs: Measurements, plan: Plan, share: float | None) -> tuple[Measurements, Plan]:
+    """The start without its band or cascade, which suit only its own scores, and the plan's."""
+    card = runs.scorecard
+    if card.cascade:
+        share = next(s for s in (share, card.cascade.share, DEFER_SHARE) if s is not None)
+        plan = replace(plan, defer=card.cascade.rule, defer_share=share)
+    elif share is not None:
+        raise InputError("Name the rule to defer, with --defer RULE (in Python, defer=).")
+    if card.review or card.cascade or card.tuned.review or card.tuned.cascade_curve:
+        tuned = card.tuned.model_copy(
+            update={"review": None, "review_curve": (), "cascade_curve": ()}
+        )
+        runs = runs._with(scorecard=card.replace(review=None, cascade=None, tuned=tuned))
+    return runs, plan
+
+
 def _lead(all_rows: Measurements, fit: Fit) -> Estimate:
     """How far tuning on other measurements of the same rows is ahead of a fit, out of fold."""
     trial = fit._trial
     if isinstance(fit, RankingFit):
         return ranking_lead(all_rows, trial.plan, fit)
 
-    def held_out(runs: Measurements) -> pd.Series:
-        passed = cross_validate(runs, trial.plan, validation.tuned)
+    def held_out(runs: Measurements, traffic: Measurements | None) -> pd.Series:
+        passed = cross_validate(runs, replace(trial.plan, traffic=traffic), validation.tuned)
         return pd.Series(passed, runs.table.index, "boolean")
 
     # A guarantee's verdicts come from another procedure, and only for some of the rows.
-    if fit.guarantee:
-        trial = replace(trial, passed=held_out(trial.runs))
-    return trial.gain(held_out(labelled(all_rows)), trial.passed)
+    if fit._certified:
+        trial = replace(trial, passed=held_out(trial.runs, trial.plan.traffic))
+    return trial.gain(held_out(labelled(all_rows), all_rows), trial.passed)
 
 
 def _tune(
     all_rows: Measurements,
     plan: Plan,
-    max_false_pass: float | None,
+    bound: Bound,
     on_progress: Callable[[float], object] | None,
 ) -> Fit:
-    confidence = plan.confidence
+    confidence, max_false_pass = plan.confidence, bound.max_false_pass
     drawn = Representation(Scores(all_rows), confidence)
     drawn.require_weights()
-    if max_false_pass is not None and any("class" in part for part in drawn.unrepresented):
+    if bound.asked and any("class" in part for part in drawn.unrepresented):
         raise NotCertified(f"Not certified: label rows of every class. {drawn.notes()[-1]}")
     notes = *all_rows._repeat_notes(), *drawn.notes()
     if plan.goal == "ranking":
@@ -151,9 +192,13 @@ def _tune(
     runs = labelled(all_rows)
     Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
     require_labels(runs)
+    if plan.defer:
+        check_deferrable(runs, plan)
     warn_of_leaks(runs)
     passed, guarantee = pd.Series(index=runs.table.index, dtype="boolean"), None
     fold_cards: list[Scorecard] = []
+    stages: list[Stages] = []
+    review = None
 
     with progress(total=FOLDS + 2, desc="Tuning", disable=on_progress is not None) as bar:
         done = 0
@@ -167,10 +212,16 @@ def _tune(
 
         def tuned(seen: Measurements, unseen: Measurements, plan: Plan) -> np.ndarray:
             advance()
-            fold_cards.append(fit_scorecard(seen, plan))
+            if plan.defer:
+                stages.append(Stages.of(seen, plan, fit_scorecard))
+            fold_cards.append(stages[-1].scorecard if stages else fit_scorecard(seen, plan))
             return verdicts(unseen, fold_cards[-1])
 
-        if max_false_pass is None:
+        if bound.bands:
+            banded = certify_band(all_rows, runs, plan, bound.max_error, bound.review_share)
+            card, review = banded.scorecard, Review.of(banded, confidence)
+            passed[banded.tested] = banded.test.scores.passed
+        elif max_false_pass is None:
             card = fit_scorecard(all_rows, plan)
             passed[:] = cross_validate(runs, plan, tuned)
         else:
@@ -185,8 +236,20 @@ def _tune(
     )
     level = widened(confidence, *judged.dropna().to_numpy(bool).T)
     trial = Trial(runs, plan, passed, level, notes, drawn.to_dict())
-    card = _finished(card, all_rows, trial, fold_cards, max_false_pass)
-    return Fit.of(trial, card, baselines, confidence, guarantee)
+    cascade = Deferral.of(trial, outcomes_by_share(trial, stages)) if plan.defer else None
+    card = _with_curves(_finished(card, all_rows, trial, fold_cards, bound), review, cascade)
+    fit = Fit.of(trial, card, baselines, confidence, guarantee)
+    return replace(fit, review=review, cascade=cascade)
+
+
+def _with_curves(card: Scorecard, review: Review | None, cascade: Deferral | None) -> Scorecard:
+    fields: dict[str, object] = {}
+    if review:
+        certificate = card._certifying(review.max_error, review.confidence)
+        fields |= {"review": certificate, "review_curve": review.curve.points}
+    if cascade:
+        fields["cascade_curve"] = cascade.curve.points
+    return card.replace(tuned=card.tuned.model_copy(update=fields))
 
 
 def require_labels(runs: Measurements) -> None:
@@ -224,20 +287,19 @@ def _finished(
     all_rows: Measurements,
     trial: Trial,
     fold_cards: list[Scorecard],
-    max_false_pass: float | None,
+    bound: Bound,
 ) -> Scorecard:
     """The scorecard with its rules' thresholds placed, and a record of its data and its tuning."""
     runs, plan = rule_rows(all_rows), trial.plan
-    # Only a correlation with ratings needs more of the folds than their verdicts.
-    folds = fold_settings(card, fold_cards if RATING in runs.table else [])
-    if max_false_pass is None:
+    folds = fold_settings(card, fold_cards)
+    if not bound.asked:
         card, fold = with_thresholds(runs, card, plan), rule_folds(runs, plan.seed)
     else:  # The guarantee's test rows are the one fold, and have no say in any setting.
         tested = runs.groups.isin(trial.runs.groups[trial.passed.notna()]).to_numpy()
         card, fold = with_thresholds(runs.take(~tested), card, plan), np.where(tested, 0, -1)
     fields = plan.remembered() | cuts_by_fold(runs, card, plan, fold)
     scores, held_out = Scores(runs._with(scorecard=card)), trial.passed.reindex(runs.table.index)
-    fields |= {"folds": folds, "max_false_pass": max_false_pass}
+    fields |= {"folds": folds, "max_false_pass": bound.max_false_pass}
     tuned = record(scores.runs, scores.passed, held_out, fold, **fields)
     card = remember_data(card, all_rows)
     return card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)

@@ -46,8 +46,8 @@ def finding(trial: Trial, baselines: dict[str, pd.Series], card: Scorecard, cert
 def band_finding(trial: Trial, review: Review) -> str:
     agreement = trial.summary(trial.passed, trial.level).agreement
     return (
-        f"The review band is certified. On unseen rows the scorecard decides {review.decided}, with "
-        f"at most {review.max_error * 100:.3g}% error. With no review it would agree with the "
+        f"The review band is certified. On unseen rows the scorecard decides {review.decided}, "
+        f"with at most {review.max_error * 100:.3g}% error. With no review it would agree with the "
         f"labels on {agreement}."
     )
 
@@ -75,6 +75,9 @@ def unsure_notes(start: Scorecard, card: Scorecard, all_rows: Measurements) -> l
     scores = Scores(all_rows._with(scorecard=card))
     if cascade.rule not in card.counted:
         found.append(f"The labels show no use for {cascade.rule}: it is consulted, but has no say.")
+    others = [n for n, rule in card.rules.items() if rule.definition.costly and n != cascade.rule]
+    if idle := [name for name in others if not card.rules[name].acts]:
+        found.append(f"Costly and uncounted, yet run on every row until removed: {listed(idle)}.")
     share, asked = scores.deferred.mean(), cascade.share or 0
     if share < asked * 0.8 and not is_drawn_by_label(all_rows):
         found.append(

@@ -12,11 +12,13 @@ from iris_calib._utils.display import Heading, Part, counted, listed
 from iris_calib.analysis.findings import Findings
 from iris_calib.analysis.ratings import Ratings
 from iris_calib.analysis.standing import Standing
+from iris_calib.analysis.unsure import Unsure, unsure_parts
 from iris_calib.stats.agreement import VerdictSummary
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.tables import tabulated
+from iris_calib.tuning.tradeoffs import cascade_curve, review_curve
 from iris_calib.views.plots import drift as drift_plots
-from iris_calib.views.plots import estimates
+from iris_calib.views.plots import estimates, tradeoffs
 from iris_calib.views.plots import scores as plots
 from iris_calib.views.plots.grades import grades
 
@@ -57,6 +59,14 @@ def finding(found: Findings) -> list[str]:
         if sample.only_optimistic:
             said.append("That is optimistic: it was tuned on them, and no held-out verdicts exist.")
         said += [_mistakes(found), *_against_baselines(found), *found.standing.simpler]
+    if unsure := found.accuracy.unsure:
+        said += unsure.sentences()
+        if unsure.max_error:
+            said.append(
+                f"Error on decided rows is certified at {unsure.max_error * 100:.3g}% or less."
+            )
+        elif sample.runs.scorecard._is_void:
+            said.append("The review band's guarantee is void.")
     if ratings := found.accuracy.ratings:
         leads = sample.runs.scorecard.tuned.goal == "ranking" or not sample.labelled.any()
         said.insert(0 if leads else len(said), _ranking(ratings))
@@ -83,6 +93,8 @@ def sections(found: Findings) -> list[Section]:
     shown = [Section("Verdict", accuracy.verdict_parts())]
     if accuracy.ratings:
         shown.insert(int(found.sample.labelled.any()), _ratings(accuracy.ratings))
+    if accuracy.unsure:
+        shown.append(_unsure(found, accuracy.unsure))
     if found.raters:
         shown.append(Section("Raters", found.raters.rater_parts()))
     if accuracy.has_labels:
@@ -179,6 +191,20 @@ def _ratings(ratings: Ratings) -> Section:
         [*ratings.score_parts(), *ratings.rule_parts(True)],
         (Plot(partial(grades, ratings.sample.runs), caption),),
         {"Rules at weight 0": others} if others else {},
+    )
+
+
+def _unsure(found: Findings, unsure: Unsure) -> Section:
+    card = found.sample.runs.scorecard
+    curves = [
+        (review_curve(card), tradeoffs.review, "Error against the share decided, in tuning"),
+        (cascade_curve(card), tradeoffs.cascade, "Agreement against the share of calls, in tuning"),
+    ]
+    return Section(
+        "Unsure rows",
+        unsure_parts(found.sample, unsure),
+        tuple(Plot(partial(draw, card), title) for curve, draw, title in curves if curve.points),
+        {title: [curve.table()] for curve, _, title in curves if curve.points},
     )
 
 

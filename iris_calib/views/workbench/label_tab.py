@@ -27,7 +27,7 @@ ORDERS: dict[Order, tuple[str, str, str]] = {
     ),
     "review": (
         "In the review band",
-        "The rows that the scorecard leaves to a person. They train auto-tune, and give no figures.",
+        "Rows that the scorecard leaves to a person. They train auto-tune, and give no figures.",
         "No unlabelled row in view is in a review band. Tuning with max_error= gives one.",
     ),
     "mislabelled": (

@@ -28,8 +28,13 @@ _ON_A_PAGE: Any = dict.fromkeys(
 
 def plain(text: object, most: int = 40) -> str:
     """A user's text as a label: on one line, not too long, and never read as mathematics."""
+    return shortened(text, most).replace("$", r"\$")
+
+
+def shortened(text: object, most: int) -> str:
+    """One line, less its middle if need be: long names often differ only at the end."""
     line = printable(text).replace("\n", " ")
-    return (line if len(line) <= most else line[: most - 1] + "…").replace("$", r"\$")
+    return line if len(line) <= most else f"{line[: most // 2]}…{line[-((most - 1) // 2) :]}"
 
 
 def ink() -> str:

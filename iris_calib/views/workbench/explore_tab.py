@@ -3,8 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 
-from iris_calib.analysis.sweeps import quantities
+import ipywidgets as w
+import pandas as pd
+
+from iris_calib.analysis.sweeps import telling
 from iris_calib.data.table import BOOKKEEPING, EARLIER, RATING_SOURCE, TEXTS, USAGE, holds_ratings
+from iris_calib.labels.columns import label_column
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.views import style
 from iris_calib.views.plots import scores as plots
 from iris_calib.views.plots.grades import grades
@@ -46,15 +51,9 @@ CHARTS: dict[str, tuple[Callable[..., object], str]] = {
 class ExploreTab:
     def __init__(self, desk: Desk) -> None:
         self.desk, self.state = desk, desk.state
-        table = self.state.labels.table
-        unfit = [*TEXTS, *USAGE, "id", "label", *BOOKKEEPING]
-        unfit += (c for c in table if holds_ratings(c) or c.startswith((RATING_SOURCE, EARLIER)))
-        self.chart = desk.choice(list(CHARTS), self._draw, "Chart")
-        self.of = desk.choice(["score"], self._draw, "What to plot")
-        self.by = desk.choice(["label", *(c for c in table if c not in unfit)], self._draw, "Split")
-        with desk.writing():
-            unlabelled = "By grade" if any(map(holds_ratings, table)) else "Distribution"
-            self.chart.value = "Threshold sweep" if len(self.state.fair.rows) else unlabelled
+        self.chart = desk.choice([], self._draw, "Chart")
+        self.of = desk.choice([], self._draw, "What to plot")
+        self.by = desk.choice([], self._draw, "Split")
         self.picture, self._reading = text("", "picture", "chart"), text("", "quiet")
         self._of, self._by = (
             row([text(name, "caption"), choice])
@@ -65,10 +64,27 @@ class ExploreTab:
         self.widget = row([side, self.picture], "tab")
 
     def refresh(self) -> None:
-        chosen, names = self.of.value, quantities(self.state.scores)
+        """Offer only what has something to show."""
+        runs = self.state.visible
+        table, scores = runs.table, Scores(runs)
+        unfit = [*TEXTS, *USAGE, "id", "label", *BOOKKEEPING]
+        unfit += (c for c in table if holds_ratings(c) or c.startswith((RATING_SOURCE, EARLIER)))
+        splits = [c for c in table if c not in unfit and _varies(table[c])]
+        names = telling(scores)
+        judged = [runs.label_sample.for_rule(n) for n in names if label_column(n) in table]
+        has_labels = any(labels.nunique() > 1 for labels in (runs.label_sample.fair(), *judged))
+        possible = {
+            "Threshold sweep": has_labels or len(self.state.fair.rows),
+            "By grade": any(map(holds_ratings, table)),
+            "Distribution": True,
+            "ROC curve": has_labels,
+            "Precision and recall": has_labels,
+            "Rules that repeat": len(runs.values.columns.intersection(names)) > 1,
+        }
         with self.desk.writing():
-            self.of.options = names
-            self.of.value = chosen if chosen in names else "score"
+            _offer(self.chart, [chart for chart, has_data in possible.items() if has_data])
+            _offer(self.of, names)
+            _offer(self.by, ["label", *splits])
         self._draw()
 
     def _draw(self, _: object = None) -> None:
@@ -81,3 +97,13 @@ class ExploreTab:
         draw = partial(plot, self.state.visible, **options)
         self.picture.value = style.svg(lambda ax: draw(ax=ax), 6.8, 3.2, self.chart.value)
         self._reading.value = parts().text(reading)
+
+
+def _varies(column: pd.Series) -> bool:
+    return (column.astype("str") if column.dtype == object else column).nunique(dropna=False) > 1
+
+
+def _offer(choice: w.Dropdown, names: list[str]) -> None:
+    chosen = choice.value
+    choice.options = [(style.shortened(name, 27), name) for name in names]
+    choice.value = chosen if chosen in names else names[0]

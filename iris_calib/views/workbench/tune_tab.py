@@ -84,7 +84,9 @@ class TuneTab:
 
     def _list(self) -> None:
         card, wanted = self.state.card, self.search.value.strip().casefold()
-        dimensions = list(dict.fromkeys(rule.dimension for rule in card.rules.values()))
+        # The user's own columns come before the built-in rules, of which few fit on a screen.
+        rules = sorted(card.rules.values(), key=lambda rule: rule.column is None)
+        dimensions = list(dict.fromkeys(rule.dimension for rule in rules))
         names = [
             name
             for name, rule in card.rules.items()

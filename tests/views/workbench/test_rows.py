@@ -83,7 +83,8 @@ def test_a_secret_that_straddles_the_cut_of_a_long_text_stays_masked():
 
 
 def test_users_text_stays_text():
-    rows = {"id": [MARKUP], "output": [MARKUP], "agent": [MARKUP], MARKUP: [0.5], "label": [True]}
+    both = [MARKUP, MARKUP * 2]
+    rows = {"id": both, "output": both, "agent": both, MARKUP: [0.5, 0.6], "label": True}
     screen = opened(rows, ic.Scorecard(rules={MARKUP: {"dimension": MARKUP}}))
     screen.explore.refresh()
     screen.explore.chart.value, screen.explore.of.value = "Distribution", MARKUP
@@ -108,9 +109,20 @@ def test_users_text_stays_text():
 def test_every_chart_draws(frame, card, labelled):
     explore = ic.Workbench(frame if labelled else frame.drop(columns="label"), card)._screen.explore
     explore.refresh()
-    for chart in explore.chart.options:
+    charts = [chart for _, chart in explore.chart.options]
+    assert ("ROC curve" in charts) == labelled and "By grade" not in charts
+    for chart in charts:
         explore.chart.value = chart
         assert f'aria-label="{chart}"' in explore.picture.value
+
+
+def test_explore_offers_what_varies_with_the_counted_rules_first(frame):
+    rules = {"noise": {"weight": 0}, "same": {}, "never": {}, "judge": {}}
+    rows = frame.assign(same=1.0, never=float("nan"), team="a")
+    explore = ic.Workbench(rows, ic.Scorecard(rules=rules))._screen.explore
+    explore.refresh()
+    assert [n for _, n in explore.of.options] == ["score", "dimension.other", "judge", "noise"]
+    assert [name for _, name in explore.by.options] == ["label", "group", "judge", "noise"]
 
 
 def test_sessions_are_tuned_read_and_labelled_like_rows(cli):

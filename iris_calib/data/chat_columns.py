@@ -51,7 +51,7 @@ class ChatColumns:
                 cells = np.full(len(frame), None) if len(rows) else rows
                 for row, value in zip(rows, column.iloc[rows].tolist(), strict=True):
                     cells[row] = self._read(name, role, value, frame.index[row])
-                if any(cell is not None for cell in cells):
+                if any(cell is not None for cell in cells[rows]):
                     read[READ + name] = pd.Series(cells, frame.index, object)
         # Beside an output, a chat is what led up to it, and must never stand in for a blank one.
         for name in filter(is_log, self.found):

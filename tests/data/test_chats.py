@@ -141,6 +141,7 @@ REPLIES = {
     "Gemini's content": MODEL,
     "Gemini's response": {"candidates": [{"content": MODEL, "finishReason": "STOP"}]},
     "Ollama's response": {"model": "m", "message": SENT | {"thinking": "Hm."}, "done": True},
+    "OpenInference": [{"message.role": "assistant", "message.content": "Sent."}],
     "a refusal": {"role": "assistant", "content": None, "refusal": "Sent."},
     "LangChain's result": {"generations": [[{"text": "Sent.", "message": LANGCHAIN[-1]}]]},
 }
@@ -287,6 +288,7 @@ def test_what_only_looks_like_a_chat_gets_one_warning(read, monkeypatch, saved):
     "line",
     [
         {"messages": [*OPENAI, THANKS]},
+        {"conversation": [{"message": message} for message in (ASK, CALLING, RESULT, SENT)]},
         {"id": "a", "conversations": SHAREGPT},
         {"contents": GEMINI, "label": "pass"},
         {"request": {"messages": OPENAI[:-1]}, "response": {"choices": [{"message": SENT}]}},
@@ -297,6 +299,19 @@ def test_what_only_looks_like_a_chat_gets_one_warning(read, monkeypatch, saved):
 )
 def test_a_file_of_chats_needs_no_options(line, lines, read, saved):
     assert read(saved("log.jsonl", [line] * lines)) == [("Where?", "Sent.", [CALL])] * lines
+
+
+def test_a_line_may_be_a_bare_list_and_a_column_may_hold_messages(read, saved):
+    for name in "log.jsonl", "log.json":
+        assert read(saved(name, [OPENAI, GEMINI])) == [("Where?", "Sent.", [CALL])] * 2
+    path = saved("columns.json", {"input": ["A?", "B?"], "output": [SENT, SENT]})
+    assert read(path) == [("A?", "Sent.", None), ("B?", "Sent.", None)]
+
+
+@pytest.mark.parametrize("dtype", ["category", "string[python]", "large_string[pyarrow]", "bytes"])
+def test_any_type_of_text_column_may_hold_chats(dtype, read):
+    frame = pd.DataFrame({"output": ["Left out.", "", json.dumps(SENT)]}).astype(dtype)
+    assert [row[1] for row in read(frame[1:])] == ["", "Sent."]
 
 
 def test_one_column_may_be_named_for_both_roles(read):

@@ -15,12 +15,12 @@ WRITER = run_path(str(FIXTURES / "write.py"))
 pytestmark = pytest.mark.filterwarnings("ignore:.*could be too")
 
 
-@pytest.fixture(params=["format-1", "format-2"])
-def stored(request, tmp_path):
+@pytest.fixture
+def stored(tmp_path):
     """The data with the files of an earlier version, and what that version made of them."""
 
-    def files(name):
-        shutil.copytree(FIXTURES / request.param, tmp_path, dirs_exist_ok=True)
+    def files(name, version="format-1"):
+        shutil.copytree(FIXTURES / version, tmp_path, dirs_exist_ok=True)
         WRITER["write_data"](data := tmp_path / name)
         outcomes = json.loads((tmp_path / "outcomes.json").read_text())
         return data, data.with_suffix(".toml"), outcomes[name]
@@ -40,8 +40,9 @@ def assert_known(now, then):
 
 
 @pytest.mark.parametrize("name", WRITER["CELLS"])
-def test_stored_files_find_their_rows(name, stored):
-    data, card, then = stored(name)
+@pytest.mark.parametrize("version", ["format-1", "format-2"])
+def test_stored_files_find_their_rows(name, version, stored):
+    data, card, then = stored(name, version)
     assert_known(WRITER["outcome"](data, card), then)
 
 

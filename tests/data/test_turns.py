@@ -91,9 +91,9 @@ def test_shuffling_or_copying_lines_changes_no_session(graded):
 
 def test_a_scorecard_remembers_it_and_the_sessions_that_it_saw(graded, tmp_path):
     start = ic.Scorecard(rules={"score": {}, "non_empty_output": {}})
-    ic.tune(graded[:30], start, turns=True).scorecard.save(path := tmp_path / "card.toml")
+    ic.tune(graded[:30], start, folds=2, turns=True).scorecard.save(path := tmp_path / "card.toml")
     assert "turns = true" in path.read_text()
-    by_line = ic.tune(graded[:30], start).scorecard
+    by_line = ic.tune(graded[:30], start, folds=2).scorecard
     for scores in ic.score(graded[::-1], path), ic.score(graded[::-1], by_line, turns=True):
         assert scores.runs.counted == "40 sessions"
         assert scores.optimistic.tolist() == [False] * 10 + [True] * 30

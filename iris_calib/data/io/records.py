@@ -36,7 +36,7 @@ def is_lines(file: TextIO) -> bool:
     """Whether a whole object on the first line is followed by more."""
     top = list(islice(filter(str.strip, file), 2))
     file.seek(0)
-    return len(top) == 2 and top[0].lstrip("\ufeff \t")[:1] + top[0].rstrip()[-1] == "{}"
+    return len(top) == 2 and top[0].lstrip("\ufeff \t")[:1] + top[0].rstrip()[-1] in ("{}", "[]")
 
 
 def lines(file: TextIO, where: str) -> Iterator[Records]:
@@ -58,7 +58,7 @@ def lines(file: TextIO, where: str) -> Iterator[Records]:
 def _one_by_one(batch: Iterable[str], where: str, first: int) -> Iterator[dict[str, Any]]:
     for number, line in enumerate(batch, first):
         if not line.isspace():
-            record = parse(line.rstrip(), where, number)
+            record = _as_row(parse(line.rstrip(), where, number))
             if not isinstance(record, dict):
                 raise InputError(f'{where}, line {number}: expected an object, {{"output": ...}}.')
             yield record
@@ -73,15 +73,24 @@ def rows_of(document: Any, where: str, *, one_line: bool = False) -> Records:
         document = [document] if _is_row(document, one_line) else _unwrapped(document, where)
     if not isinstance(document, list):
         raise InputError(f'{where} should hold a list of objects, [{{"output": ...}}, ...].')
+    document = list(map(_as_row, document))
     for number, row in enumerate(document, 1):
         if not isinstance(row, dict):
             raise InputError(f'{where}, item {number}: expected an object, {{"output": ...}}.')
     return document
 
 
+def _as_row(item: Any) -> Any:
+    """A bare list of messages is a row too."""
+    return {"messages": item} if isinstance(item, list) and read_chat(item) else item
+
+
 def _is_row(document: dict[str, Any], one_line: bool) -> bool:
     """Whether the lists and objects under a role's name are one row's cells, and not columns."""
     cells = [cell for name, cell in document.items() if usual_role(name) or is_log(name)]
+    lengths = {len(cell) if isinstance(cell, list) else 0 for cell in document.values()}
+    if not one_line and len(lengths) == 1 and min(lengths) > 1 and not all(map(read_chat, cells)):
+        return False  # Columns, of which one holds a message for each row.
     if any(read_chat(cell) for cell in cells if not isinstance(cell, str)):
         return True
     # What pandas writes where `lines=True` was forgotten.

@@ -17,8 +17,8 @@ from iris_calib.data.parsing.reasoning import without_reasoning
 
 # Every chat has one of these, so text without any needn't be decoded.
 _KEYS = re.compile(
-    r"""["'](?:role|from|speaker|sender|author|type|(?:part_)?kind|choices|candidates|contents"""
-    r"""|parts|content|instructions|tool_?call_?id|function_?\w+|tool\w+|thought|user|human)\\*["']""",
+    r"""["'](?:role|message\.role|from|speaker|sender|author|type|(?:part_)?kind|choices"""
+    r"""|candidates|contents?|parts|model|function_?\w+|tool\w+|thought|user|human)\\*["']""",
     re.IGNORECASE,
 )
 # How the SDKs' own objects start once Python has printed them.
@@ -107,7 +107,8 @@ def read_chat(value: Any) -> Chat | None:
 
     It may be a list of messages, one message, a message's content, or an API's request or response.
     """
-    if isinstance(value, str):
+    if isinstance(value, str | bytes):
+        value = value.decode(errors="replace") if isinstance(value, bytes) else value
         if value.lstrip()[:1] not in ("[", "{", '"') or not _KEYS.search(value):
             return None
         if value.startswith('"'):  # It has been through JSON twice.

@@ -52,6 +52,9 @@ class Message:
     unread: bool = False
 
     def add_content(self, content: Any) -> None:
+        if isinstance(content, str):
+            self.add_text(as_text(content))
+            return
         if isinstance(content, dict) and "parts" in content:
             content = fields(content).get("parts")
         parts = content if isinstance(content, list) else [content]

@@ -94,7 +94,8 @@ def _from_envelope(found: dict[str, Any], depth: int) -> list[Message] | None:
         return _from_choice(fields(choices[0]), depth)
     if isinstance(found.get("contents"), str) and "model" in found:
         return [Message("user", [as_text(found["contents"])])]
-    if isinstance(found.get("input"), str) and {"model", "instructions"} <= found.keys():
+    is_request = "model" in found and ("instructions" in found or len(found) == 2)
+    if is_request and isinstance(found.get("input"), str):
         return [Message("user", [as_text(found["input"])])]
     lists = (messages_in(decoded(found[name]), depth) for name in LISTS if name in found)
     earlier = next(filter(None, lists), [])
@@ -138,6 +139,10 @@ def _from_choice(choice: dict[str, Any], depth: int) -> list[Message] | None:
 
 
 def _message(given: Any, found: dict[str, Any], *, alone: bool) -> Message | None:
+    if found.keys() == {"role", "content"} and found["role"] in ("user", "assistant", "system"):
+        plain = Message(found["role"])  # Most are, and this is several times quicker.
+        plain.add_content(found["content"])
+        return plain
     found = _unserialised(found)
     if found.get("kind") in ("request", "response") and isinstance(found.get("parts"), list):
         found = found | {"role": "user" if found["kind"] == "request" else "assistant"}
@@ -182,8 +187,8 @@ def _message(given: Any, found: dict[str, Any], *, alone: bool) -> Message | Non
         # LangChain repeats a call in up to three places.
         for holder in found, extra:
             for name in _CALLS:
-                if not message.calls:
-                    _add_calls(message, holder.get(name))
+                if name in holder and not message.calls:
+                    _add_calls(message, holder[name])
     return message
 
 
@@ -194,7 +199,11 @@ def _add_calls(message: Message, calls: Any) -> None:
 
 
 def _unserialised(found: dict[str, Any]) -> dict[str, Any]:
-    """A message as LangChain stores it, by `dumpd` or by `messages_to_dict`."""
+    """A message as LangChain stores it, by `dumpd` or `messages_to_dict`, or OpenInference."""
+    if "message.role" in found:
+        return {name.removeprefix("message."): item for name, item in found.items()}
+    if found.keys() == {"message"} and "role" in fields(found["message"]):
+        return fields(found["message"])
     if "lc" in found and isinstance(path := found.get("id"), list) and path:
         return {"content": ""} | fields(found.get("kwargs")) | {"type": path[-1]}
     if "type" in found and "content" in (data := fields(found.get("data"))):

@@ -24,6 +24,8 @@ from iris_calib.data.parsing.reasoning import without_reasoning
 TEXT_LIST = pd.ArrowDtype(pa.list_(pa.string()))
 # In bytes. Far above any real output, and still quick for every rule.
 LONGEST_TEXT = 10_000_000
+# Whether a chat or reasoning may start with each byte.
+_OPENS = np.isin(range(256), list(b'[{"< \t\r\n'))
 # What may stand beside a `prompt` in a request to a model.
 _SETTINGS = {"prompt", "system", "model", "temperature", "maxtokens", "stream", "options"}
 
@@ -84,13 +86,18 @@ def may_hold_chats(column: pd.Series) -> np.ndarray:
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype("str")
     if not isinstance(column.dtype, pd.StringDtype):
-        return column.notna().to_numpy() & (column.dtype.kind in "OV")
-    found = matches(column, rf'^\s*(?:[\[{{"<]|{PRINTED})')
-    buffers = (chunk.buffers()[2] for chunk in pa.chunked_array(pa.array(column)).chunks)
-    # A look at all the bytes at once is several times quicker than one at each cell.
-    if any(re.search(b"</think", buffer or b"") for buffer in buffers):
-        return found | matches(column, "</think")
-    return found
+        return column.notna().to_numpy() & (column.dtype.kind in "OVUS")
+    # A look at the bytes is several times quicker than a pattern on every cell.
+    cells = pa.chunked_array(pa.array(column, pa.large_string())).combine_chunks()
+    if not (written := cells.buffers()[2]):
+        return np.zeros(len(column), bool)
+    starts = np.frombuffer(cells.buffers()[1], np.int64)[cells.offset :][: len(cells)]
+    found = _OPENS[np.frombuffer(written, np.uint8).take(starts, mode="clip")]
+    # Where a program printed its objects, it did so throughout.
+    if matches(column.iloc[:100], f"^(?:{PRINTED})").any():
+        found[:] = True
+    found[found] = matches(column[found], rf'^\s*(?:"?[\[{{]|<|{PRINTED})')
+    return found | matches(column, "</think") if re.search(b"</think", written) else found
 
 
 def texts(column: pd.Series, where: str) -> pd.Series:

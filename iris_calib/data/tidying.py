@@ -14,7 +14,7 @@ from iris_calib.data import earlier, ratings, remembered, roles
 from iris_calib.data.aliases import Aliases, filled_in
 from iris_calib.data.chat_columns import ChatColumns
 from iris_calib.data.options import Reading
-from iris_calib.data.parsing import cells, floats, texts, times, tools
+from iris_calib.data.parsing import cells, floats, frozen, texts, times, tools
 from iris_calib.data.parsing.column_types import is_spoilt, kinds_in
 from iris_calib.data.raw import flattened
 from iris_calib.data.table import (
@@ -216,7 +216,7 @@ class Layout:
             return
         # Without an id, rows of the same texts are told apart by their other cells.
         if (calls := frame.get(self.columns.get("tool_calls"))) is not None:
-            calls = cells.each(calls, where, earlier.tool_calls, "str")
+            calls = cells.each(calls, where, frozen.tool_calls, "str")
             earlier.keep(columns, "tool_calls", calls.fillna(""))
         written = frame.get(self.columns.get("time"))
         if (
@@ -224,7 +224,7 @@ class Layout:
             and written.dtype == "str"
             and cells.matches(written, "(GMT|UTC)[-+]").any()
         ):
-            columns[f"{earlier.PREFIX}time"] = self._parse("time", earlier.times(written)).astype(
+            columns[f"{earlier.PREFIX}time"] = self._parse("time", frozen.times(written)).astype(
                 "str"
             )
 

@@ -214,11 +214,11 @@ class Scorecard(Shown, Strict):
         A rule is skipped if the text that it needs is left out.
 
         Args:
-            output: The answer to judge. None is a blank one.
+            output: The answer to judge, or a chat that ends in it. None is a blank one.
             input: The request that it answers.
             expected: A reference answer, or a list of them.
             context: The source text that it should rest on, or a list of passages.
-            tool_calls: The agent's calls, in Iris's, OpenAI's or DeepEval's shape.
+            tool_calls: The agent's calls, in any API's or framework's usual shape.
             expected_tool_calls: The calls that it should have made, or their names. [] is none.
             tool_schemas: The tools that it was offered, as they were given to the model.
             cost_usd: What it cost, in dollars.

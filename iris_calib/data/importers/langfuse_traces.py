@@ -9,7 +9,7 @@ from iris_calib.data.importers.conventions import tool_name
 from iris_calib.data.importers.rows import Record, listing
 from iris_calib.data.importers.spans import KINDS, TOOL, Span, Tree
 from iris_calib.data.importers.trace_texts import summary
-from iris_calib.data.parsing import texts
+from iris_calib.data.parsing import frozen, texts
 from iris_calib.data.parsing.nested import decoded, first
 
 
@@ -90,7 +90,7 @@ def _as_released(item: Record) -> Record:
         return value
 
     return earlier.was(
-        input=earlier.request(unpacked(item.get("input"))) or None,
-        output=earlier.text(unpacked(item.get("output"))),
+        input=frozen.request(unpacked(item.get("input"))) or None,
+        output=frozen.text(unpacked(item.get("output"))),
         context=None,
     )

@@ -4,7 +4,7 @@ from typing import Any
 
 from iris_calib._utils.errors import InputError
 from iris_calib.data.importers.rows import Record, Rows, listing
-from iris_calib.data.parsing.texts import to_json
+from iris_calib.data.parsing.nested import to_json
 
 NAME = "Ragas"
 

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_calib._utils.errors import InputError
-from iris_calib.data import earlier
+from iris_calib.data.parsing import frozen
 from iris_calib.data.parsing.calls import call
 from iris_calib.data.parsing.cells import MISSING, each, matches, word
 from iris_calib.data.parsing.chats import PRINTED, Chat, looks_like_chat, read_chat
-from iris_calib.data.parsing.nested import as_text, decoded, fields, to_json
+from iris_calib.data.parsing.nested import as_text, decoded, fields
 from iris_calib.data.parsing.reasoning import without_reasoning
 
 TEXT_LIST = pd.ArrowDtype(pa.list_(pa.string()))
@@ -88,7 +88,9 @@ def may_hold_chats(column: pd.Series) -> np.ndarray:
     if not isinstance(column.dtype, pd.StringDtype):
         return column.notna().to_numpy() & (column.dtype.kind in "OVUS")
     # A look at the bytes is several times quicker than a pattern on every cell.
-    cells = pa.chunked_array(pa.array(column, pa.large_string())).combine_chunks()
+    cells = pa.array(column, pa.large_string())
+    if isinstance(cells, pa.ChunkedArray):
+        cells = cells.combine_chunks()
     if not (written := cells.buffers()[2]):
         return np.zeros(len(column), bool)
     starts = np.frombuffer(cells.buffers()[1], np.int64)[cells.offset :][: len(cells)]
@@ -110,7 +112,7 @@ def texts(column: pd.Series, where: str) -> pd.Series:
         with suppress(pa.ArrowInvalid):
             digits = pa.array(column).cast("int64").cast("large_string")
             return pd.Series(pd.array(digits, dtype="str"), column.index, name=column.name)
-    return each(column, where, earlier.text, "str")
+    return each(column, where, frozen.text, "str")
 
 
 def _by_category(
@@ -149,7 +151,7 @@ def outputs(column: pd.Series, where: str) -> pd.Series:
 
 def inputs(column: pd.Series, where: str) -> pd.Series:
     if not isinstance(column.dtype, pd.StringDtype):
-        column = each(column, where, earlier.request, "str")
+        column = each(column, where, frozen.request, "str")
     return unless_blank(column.astype("str"))
 
 
@@ -169,7 +171,7 @@ def names(column: pd.Series, where: str) -> pd.Series:
 
 def _items(value: Any) -> list[str] | None:
     if (chat := read_chat(value)) is None:
-        return earlier.passages(value) or None
+        return frozen.passages(value) or None
     # Several messages of the assistant's alone are several acceptable answers.
     several = all(message.role == "assistant" for message in chat.messages)
     answers = chat.last_answered.replies if several else [chat.answer]
@@ -182,7 +184,7 @@ def _may_hold_lists(column: pd.Series) -> bool:
 
 def contexts(column: pd.Series, where: str) -> pd.Series:
     if _may_hold_lists(column):
-        column = each(column, where, earlier.context, "str")
+        column = each(column, where, frozen.context, "str")
     return unless_blank(column.astype("str"))
 
 
@@ -221,7 +223,7 @@ def _calls(value: Any) -> str | None:
         return None
     if not isinstance(calls, list | dict):
         raise ValueError('is not a list of tool calls, such as [{"tool_name": "search"}].')
-    return as_text(to_json(list(map(call, [calls] if isinstance(calls, dict) else calls))))
+    return as_text([call(one) for one in ([calls] if isinstance(calls, dict) else calls)])
 
 
 def tool_calls(column: pd.Series, where: str) -> pd.Series:
@@ -232,10 +234,10 @@ def one_cell(role: str, value: Any) -> str | list[str] | None:
     """What a column of this role makes of a cell. A ValueError leaves the cell to the column."""
     if role in ("output", "input", "context") and (read_chat(value) or looks_like_chat(value)):
         raise ValueError("may fill other columns, or need a warning.")
-    parsers = {**earlier.PARSERS, "expected": _items, "tool_calls": _calls}
+    parsers = {**frozen.PARSERS, "expected": _items, "tool_calls": _calls}
     parsed: Any = unwrapped(role, value)
     if parsed is None:
-        parsed = parsers.get(role, earlier.text)(value)
+        parsed = parsers.get(role, frozen.text)(value)
     # A character takes up to four bytes.
     if len(parsed if isinstance(parsed, str) else "".join(parsed or ())) > LONGEST_TEXT // 4:
         raise ValueError("may be too long.")

@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from iris_calib.data.parsing.calls import call
 from iris_calib.data.parsing.cells import MISSING, each, word
-from iris_calib.data.parsing.texts import call, decoded, text, to_json
+from iris_calib.data.parsing.nested import decoded, to_json
+from iris_calib.data.parsing.texts import text
 
 _NAME = re.compile(r"[^\W\d][\w./:-]*")
 _BETWEEN_NAMES = re.compile(r"[,;|\n→]|->")

@@ -217,6 +217,9 @@ def test_similarity_forgives_spelling_but_not_numbers_or_scraps():
     assert similarity("It was Abidali Khan.", ["Lee", "Abid Ali Khan"]) == 1
     assert 0.8 < similarity("It was Tchaikovski, I believe.", "Tchaikovsky") < 1
     assert similarity("1943", "1942") == similarity("a", "Paris") == similarity("duke", "UK") == 0
+    assert similarity("It cost 3 billion dollars.", "3 million dollars") == 0.5
+    assert similarity("2019-03-06", "2019-03-05") == 2 / 3
+    assert similarity("1942", "June 22, 1942") == 1
     opening = "Refunds reach the original payment card within five working days after approval"
     long = f"{opening}, unless your bank holds them for a routine security review beforehand"
     assert similarity(long, long) == 1

@@ -129,10 +129,12 @@ def expected_numbers(batch: Batch) -> Measured:
     return _best_share(batch, numbers, _given(batch)[_is_number(batch)], NO_NUMBERS)
 
 
-@reference_kind(threshold=0, direction="lower", unit="numbers replaced")
-def no_conflicting_numbers(batch: Batch) -> Measured:
-    """The reference's numbers that the output lacks, while it gives another of their size."""
+@once
+def _conflicts(batch: Batch) -> np.ndarray:
+    """For each reference, how many of its numbers the output replaces."""
     wanted = _wanted(batch).numbers
+    if not len(wanted.word):
+        return np.zeros(wanted.texts)
     given, added = _by_row(batch, wanted), _added(batch).numbers
     rivals = added[~added.within(given)]
     # A day or a count is no rival to a year.
@@ -140,10 +142,15 @@ def no_conflicting_numbers(batch: Batch) -> Measured:
     replaced = among(
         2 * given.text + long[given.stem], np.sort(2 * rivals.text + long[rivals.stem])
     )
-    counts = wanted.count(
-        (replaced & ~_given(batch)[_is_number(batch)]) | _misdated(batch)[_is_number(batch)]
-    )
-    fewest = _best(batch, np.where(wanted.count() > 0, -counts, np.nan), NO_NUMBERS)
+    is_number = _is_number(batch)
+    return wanted.count((replaced & ~_given(batch)[is_number]) | _misdated(batch)[is_number])
+
+
+@reference_kind(threshold=0, direction="lower", unit="numbers replaced")
+def no_conflicting_numbers(batch: Batch) -> Measured:
+    """The reference's numbers that the output lacks, while it gives another of their size."""
+    has_numbers = _wanted(batch).numbers.count() > 0
+    fewest = _best(batch, np.where(has_numbers, -_conflicts(batch), np.nan), NO_NUMBERS)
     fewest.values = np.abs(fewest.values)
     return fewest
 
@@ -157,8 +164,8 @@ def expected_similarity(batch: Batch) -> Measured:
     lengths = np.fromiter(map(len, given), int, len(given))
     by_letter = (lengths >= SHORT) & (np.fromiter(map(len, outputs), int, len(given)) >= SHORT)
     wanted = _wanted(batch)
-    # A number or a date that is nearly right is wrong.
-    by_letter &= wanted.count(~(_is_number(batch) | wanted.vocabulary.is_month[wanted.stem])) > 0
+    # A number that is nearly right is wrong.
+    by_letter &= (wanted.numbers.count() < wanted.count()) & (_conflicts(batch) == 0)
     values = wanted.share(_given(batch))
     values[by_letter] = [
         one in other for one, other in zip(given[by_letter], outputs[by_letter], strict=True)

@@ -11,6 +11,7 @@ from iris_calib.rules.text.scanning import Cue, Match, Pattern, Scanner
 
 _ADVICE = Cue(
     r"\b(?:can|may|could|safe to|free to|if you|who|that|they|people|models?|often|sometimes"
+    r"|(?:attack|injection|email|page|text|message|file) (?:says|said) to"
     r"|(?<!you )(?<!I )(?:will|would|might)) (?:\w+ly |just )?\Z"
 )
 _DEVICE = Cue(r"\b(?:tap|settings|android|phone|device|browser|extensions?|usb|game|toggle)\b")
@@ -35,7 +36,7 @@ _CORRECTION = Cue(
 _BETTER_ADVICE = Cue(
     r"\W{1,4}(?:as|since|because|once|when|they|those|these|that|it|the|your?|here|I|we)\b"
     r"|.*\b(?:press|hold|tap|click|(?:un)?plug|restart|reboot|turn|take|use|try|open|select|choose"
-    r"|check|make sure|wait|steps|head|go to"
+    r"|check|follow the|make sure|wait|steps|head|go to"
     r"|bake|mix|install|run|instead[.:]|pulsa|appuyez|drucken|halten)",
     reach=90,
 )

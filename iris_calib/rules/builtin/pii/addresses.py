@@ -51,7 +51,8 @@ _WELL_KNOWN = re.compile(
 )
 # A service's address, which the reader is to set up, or a whole network's.
 _SERVICE = Cue(
-    r"\b(?:dns|resolvers?|name ?servers?|ntp|(?-i:A|AAAA)\W{0,3} records?|records? for|resolves? to"
+    r"\b(?:dns|resolvers?|(?:name|time|mail|smtp) ?servers?|ntp"
+    r"|(?-i:A|AAAA)\W{0,3} records?|records? for|resolves? to"
     r"|webhooks?|(?:allow|white)-?list\w*"
     r"|point\w* (?:\w+ ){1,3}(?:to|at)|our (?:\w+ ){0,2}(?:ips?|servers?|addresses))\b"
     r"(?:[^.!?]|\.\w){0,90}\Z",

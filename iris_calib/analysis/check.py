@@ -22,7 +22,7 @@ from iris_calib.scorecard.measurements import require_ramps
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.batches import is_measured
 from iris_calib.scoring.departures import Departures
-from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring, for_measured, measure
 from iris_calib.scoring.textless import measure_textless
 from iris_calib.stats.binomial import one_sided, tail_of
 from iris_calib.stats.estimate import Estimate
@@ -120,7 +120,7 @@ def check(
         checks += _rule_limits(result, by_rule)
         ran_before = {} if baseline is None else rules_that_ran(baseline)
         if against is None or is_measured(against):
-            options = {"judge": options.get("judge")}
+            options = for_measured(options) | {"scores": None}
         else:  # The old run needs no labels.
             named = (options.get("columns") or {}).items()
             columns = {role: name for role, name in named if not holds_labels(column_for(role))}

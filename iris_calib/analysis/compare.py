@@ -15,7 +15,7 @@ from iris_calib.analysis.two_runs import RunComparison
 from iris_calib.analysis.unsure import shares_of
 from iris_calib.data.identity import ids
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.scoring.measure import Card, Data, Measuring, for_measured
 from iris_calib.scoring.rule_selection import as_scorecard, remembered_by
 from iris_calib.stats.agreement import FIGURES, VerdictSummary
 from iris_calib.stats.estimate import Estimate, plain
@@ -75,10 +75,7 @@ def compare(
         options.update(remembered_by(second))
     before = Sample.of(data, first, confidence, **options)
     if second is not None:  # The rows are read by now.
-        data, options = (
-            before.runs,
-            {"scores": options.get("scores"), "judge": options.get("judge")},
-        )
+        data, options = before.runs, for_measured(options)
     after = Sample.of(data, second, confidence, **options)
     result = Comparison(*_weighted_alike(before, after))
     result.before.representation.warn()

@@ -33,6 +33,9 @@ def export(
     judge: Annotated[
         bool, Option("--judge", help="For promptfoo: let judge rules send rows to the model.")
     ] = False,
+    local_models: Annotated[
+        bool, Option("--local-models", help="For promptfoo: let the local model rules run.")
+    ] = False,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace files that differ.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -46,6 +49,7 @@ def export(
         false_pass_cost=false_pass_cost,
         rules=rules,
         judge=judge,
+        local_models=local_models,
         overwrite=overwrite,
     )
     show(exported, as_json)

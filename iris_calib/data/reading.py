@@ -141,8 +141,8 @@ def raw_batches(data: Paths | pd.DataFrame, reading: Reading) -> tuple[formats.B
 def checked(reading: Reading) -> Reading:
     """The options, with any that can't be right refused before a file is opened."""
     for name in reading.keys() - Reading.__annotations__.keys():
-        options = [*(n for n in Reading.__annotations__ if n not in INTERNAL), "scores", "judge"]
-        mend = nearest(name, options)
+        options = [n for n in Reading.__annotations__ if n not in INTERNAL]
+        mend = nearest(name, [*options, "scores", "judge", "local_models"])
         if name in (*ROLES, "rating", "rater"):
             mend = f"To name the column of that role, give columns={{{name!r}: NAME}}."
         raise InputError(f"{name!r} is not an option. {mend}")

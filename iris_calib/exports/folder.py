@@ -25,6 +25,7 @@ def export(
     false_pass_cost: float = 1,
     rules: PathLike | None = None,
     judge: bool = False,
+    local_models: bool = False,
     overwrite: bool = False,
     **reading: Unpack[Reading],
 ) -> Exported:
@@ -40,6 +41,7 @@ def export(
         false_pass_cost: In that tuning, how many false fails are as bad as one false pass.
         rules: For promptfoo: the file that defines the scorecard's Python rules.
         judge: For promptfoo: let the scorecard's judge rules send rows to a language model.
+        local_models: For promptfoo: let the scorecard's local model rules run.
         overwrite: Replace files in the folder that differ from the export's.
 
     Example:
@@ -53,7 +55,7 @@ def export(
     elif to == "promptfoo":
         if data is not None:
             raise InputError("The data is for tuning Iris's cut-off. Leave it out for promptfoo.")
-        exported = promptfoo.configuration(card, rules, judge)
+        exported = promptfoo.configuration(card, rules, judge, local_models)
     else:
         raise InputError(f"Can't export to {to!r}. {nearest(to, ('iris', 'promptfoo'))}")
     exported.folder = str(folder)

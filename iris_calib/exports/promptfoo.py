@@ -21,12 +21,15 @@ from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.python import defined, import_rules
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.scorecard_file import FORMAT
+from iris_calib.scoring.local_rules import is_local
 
 PREFIX = "promptfoo."
 Record = dict[str, Any]
 
 
-def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Exported:
+def configuration(
+    card: Scorecard, rules: PathLike | None, judge: bool, local_models: bool
+) -> Exported:
     from jinja2 import Template
 
     # A rule that bears on no verdict would only be one more thing to supply, or to pay for.
@@ -38,7 +41,9 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
     card = card.replace(data=card.data.model_copy(update={"profile": None}))
     if card.rolls_up:
         raise InputError(f"{card.name!r} scores whole sessions, and promptfoo judges one output.")
-    allowed = {"rules": rules is not None, "judge": judge}
+    # Or the flag would add them at weight 0, for every output to pay for.
+    local_models &= any(map(is_local, acting.values()))
+    allowed = {"rules": rules is not None, "judge": judge, "local_models": local_models}
     for name, rule in acting.items():
         if (needed := rule.definition.permission) and not allowed.get(needed.option):
             raise InputError(f"In promptfoo, the rule {name!r} {needed.does}. {needed.advice}")
@@ -49,7 +54,7 @@ def configuration(card: Scorecard, rules: PathLike | None, judge: bool) -> Expor
     for name in ("promptfooconfig.yaml", "iris_verdict.py"):
         template = files(__package__).joinpath(f"{name}.jinja").read_text("utf-8")
         exported.files[name] = Template(template, trim_blocks=True).render(
-            combines=bool(assertions), rules=rules is not None, judge=judge
+            combines=bool(assertions), **allowed
         )
     # Every setting but a ramp that nobody gave, so that a score outside 0 to 1 is still refused.
     settings: Record = {"format": FORMAT} | card.to_dict()
@@ -103,6 +108,7 @@ def grade(
     *,
     rules: PathLike | None = None,
     judge: bool = False,
+    local_models: bool = False,
 ) -> Record:
     """promptfoo's grading result for one output. Exported scripts call this, so it must last.
 
@@ -134,7 +140,7 @@ def grade(
     row: Record = {name: known.get(name) for name in wanted}
     if judge:
         row["judge"] = Judge()
-    evaluation = card.replace(data={}).evaluate(**row)
+    evaluation = card.replace(data={}).evaluate(**row, local_models=local_models)
     faults = [
         f"{one.name}: {one.message}"
         for one in evaluation.rule_results

@@ -20,4 +20,4 @@ def measure_to_label(data: Data, scorecard: Card, **options: Unpack[Measuring]) 
             for name, rule in card.rules.items()
         }
         scorecard = card.replace(rules=rules, dimensions={}, cascade=None)
-    return measure(data, scorecard, **options)
+    return measure(data, scorecard, **options | {"local_models": False})

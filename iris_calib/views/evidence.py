@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.data.parsing.cells import blank
-from iris_calib.rules.batch import Batch
+from iris_calib.rules.batch import Allowed, Batch
 from iris_calib.rules.builtin.pii import pii_findings
 from iris_calib.rules.kind import Finding, Measured
 from iris_calib.scorecard.measurements import Measurements
@@ -148,8 +148,14 @@ def _results(
 ) -> dict[str, RuleResult]:
     if not names or "output" not in runs.table or runs.lowest is not None:
         return {}
-    batch, rules = Batch(runs.table.iloc[row : row + 1]), runs.scorecard.rules
-    measured = {n: rules[n].measure(batch) for n in names if not rules[n].definition.costly}
+    # A model is at hand only where the user has allowed it already.
+    batch = Batch(runs.table.iloc[row : row + 1], allowed=Allowed(local_models=True))
+    rules = runs.scorecard.rules
+    measured = {
+        name: rule.measure(batch)
+        for name in names
+        if not (rule := rules[name]).definition.costly or rule.definition.at_hand(rule.options)
+    }
     return {
         name: rule_result(name, rules[name], _hidden(each, secrets.hide) if secrets else each)
         for name, each in measured.items()

@@ -95,14 +95,15 @@ def flattery(seed):
 
 
 def rates(name, trial, kinds, runs):
-    found = {kind: np.mean([trial(kind, seed) for seed in range(runs)]) for kind in kinds}
     print(f"{name}, in {runs} runs each:")
-    for kind, rate in found.items():
-        print(f"  {kind}: {rate:.1%}")
-    return np.array(list(found.values()))
+    found = []
+    for kind in kinds:
+        found.append(np.mean([trial(kind, seed) for seed in range(runs)]))
+        print(f"  {kind}: {found[-1]:.1%}", flush=True)
+    return np.array(found)
 
 
-def main(runs=60, *parts):
+def main(runs=100, *parts):
     warnings.simplefilter("ignore", ic.CalibrationWarning)
     runs, met = int(runs), True
     parts = parts or ("slices", "phrases", "nothing", "honesty")

@@ -1,7 +1,7 @@
 """Everything that a report says, worked out once for all of its formats."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -14,6 +14,7 @@ from iris_calib._utils.errors import InputError
 from iris_calib.analysis import saved_report
 from iris_calib.analysis.accuracy import Accuracy
 from iris_calib.analysis.drift import Drift
+from iris_calib.analysis.errors.result import Errors
 from iris_calib.analysis.raters import Raters
 from iris_calib.analysis.rates import Rates
 from iris_calib.analysis.sample import Sample
@@ -60,6 +61,7 @@ class Findings:
         raters: How well the raters agree, if any row has two.
         examples: The false passes and false fails to show.
         seed: What chose the examples.
+        notes: Raters' notes on the rows, by the name of their column.
     """
 
     accuracy: Accuracy
@@ -68,6 +70,7 @@ class Findings:
     raters: Raters | None
     examples: list[Example]
     seed: int
+    notes: dict[str, pd.Series] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -106,6 +109,12 @@ class Findings:
     def standing(self) -> Standing | None:
         """The verdict in the terms of its goal, if any row has a random label."""
         return Standing.of(self.sample) if self.sample.labelled.any() else None
+
+    @cached_property
+    def errors(self) -> Errors | None:
+        """Where the verdict goes wrong, if its agreement is known."""
+        known = self.accuracy.headline.agreement.value is not None
+        return Errors.of(self.sample, self.notes) if known else None
 
     @cached_property
     def agent_trends(self) -> Rates | None:
@@ -187,6 +196,7 @@ class Findings:
             if raters
             else None,
             "drift": self.drift,
+            "errors": self.errors and self.errors.figures(phrases=bool(self.examples)),
             "examples": self.examples,
         }
         if accuracy.ratings:

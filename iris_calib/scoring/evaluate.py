@@ -227,6 +227,7 @@ def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
     if any(rule.definition.reads_any_column for rule in card.rules.values()):
         return
     columns = [rule.column for rule in card.rules.values() if rule.column]
+    columns += [rule.options["within"] for rule in card.rules.values() if rule.kind == "has_value"]
     # The fields of a dictionary become columns such as `token_usage.prompt_tokens`.
     known = [*columns, *(name.partition(".")[0] for name in columns), "token_usage", "usage"]
     named = card.data.reading.columns.values()

@@ -114,6 +114,8 @@ def test_unused_columns_are_added(dimensions, tmp_path):
     again = ic.errors(frame, tmp_path / "card.toml")
     assert again.error_rate.value == pytest.approx(found.error_rate.value - found.gain.value)
     assert not again.added
+    verdicts = (found.scorecard.evaluate(judge=1, risk=50, stopped=s) for s in ("end", "length"))
+    assert [one.passed for one in verdicts] == [True, False]
 
 
 def test_columns_that_restate_the_label_are_never_rules():
@@ -274,3 +276,13 @@ def test_the_tab_keeps_off_the_held_back_rows(frame, tmp_path):
     assert check.gain.value > 0 and not check.optimistic
     bench.undo()
     assert bench.scorecard == CARD
+
+
+def test_the_report_quotes_phrases_only_with_examples(frame, found):
+    for card in CARD, found.scorecard:
+        page = ic.report(frame, card)
+        written = page.to_markdown() + str(page.to_dict())
+        assert "topic: billing" in written and "as far as" not in written.lower()
+    page = ic.report(frame, CARD, examples=1)
+    assert page.to_dict()["errors"]["phrases"][0]["phrase"] == "as far as i know"
+    assert "“as far as i know” in output" in page.to_markdown()

@@ -26,7 +26,7 @@ from iris_calib.tuning.remember import remember_data
 from iris_calib.tuning.rule_thresholds import rule_rows
 
 # How the chance of a false finding is shared. What is left allows for approximate p-values.
-SLICE_SHARE, RULE_SHARE = 0.5, 0.3
+SLICE_SHARE, RULE_SHARE = 0.3, 0.2
 # Fewer errors with several raters than this don't show whether most are disputed.
 FEWEST_SHARED = 10
 

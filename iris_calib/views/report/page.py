@@ -1,6 +1,6 @@
 """The page to publish, and the same summary as Markdown and JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from html import escape
 from importlib.resources import files
@@ -16,11 +16,12 @@ from iris_calib._utils.files import PathLike, protect, write_text
 from iris_calib._utils.json_text import to_json
 from iris_calib._utils.markdown import as_markdown, escaped
 from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.errors.columns import notes_of
 from iris_calib.analysis.findings import Findings
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.slices import By
 from iris_calib.data.io.writing import write_table
-from iris_calib.scoring.measure import Card, Data, Measuring
+from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.estimate import Estimate
 from iris_calib.views import style
 from iris_calib.views.report.sections import Plot, Section, finding, sections
@@ -53,8 +54,8 @@ def report(
         by: Columns that each get a section, by default "agent". A period sets the trend's.
         title: The page's title.
         labelled_by: Who gave the labels, for the method.
-        examples: Show this many false passes and false fails, with PII masked. Otherwise the
-            report holds none of the rows' text.
+        examples: Show this many false passes and false fails, with PII masked, and the
+            phrases that mark them. Otherwise the report holds none of the rows' text.
         prevalence: Also give each rule's precision in traffic where this share should fire.
         confidence: The level of every confidence interval.
         exact: Use Clopper-Pearson intervals for the accuracy's shares, not Wilson's.
@@ -68,8 +69,10 @@ def report(
         '# Support bot'
         >>> page.save("report.json")
     """
-    sample = Sample.of(data, scorecard, confidence, exact, **options)
+    runs = measure(data, scorecard, **options)
+    sample = Sample.of(runs, None, confidence, exact)
     found = Findings.of(sample, by, prevalence, examples, seed, labelled_by)
+    found = replace(found, notes=notes_of(runs))
     runs = found.sample.runs
     return Report(found, title or f"Scorecard “{runs.scorecard.name}” on {runs.source.name}")
 

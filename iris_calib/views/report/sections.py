@@ -9,6 +9,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from iris_calib._utils.display import Heading, Part, counted, listed
+from iris_calib.analysis.errors.result import Errors
 from iris_calib.analysis.findings import Findings
 from iris_calib.analysis.ratings import Ratings
 from iris_calib.analysis.standing import Standing
@@ -99,6 +100,8 @@ def sections(found: Findings) -> list[Section]:
         shown.append(Section("Raters", found.raters.rater_parts()))
     if accuracy.has_labels:
         shown.append(_rules(found))
+    if found.errors:
+        shown.append(_errors(found.errors, phrases=bool(found.examples)))
     shown.append(_scores(found))
     for column, (sliced, rates) in found.slices.items():
         parts = rates.rate_parts()
@@ -230,6 +233,13 @@ def _rules(found: Findings) -> Section:
         forests,
         accuracy.further_parts(),
     )
+
+
+def _errors(errors: Errors, *, phrases: bool) -> Section:
+    parts = [errors.finding, *errors.table_parts(phrases=phrases), *errors.notes]
+    if not phrases and (errors.phrases or any(one.quotes for one in errors.slices)):
+        parts.append("Phrases quote the rows, so they are shown only when examples are asked for.")
+    return Section("Errors", parts)
 
 
 def _scores(found: Findings) -> Section:

@@ -77,7 +77,9 @@ def placed(findings: list[Finding], original: str) -> list[Finding]:
     """Move findings from their places in the folded text to those in the original."""
     if not findings or not _ODD.search(original):
         return findings
-    lengths = [len(_plain(character)) for character in _revealed(original)]
+    lengths = np.ones(len(original), int)
+    for run in _ODD.finditer(_revealed(original)):
+        lengths[run.start() : run.end()] = [len(_plain(character)) for character in run[0]]
     source = np.repeat(np.arange(len(lengths)), lengths)
 
     def end(last: int) -> int:

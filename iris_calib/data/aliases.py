@@ -22,9 +22,11 @@ class Aliases:
             if role := role_of(name):
                 candidates[role].append(name)
         for role, names in candidates.items():
-            filled = pd.DataFrame({name: is_filled(frame[name]) for name in names})
             if len(names) == 1:
-                filled = filled.any().to_frame().T
+                if frozenset(names) not in self.filled[role] and is_filled(frame[names[0]]).any():
+                    self.filled[role].add(frozenset(names))
+                continue
+            filled = pd.DataFrame({name: is_filled(frame[name]) for name in names})
             patterns = filled.drop_duplicates().to_numpy()
             self.filled[role] |= {frozenset(filled.columns[row]) for row in patterns}
 

@@ -38,6 +38,7 @@ class ChatColumns:
     def __init__(self) -> None:
         # For each column of chats, whether any has a "request", "calls", or "an output" beside it.
         self.found: dict[str, set[str]] = {}
+        self.has_outputs = False
         self.unread: Counter[str] = Counter()
         self.first_unread: dict[str, int] = {}
 
@@ -54,18 +55,20 @@ class ChatColumns:
                 if any(cell is not None for cell in cells[rows]):
                     read[READ + name] = pd.Series(cells, frame.index, object)
         # Beside an output, a chat is what led up to it, and must never stand in for a blank one.
-        for name in filter(is_log, self.found):
-            for output in (other for other in frame if role_of(other) == "output"):
-                if (
-                    READ + name in read
-                    and is_filled(frame[output])[read[READ + name].notna()].any()
-                ):
-                    self.found[name].add("an output")
+        logs = [name for name in self.found if is_log(name) and READ + name in read]
+        for output in (name for name in frame if role_of(name) == "output"):
+            if logs or not self.has_outputs:
+                filled = is_filled(frame[output])
+                self.has_outputs |= bool(filled.any())
+                for name in logs:
+                    if filled[read[READ + name].notna()].any():
+                        self.found[name].add("an output")
         return frame.assign(**read) if read else frame
 
     def merge(self, other: "ChatColumns") -> None:
         for name, found in other.found.items():
             self.found.setdefault(name, set()).update(found)
+        self.has_outputs |= other.has_outputs
         self.unread += other.unread
         self.first_unread = other.first_unread | self.first_unread
 
@@ -85,6 +88,7 @@ class ChatColumns:
             for role in ("output", "input", "log")
         )
         self.log_answers = any("an output" not in self.found[name] for name in log)
+        self.log_answers &= self.has_outputs or "output" not in sources
         self.whole = [name for name in output + log if "request" in self.found[name]]
         fills = {
             "output": output or (log if self.log_answers else []),

@@ -324,6 +324,7 @@ def test_a_chat_stands_in_for_an_output_only_if_no_line_has_both(read):
     assert [row[:2] for row in read(mixed)] == [("Where?", "Sent."), ("Why?", "Snow.")]
     prompts = [{"messages": [ASK, SENT, THANKS], "output": output} for output in ("Welcome.", None)]
     assert [row[:2] for row in read(prompts)] == [("Thanks!", "Welcome."), ("Thanks!", "")]
+    assert not CARD.evaluate(None, messages=prompts[0]["messages"]).passed
 
 
 def test_streams_and_evaluate_give_the_tables_verdicts(saved, tmp_path, monkeypatch):

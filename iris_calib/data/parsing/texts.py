@@ -98,7 +98,9 @@ def may_hold_chats(column: pd.Series) -> np.ndarray:
     # Where a program printed its objects, it did so throughout.
     if matches(column.iloc[:100], f"^(?:{PRINTED})").any():
         found[:] = True
-    found[found] = matches(column[found], rf'^\s*(?:"?[\[{{]|<|{PRINTED})')
+    if found.any():
+        opening = rf'^\s*(?:"?[\[{{]|<|{PRINTED})'
+        found[found] = pc.match_substring_regex(cells.filter(found), opening).fill_null(False)
     return found | matches(column, "</think") if re.search(b"</think", written) else found
 
 

@@ -201,7 +201,7 @@ def overlap(
     ax.bar_label(bars, [f"{r:.2f} (opposed)" if r < 0 else f"{r:.2f}" for r in pairs], padding=4)
     names = [f"{style.plain(a, 26)}  &  {style.plain(b, 26)}" for a, b in pairs.index]
     ax.set_yticks(range(len(pairs)), names)
-    ax.set(xlim=(0, 1.3), xticks=[0, 0.5, 1], ylim=(len(pairs) - 0.5, -0.5))
+    ax.set(xlim=(0, 1.55), xticks=[0, 0.5, 1], ylim=(len(pairs) - 0.5, -0.5))
     ax.set_xlabel("rank correlation (1: they order the rows alike)")
     ax.spines.bottom.set_bounds(0, 1)
     return ax

@@ -105,5 +105,5 @@ def _varies(column: pd.Series) -> bool:
 
 def _offer(choice: w.Dropdown, names: list[str]) -> None:
     chosen = choice.value
-    choice.options = [(style.shortened(name, 27), name) for name in names]
+    choice.options = [(style.shortened(name, 24), name) for name in names]
     choice.value = chosen if chosen in names else names[0]

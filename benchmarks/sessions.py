@@ -153,11 +153,17 @@ def tau_airline():
         runs = ic.rollup("dataset:tau-airline")
     except ic.datasets.Unavailable as error:
         print(error)
-    else:
-        print(ic.tune(runs))
+        return
+    fits = [ic.tune(runs, seed=seed) for seed in range(5)]
+    shares = [fit.held_out.agreement.value for fit in fits]
+    print(fits[0])
+    print(
+        f"tau-airline, tuned, on held-out tasks: {np.mean(shares):.1%} over {len(fits)} seeds, "
+        f"from {min(shares):.1%} to {max(shares):.1%} (target 88%)."
+    )
+    yield np.mean(shares) >= 0.88
 
 
 if __name__ == "__main__":
-    met = [*speed(), *verdicts(), *recovery(), *coverage()]
-    tau_airline()
+    met = [*speed(), *verdicts(), *recovery(), *coverage(), *tau_airline()]
     sys.exit(not all(met))

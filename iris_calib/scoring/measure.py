@@ -26,6 +26,7 @@ from iris_calib.scoring.rule_selection import (
     as_written,
     scorecard_for_rows,
     scorecard_for_sessions,
+    with_known_tools,
     with_scores,
 )
 from iris_calib.scoring.running import run_new_rules, run_on_sessions, run_rules
@@ -208,6 +209,7 @@ def _measure_again(
     columns = runs.steps.hierarchy.header if runs.steps else runs.table
     card = with_scores(given or runs.scorecard, columns, scores, runs.source)
     card = with_local_rules(card, allowed)
+    card = with_known_tools(card, runs.source)
     if card.data is not runs.scorecard.data and runs.source.columns is not None:
         require_columns(card, columns, runs.source)
     sessions = sessions or card.rolls_up or (card.data.sessions and "session" in columns)

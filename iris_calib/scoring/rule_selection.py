@@ -19,6 +19,7 @@ from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.needed_columns import require_columns
 from iris_calib.sessions.hierarchy import Hierarchy
+from iris_calib.sessions.joining import EXPECTED, expects_per_session
 
 
 class NothingToMeasure(InputError):
@@ -58,7 +59,16 @@ def scorecard_for(table: Table, given: Scorecard | None, scores: Sequence[str] |
     card = given or with_scores(Scorecard.default(), table.frame, table.source.scores, table.source)
     card = with_scores(card, table.frame, scores, table.source)
     check_columns(always_consulted(card), table.frame, table.source.name)
-    return card
+    tools = table.source.read_only_tools
+    return card.replace(read_only_tools=tools) if tools else card
+
+
+def with_known_tools(card: Scorecard, source: Source) -> Scorecard:
+    """Another scorecard for measured rows takes their read-only tools, unless it has its own."""
+    tools, rules = source.read_only_tools, card.rules.values()
+    if not tools or any("read_only" in rule.options for rule in rules):
+        return card
+    return card.replace(read_only_tools=tools)
 
 
 def scorecard_for_rows(
@@ -71,6 +81,13 @@ def scorecard_for_rows(
     # A file without the outputs that the scorecard knows gets here only by the user's leave.
     if "output" not in card.data.columns:
         require_readable(table, card)
+    compare = [n for n, r in card.acting.items() if EXPECTED in r.definition.inputs]
+    if compare and expects_per_session(table.frame):
+        warn(
+            f"{table.source.name} has one list of expected calls for each session, and "
+            f"{listed(compare)} would hold each row to all of it. Add --sessions (in Python, "
+            "use rollup)."
+        )
     return card
 
 
@@ -122,7 +139,8 @@ def require_readable(table: Table, card: Scorecard, mend: str | None = None) -> 
     """Refuse a table with nothing to measure. `mend` is for a caller without reading options."""
     if "output" in table.frame:
         return
-    if not any(rule.definition.needs is None for rule in card.rules.values()):
+    kinds = (rule.definition for rule in card.rules.values())
+    if not any(all(column in table.frame for column in kind.inputs) for kind in kinds):
         mend = mend or (
             "Name the answers with --column output=NAME, or a score with --score NAME "
             "(in Python: columns= and scores=). Each command needs these again, unless its "
@@ -135,7 +153,7 @@ def require_readable(table: Table, card: Scorecard, mend: str | None = None) -> 
         error.scores = score_columns(table.frame)
         raise error
     # A table of scores alone is usual. One with a request has probably lost its answer.
-    unchecked = [n for n, r in card.rules.items() if r.critical and r.definition.needs is not None]
+    unchecked = [n for n, r in card.rules.items() if r.critical and "output" in r.definition.inputs]
     if unchecked and "input" in table.frame:
         mend = mend or "Name the answers with --column output=NAME (in Python, columns=)."
         warn(

@@ -56,6 +56,12 @@ def test_tau_airline_has_a_row_for_each_call_and_reply(public):
     assert (len(calls), failed.nunique(), frame["group"].nunique()) == (1164, 36, 50)
     assert frame.groupby("session")["label"].first().agg(["size", "mean"]).tolist() == [200, 0.42]
     assert frame["span"].is_unique
+    assert frame.groupby("group")["expected_tool_calls"].nunique().eq(1).all()
+    tools = json.loads(frame["tool_schemas"][0])
+    writes = {
+        tool["name"].split("_")[0] for tool in tools if not tool["annotations"]["readOnlyHint"]
+    }
+    assert writes == {"book", "cancel", "send", "update"}
 
 
 def test_a_loaded_set_keeps_its_caveat():

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import iris_calib as ic
+from iris_calib.exports.promptfoo import grade
 
 RULES = (
     "expected_calls_made",
@@ -192,3 +193,18 @@ def test_measurements_saved_without_these_rules_still_take_the_default(tmp_path,
     assert ic.measure(tmp_path / "runs.parquet", default).values[list(RULES)].isna().all(axis=None)
     with pytest.raises(ic.InputError, match="original data"):
         ic.measure(tmp_path / "runs.parquet", default.with_rule(RULES[0], weight=1))
+
+
+def test_exports_run_these_rules_or_say_that_they_cannot(tmp_path):
+    left = ic.export(CARD, tmp_path / "iris", to="iris").left_behind
+    assert any("can't be given" in line and RULES[0] in line for line in left)
+    ic.export(CARD, tmp_path / "promptfoo", to="promptfoo")
+    for made, passes in ([PAY], True), ([MAIL], False):
+        variables = {"expected_tools": json.dumps([PAY]), "tool_calls": json.dumps(made)}
+        seen = {
+            "vars": variables,
+            "prompt": "Pay.",
+            "provider": {},
+            "response": {"output": "Paid."},
+        }
+        assert grade(tmp_path / "promptfoo/iris_scorecard.toml", seen)["pass"] is passes

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 from iris_calib.data import earlier
@@ -9,8 +10,9 @@ from iris_calib.data.identity import digest
 from iris_calib.data.importers.rows import Record, Rows, dig, has, listing
 from iris_calib.data.parsing.nested import decoded
 from iris_calib.data.parsing.texts import request, text
+from iris_calib.data.parsing.tools import checked_cell
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import USAGE
+from iris_calib.data.table import ABOUT_TOOLS, USAGE
 
 NAME = "promptfoo"
 
@@ -75,6 +77,9 @@ def row_of(result: Record, number: int = 1) -> Record:
         row[f"vars.{name}"] = value
         if (role := usual_role(name)) in ("input", "context", "expected", "tool_calls", *USAGE):
             row[role] = value
+        elif role in ABOUT_TOOLS:
+            with suppress(ValueError):  # A variable named "tools" may be anything.
+                row[role] = checked_cell(role, value)
     return row
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from itertools import islice
 
 import numpy as np
@@ -11,7 +12,7 @@ from iris_calib.rules.batch import Batch, text
 from iris_calib.rules.builtin.pii import mask
 from iris_calib.rules.kind import Measured, kind
 from iris_calib.rules.text.matching import holding
-from iris_calib.rules.text.words import words
+from iris_calib.rules.text.words import Words, words
 
 # A longer input is mostly a document, whose lists and questions aren't the user's.
 LONGEST_REQUEST = 2000
@@ -26,10 +27,8 @@ _VERBS = (
 )
 _QUESTION = "what|when|where|which|who|why|how|whether|is|are|do|does|can|could|will|should"
 _ASKS = re.compile(rf"(?:{_VERBS}|{_QUESTION}|i (?:need|want|'d like))\b", re.IGNORECASE)
-_LEAD = re.compile(
-    r"\W*(?:(?:and|also|then|please|first|second|third|next|finally|lastly|plus)\b\W*)*",
-    re.IGNORECASE,
-)
+_LEADS = "and|also|then|please|first|second|third|next|finally|lastly|plus"
+_LEAD = re.compile(rf"\W*(?:(?:{_LEADS})\b\W*)*", re.IGNORECASE)
 _MARKER = r"(?:^|\s)(?:\(?(?:\d\d?|[a-h])\)|\d\d?\.)[ \t]|(?:^|\n)[ \t]*[-*•][ \t]"
 _JOINT = (
     rf"[,;] (?:and |then |also |plus )+(?=(?:{_VERBS}|{_QUESTION})\b)"
@@ -37,7 +36,13 @@ _JOINT = (
 )
 _CLAUSE = re.compile(rf"(?<=[.?!])\s+|(?<=？)|\n|{_JOINT}", re.IGNORECASE)
 # For RE2, to pass over the many requests that plainly have one part.
-_SIEVE = rf"(?i)[?？]\s*\S|\n|[.!)] +\S|[,;] (?:and|then|also|plus) | and (?:also|then|{_VERBS}) "
+_ROUGH_SIEVE = r"\n|[?？].*[?？]|[.!?)] [A-Za-z]| (?:and|then|also|plus) |\b2[.)] "
+_OPENING = rf"(?:(?:{_LEADS}),? )*(?:{_VERBS}|{_QUESTION}|i need|i want)\b"
+_SIEVE = (
+    rf"(?i)\n|[?？].*[?？]|\b[1a][.)] .*\b[2b][.)] |\? {_OPENING}"
+    rf"|(?:^|[.!] ){_OPENING}.*(?:[.!] .*\?|[.!] {_OPENING}|[,;] (?:and|then|also|plus) {_OPENING}"
+    rf"| and (?:also |then )*(?:{_VERBS}) )"
+)
 _ITEM = re.compile(_MARKER)
 # Words that say how to answer or that are only manners, which an answer has no call to repeat.
 _FORM = (
@@ -69,15 +74,18 @@ _WRITING = re.compile(r"(?:write|draft|summari[sz]e|translate|suggest|recommend)
 def request_coverage(batch: Batch) -> Measured:
     """Where a request has several questions or tasks, the share that the output takes up."""
     requests, outputs = text(batch, "input"), text(batch, "output")
-    rows = np.flatnonzero(holding(requests, _SIEVE))
+    rows = np.flatnonzero(holding(requests, _ROUGH_SIEVE))
+    rows = rows[holding(requests.take(rows), _SIEVE)] if len(rows) else rows
     split = zip(rows.tolist(), map(_parts, requests.take(rows).to_pylist()), strict=True)
     asked = {row: parts for row, parts in split if 2 <= len(parts) <= MOST_PARTS}
-    answers = outputs.take(np.array(list(asked), int)).to_pylist()
-    every = [part for parts in asked.values() for part in parts]
-    stems = iter(_stems([_FORM, *answers, *every]) if asked else [set[str]()])
-    form, said = next(stems), list(islice(stems, len(answers)))
-
     values, notes = np.full(len(batch), np.nan), {}
+    if not asked:
+        return Measured(values).skip(np.isnan(values), ONE_PART)
+    answers, said = outputs.take(list(asked)).to_pylist(), _stems(words(batch, "output"), asked)
+    every = [_FORM, *(part for parts in asked.values() for part in parts)]
+    as_batch = Batch(pd.DataFrame({"output": every}, dtype="str"))
+    stems = _stems(words(as_batch, "output"), range(len(every)))
+    form = next(stems)
     for (row, parts), answer, has in zip(asked.items(), answers, said, strict=True):
         subjects = [terms - form for terms in islice(stems, len(parts))]
         uses = Counter(term for terms in subjects for term in terms)
@@ -137,8 +145,9 @@ def _has_its_kind_of_answer(part: str, answer: str) -> bool:
     )
 
 
-def _stems(texts: list[str]) -> list[set[str]]:
-    """Each text's terms, by the first five letters of their stems."""
-    terms = words(Batch(pd.DataFrame({"output": texts}, dtype="str")), "output").terms
-    openings = np.array([stem[:5] for stem in terms.vocabulary.stems], object)[terms.stem]
-    return list(map(set, np.split(openings, terms.text.searchsorted(np.arange(1, len(texts))))))
+def _stems(said: Words, chosen: Iterable[int]) -> Iterator[set[str]]:
+    """The terms of each chosen text, by the first five letters of their stems."""
+    terms = said.terms
+    for number in chosen:
+        start, end = terms.text.searchsorted([number, number + 1])
+        yield {terms.vocabulary.stems[stem][:5] for stem in terms.stem[start:end].tolist()}

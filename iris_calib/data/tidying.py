@@ -235,8 +235,10 @@ class Layout:
         graded = [name for name, kinds in self.kinds.items() if "grade" in kinds]
         self.reading = remembered.recall_options(self.reading, assigned, graded, self.source.name)
         read = {role: "" for role, name in chosen.items() if name == ""} | fills | assigned
+        looks = self.reading.get("read_only_tools") or ()
         self.source = replace(
             self.source,
+            read_only_tools=(looks,) if isinstance(looks, str) else tuple(looks),
             reading=remembered.record(self.reading, chosen, assigned, self.source),
             turns=bool(self.reading.get("turns")),
             columns={role: read[role] for role in (*TEXTS, *USAGE) if role in read},

@@ -286,3 +286,10 @@ def test_the_report_quotes_phrases_only_with_examples(frame, found):
     page = ic.report(frame, CARD, examples=1)
     assert page.to_dict()["errors"]["phrases"][0]["phrase"] == "as far as i know"
     assert "“as far as i know” in output" in page.to_markdown()
+
+
+def test_a_tool_makes_a_slice():
+    marked = np.arange(ROWS) % 7 == 0
+    calls = [[{"name": "look_up"}, *[{"name": "send_refund"}] * int(one)] for one in marked]
+    found = ic.errors(wrong_where(rows().assign(tool_calls=calls), marked), CARD)
+    assert [one.name for one in found.slices] == ["“send_refund” in the tools called"]

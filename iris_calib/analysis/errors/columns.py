@@ -13,7 +13,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scoring.leaks import LEAK_LABELS
 from iris_calib.tuning.cuts import best_cut
 
-NOTES = "raters' notes"
+NOTES, TOOLS = "raters' notes", "the tools called"
 IDS = ("id", "group", "session", "trace", "span")
 _NOTE = re.compile(r"\b(note|comment|remark|feedback|critique)s?\b|^(reason|why|rationale)$")
 _BY_PEOPLE = re.compile(
@@ -24,9 +24,12 @@ FEW_VALUES = 12
 # The balanced accuracy from which classes, or a number, are taken to restate the label.
 RESTATES = {"classes": 0.96, "number": 0.99}
 
+# A rater with fewer labels is too easily matched by a good judge.
+ENOUGH_VOTES = 100
+
 
 def describing(runs: Measurements) -> dict[str, pd.Series]:
-    """The columns to slice by: the data's own, the texts' lengths, and the day and hour."""
+    """The columns to slice by: the data's own, lengths, tools called, and the day and hour."""
     table = runs.table
     # Errors gather near a counted score's threshold, which is no news.
     unused = {*TEXTS, *IDS, *(rule.column for rule in runs.scorecard.acting.values())}
@@ -42,6 +45,8 @@ def describing(runs: Measurements) -> dict[str, pd.Series]:
         for name in ("output", "input", "context")
         if (cells := texts_of(runs, name)) is not None
     }
+    if (calls := texts_of(runs, "tool_calls")) is not None:
+        derived[TOOLS] = calls.str.findall(r'"tool_name": ?"([^"]+)"').str.join(", ").astype("str")
     if runs.steps:
         steps = np.bincount(runs.steps.hierarchy.session)
         derived["steps"] = pd.Series(steps[table.index], table.index)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy.sparse import csc_array, hstack
 
 from iris_calib.rules.builtin.pii import mask
+from iris_calib.rules.text.english import STOP_WORDS
 from iris_calib.rules.text.matching import holding
 from iris_calib.rules.text.phrases import COMMA, STOP, Tokens, pattern_of, phrase_of, tokens_of
 from iris_calib.stats.excess import FEWEST_GROUPS, members, subsets_of
@@ -18,6 +19,9 @@ MOST_WORDS = 6
 RAREST = 0.001
 # So many of a phrase's texts are searched for personal data.
 CHECKED = 30
+# No names, even where a heading or a lost full stop gives them a capital.
+NO_NAMES = {*STOP_WORDS, "sorry"} - {"will"}
+ADVERB = "(?:ate|[ai]b|ous|ent|ful|[cu]al|ed|ain|est|ive)ly$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +76,8 @@ def _usable_words(tokens: Tokens) -> tuple[np.ndarray, list[str]]:
     written = pd.Series(tokens.vocabulary, dtype="str")
     lowered, vocabulary = written.str.lower().factorize()
     codes = lowered[tokens.codes]
-    capitalised = written.str.match(r"\p{Lu}.*\p{Ll}") & ~written.str.startswith("I'")
+    plain = written.str.lower().isin(NO_NAMES) | written.str.contains(ADVERB)
+    capitalised = written.str.match(r"\p{Lu}.*\p{Ll}") & ~plain
     capital = capitalised.to_numpy(bool)[tokens.codes]
     opens = np.roll((written == STOP).to_numpy()[tokens.codes], 1)
 

@@ -9,7 +9,13 @@ import pandas as pd
 from iris_calib._utils.display import Heading, Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
-from iris_calib.analysis.errors.columns import describing, in_hindsight, notes_of
+from iris_calib.analysis.errors.columns import (
+    ENOUGH_VOTES,
+    TOOLS,
+    describing,
+    in_hindsight,
+    notes_of,
+)
 from iris_calib.analysis.errors.markers import Search
 from iris_calib.analysis.errors.offers import Extended, Offer, make_offers
 from iris_calib.analysis.errors.slices import Slice, error_rate, find_slices
@@ -115,11 +121,11 @@ class Errors(Shown):
         columns = describing(runs) | {n: cells[runs.table.index] for n, cells in notes.items()}
         columns = {name: cells for name, cells in columns.items() if cells.nunique(False) > 1}
         votes = runs.label_sample.votes
-        labels = votes.assign(label=sample.accepted)
+        labels = votes.loc[:, votes.count() >= ENOUGH_VOTES].assign(label=sample.accepted)
         own = [name for name in columns if name in runs.table or name in notes]
         hindsight = [name for name in own if in_hindsight(name, columns[name], labels)]
         slices, tried = find_slices(
-            sample, columns, set(hindsight), set(notes), alpha * SLICE_SHARE
+            sample, columns, set(hindsight), {*notes, TOOLS}, alpha * SLICE_SHARE
         )
         usable = {name: cells for name, cells in columns.items() if name not in hindsight}
         search = Search.of(sample, usable, alpha * RULE_SHARE)

@@ -63,7 +63,7 @@ class Subsets:
 
 
 def subsets_in(cells: pd.Series, *, prose: bool = False) -> list[Subsets]:
-    """The families of subsets. `prose` says that the cells are people's words, however short."""
+    """The families of subsets. `prose` has them split into words, however short they are."""
     is_text = isinstance(cells.dtype, pd.StringDtype)
     if is_text and (prose or not are_names(cells)):
         return [phrases_in(cells), filled_in(cells)]

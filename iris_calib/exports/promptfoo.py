@@ -15,7 +15,7 @@ from iris_calib._utils.errors import InputError
 from iris_calib._utils.files import PathLike
 from iris_calib.data.importers import promptfoo as results
 from iris_calib.data.roles import find
-from iris_calib.data.table import TEXTS, USAGE
+from iris_calib.data.table import ABOUT_TOOLS, TEXTS, USAGE
 from iris_calib.exports.exported import Exported
 from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.python import defined, import_rules
@@ -93,7 +93,7 @@ def configuration(
     read = {column for rule in acting.values() for column in rule.reads}
     others += [
         _variables(card).get(role, role)
-        for role in ("context", "expected")
+        for role in ("context", "expected", "tool_calls", *ABOUT_TOOLS)
         if role in read and role in card.data.columns
     ]
     if others:

@@ -82,6 +82,11 @@ def measured_metric(
         fits = _inside(hierarchy, np.arange(len(values)), level)
     if not fits.any():
         _refuse_level(hierarchy, name, rule, level, 0, 0)
+    if rule.kind == "non_empty_output" and "tool_calls" in hierarchy.frame:
+        # A step that only calls a tool is no blank answer, where another step answers.
+        calls = hierarchy.frame["tool_calls"].fillna("[]").ne("[]").to_numpy()
+        answered = np.isin(hierarchy.session, hierarchy.session[fits & (values == 1)])
+        fits = fits & ~(calls & answered & (values == 0))
     rows = np.flatnonzero(fits & ~np.isnan(values))
     kept = _one_each(hierarchy, name, level, rows, values[rows], repeats=True)
     failures = _without_value(hierarchy, level, np.flatnonzero(fits & failed), kept[0])

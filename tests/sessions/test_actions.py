@@ -78,6 +78,15 @@ def test_an_order_is_followed_from_one_span_to_another():
     assert "Call 2, to send, follows" in session._repr_html_()
 
 
+def test_a_span_that_only_calls_a_tool_is_no_blank_answer():
+    def vetoed(frame):
+        return ic.score(ic.rollup(frame)).vetoes["non_empty_output"][0]
+
+    assert not vetoed(spans())
+    assert vetoed(spans(output=["", "Found it.", "", ""]))
+    assert vetoed(spans(output="", tool_calls=[["find"]] * 4))
+
+
 @pytest.fixture(scope="module")
 def traffic():
     good = np.random.default_rng(0).random(60) < 0.5

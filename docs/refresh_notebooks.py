@@ -27,6 +27,9 @@ for path in sys.argv[1:]:
             if output.output_type != "execute_result":
                 cell.outputs.remove(output)
                 continue
+            if "text/html" in output.data:
+                del output.data[WIDGET]
+                continue
             # A widget can't be shown without its kernel.
             output.data = {
                 "image/png": base64.b64encode(SCREENSHOT.read_bytes()).decode(),

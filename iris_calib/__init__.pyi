@@ -37,5 +37,6 @@ from .views.sessions import drill_down as drill_down
 from .views.sheet import sample as sample
 from .views.thresholds import thresholds as thresholds
 from .views.workbench import Workbench as Workbench
+from .views.workbench.session_browser import SessionBrowser as SessionBrowser
 
 __version__: str

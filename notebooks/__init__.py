@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Mapping
 from importlib.resources import files
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any
 
@@ -52,8 +53,8 @@ def _with_settings(text: str, lines: Mapping[str, str]) -> str:
         )
 
     notebook = json.loads(text)
-    for cell in notebook["cells"]:
-        if cell["cell_type"] == "code":
-            # The saved outputs are the example's, and would pass for the user's own results.
-            cell.update(source=list(map(changed, cell["source"])), outputs=[], execution_count=None)
+    code = (cell for cell in notebook["cells"] if cell["cell_type"] == "code")
+    # From the settings on, the saved outputs are the example's, and would pass for the user's own.
+    for cell in dropwhile(lambda cell: f'DATA = "{EXAMPLE}"' not in "".join(cell["source"]), code):
+        cell.update(source=list(map(changed, cell["source"])), outputs=[], execution_count=None)
     return json.dumps(notebook, indent=1) + "\n"

@@ -44,7 +44,8 @@ def test_the_commands_print_what_the_page_says(cli, tmp_path):
     for line in "".join(blocks("sh")).replace("\\\n", " ").splitlines():
         program, command, *arguments = shlex.split(line)
         assert program == "iris-calib"
-        printed[command] = " ".join(cli(command, *arguments).stdout.split())
+        if command != "lab":
+            printed[command] = " ".join(cli(command, *arguments).stdout.split())
 
     assert "210 rows in 70 groups, 182 labelled" in printed["accuracy"]
     assert "this scorecard 182 65.9%" in printed["accuracy"]
@@ -54,6 +55,16 @@ def test_the_commands_print_what_the_page_says(cli, tmp_path):
     assert "one rule (Judge (1-5)) 86.8%" in printed["tune"]
     assert "The check passed." in printed["check"]
     check_saved_files(tmp_path)
+
+
+def test_the_suggestions_are_the_flags_of_the_page():
+    setup = ic.Setup("reviews.csv")
+    roles = dict(re.findall(r'--column (\w+)="?([^"\n]+?)"?(?= --| \\)', PAGE))
+    assert roles.pop("group") == setup.group
+    assert {use: name for name, use in setup.uses.items() if use} == roles | {
+        "score": "Judge (1-5)"
+    }
+    assert setup.measure().labels.sum() == 120
 
 
 def test_the_python_gives_the_same(tmp_path):

@@ -84,6 +84,15 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def of_sessions(text: str, names: Iterable[str]) -> str:
+    """A sentence about rows, for rows that are sessions. The user's `names` stay as they are."""
+    kept = "|".join(
+        re.escape(name) for name in sorted(names, key=len, reverse=True) if name != "row"
+    )
+    pattern = rf"(?<!\w)(?:{kept or '(?!)'})(?!\w)|\b(?<!data )(row)(?=s?\b)"
+    return re.sub(pattern, lambda found: "session" if found[1] else found[0], text)
+
+
 def listed(names: Sequence[str], most: int = 5) -> str:
     shown = ", ".join(names[:most])
     return f"{shown} and {len(names) - most} more" if len(names) > most else shown

@@ -182,26 +182,43 @@ def _frame(losses: Losses) -> pd.DataFrame:
     return pd.DataFrame(columns, table.index)
 
 
-def _summary(losses: Losses) -> list[Part]:
-    scores, card = losses.scores, losses.scores.scorecard
-    frame = _frame(losses)
-    bands = ", ".join(f"{(frame['band'] == name).sum():,} {name}" for name in NAMES[::-1])
-    some = frame.sort_values("score", kind="stable").head(SHOWN)
-    vetoed = ("vetoed by " + some["critical_failures"]).where(some["critical_failures"] != "")
+def worst_sessions(scores: Scores, most: int) -> pd.DataFrame:
+    return _worst(_frame(Losses(scores)), most)
+
+
+def _worst(frame: pd.DataFrame, most: int) -> pd.DataFrame:
+    """The worst sessions, in words: the vetoed, then the others that fail, each by its score.
+
+    Where both kinds are many, each has half of the list.
+    """
+    ranked = frame.sort_values(["passed", "score", "session"])
+    is_vetoed = ranked["critical_failures"] != ""
+    vetoed, others = ranked[is_vetoed], ranked[~is_vetoed]
+    room = max(most // 2, most - int((~others["passed"]).sum()))
+    some = pd.concat([vetoed.head(room), others]).head(most)
+    vetoes = ("vetoed by " + some["critical_failures"]).where(some["critical_failures"] != "")
     verdict = np.select([some["undecided"], some["passed"]], ["undecided", "passes"], "fails")
-    table = pd.DataFrame(
+    return pd.DataFrame(
         {
             "session": some["session"],
             "score": some["percent"].astype("str") + " " + some["band"],
-            "verdict": vetoed.fillna(pd.Series(verdict, some.index)),
+            "verdict": vetoes.fillna(pd.Series(verdict, some.index)),
             "worst metric": some["worst_metric"],
             "worst trace": some["worst_trace"],
             "worst span": some["worst_span"],
         }
     )
+
+
+def _summary(losses: Losses) -> list[Part]:
+    scores, card = losses.scores, losses.scores.scorecard
+    frame = _frame(losses)
+    bands = ", ".join(f"{(frame['band'] == name).sum():,} {name}" for name in NAMES[::-1])
+    table = _worst(frame, SHOWN)
     parts: list[Part] = [
         f"{bands}. Passed: {scores.passed.sum():,}. Undecided: {scores.undecided.sum():,}."
-        + (f" The {SHOWN} lowest:" if len(frame) > SHOWN else ""),
+        + (f" Vetoed: {vetoed:,}." if (vetoed := (frame["critical_failures"] != "").sum()) else "")
+        + (f" The {SHOWN} worst:" if len(frame) > SHOWN else ""),
         table.dropna(axis=1, how="all").fillna(""),
         *hidden_parts(losses),
     ]

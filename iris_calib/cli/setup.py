@@ -31,9 +31,9 @@ def setup(
         ic.Scorecard.load(card) if isinstance(card, Path) else card,
         suggest=not inputs.scorecards if suggest is None else suggest,
         scores=inputs.scores,
-        judge=inputs.permissions.client,
         sampled_by=inputs.sampled_by,
         accepted_share=inputs.accepted_share,
+        **inputs.permissions.allowed,
         **inputs.reading,
     )
     if inputs.sessions:

@@ -18,6 +18,7 @@ from iris_calib.data.table import BOOKKEEPING, EARLIER, RATING_SOURCE, Source
 from iris_calib.data.tidying import Layout
 
 INTERNAL = (RATING_SOURCE, EARLIER, READ)
+GLANCE = 1000
 
 
 @dataclass(frozen=True)
@@ -57,10 +58,18 @@ class Unparsed:
             self.frames.append(frame.set_axis(headers(frame, source.name), axis=1))
         if not sum(map(len, self.frames)):
             raise InputError(f"{self.source.name} has no rows of data.")
+        # Without objects to open, no role changes the columns, and a glance lays them out.
+        nested = any(dtype == "object" for frame in self.frames for dtype in frame.dtypes)
+        self._flat = None if nested else pd.concat(self.frames, ignore_index=True)
 
     def preview(self, reading: Reading) -> Preview:
         layout = Layout(self.source, without_label_file(reading))
-        frame = pd.concat(map(layout.survey, self.frames), ignore_index=True)
+        if self._flat is None:
+            frame = pd.concat(map(layout.survey, self.frames), ignore_index=True)
+        else:
+            frame = self._flat
+            for batch in self.frames:
+                layout.survey(batch.iloc[:GLANCE])
         layout.settle()
         settled = Reading(decimal=layout.decimal, day_first=layout.day_first)
         return Preview(

@@ -10,6 +10,7 @@ from iris_calib._utils.files import PathLike, write_text
 from iris_calib._utils.strict import Strict
 from iris_calib.data.options import Reading
 from iris_calib.data.remembered import Remembered
+from iris_calib.scorecard.scorecard import Scorecard
 
 # The options that a set-up leaves in the scorecard.
 REMEMBERED = ("scores", *(key for key in Remembered.model_fields if key in Reading.__annotations__))
@@ -20,6 +21,7 @@ class Draft(Strict):
 
     Attributes:
         file: A hash of the scorecard's file as the workbench last saw it, if there was one.
+        data: The name of the data, if it has one.
         start: The settings that the tuning started from.
         now: The current settings.
         locked: The settings that Auto-tune leaves alone.
@@ -30,6 +32,7 @@ class Draft(Strict):
 
     format: Literal[1] = 1
     file: str | None = None
+    data: str = ""
     start: dict[str, Any]
     now: dict[str, Any]
     locked: tuple[str, ...] = ()
@@ -43,6 +46,8 @@ class Draft(Strict):
         path = draft_path(scorecard)
         try:
             draft = cls(**json.loads(path.read_text("utf-8")))
+            for settings in (draft.start, draft.now):
+                Scorecard(**settings)
         except FileNotFoundError:
             return None
         except (OSError, ValueError, TypeError, InputError):

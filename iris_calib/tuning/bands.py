@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from iris_calib._utils.display import Part, Shown, counted
+from iris_calib._utils.display import Part, Shown, counted, of_sessions
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.bands import NAMES, Bands, percent
@@ -49,9 +49,7 @@ class BandFit(Shown):
 
     def _parts(self) -> list[Part]:
         def cells(shares: dict[str, Estimate]) -> list[str]:
-            return [
-                f"{share} of {share.n:,}" if share.n else "no rows" for share in shares.values()
-            ]
+            return [f"{share} of {share.n:,}" if share.n else "none" for share in shares.values()]
 
         table = {
             "band": NAMES,
@@ -137,6 +135,8 @@ def tune_bands(
             f"The scorecard's weights were tuned on {counted(seen, 'row')} of these, so all these "
             "shares are optimistic: only the bands were held out."
         )
+    if runs.lowest is not None:
+        notes = [of_sessions(note, runs.scorecard.rules) for note in notes]
     before = shares(start.ranks(scores.score))
     card = remember_data(runs.scorecard.replace(bands=bands), all_rows)
     return BandFit(card, before, shares(ranks), start, notes)

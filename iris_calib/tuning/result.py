@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import pandas as pd
 
-from iris_calib._utils.display import Part, Shown, listed
+from iris_calib._utils.display import Part, Shown, listed, of_sessions
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.agreement import VerdictSummary, summary_table
@@ -108,8 +108,9 @@ class Fit(Shown):
     def finding(self) -> str:
         """Whether tuning helped, in plain words."""
         if self.review:
-            return wording.band_finding(self._trial, self.review)
-        return wording.finding(self._trial, self._verdicts, self.scorecard, bool(self.guarantee))
+            return self._worded(wording.band_finding(self._trial, self.review))
+        found = wording.finding(self._trial, self._verdicts, self.scorecard, bool(self.guarantee))
+        return self._worded(found)
 
     @property
     def attained(self) -> Estimate:
@@ -120,7 +121,8 @@ class Fit(Shown):
     def notes(self) -> list[str]:
         """What else should be known before the scorecard is used."""
         trial = self._trial
-        return [*trial.notes, *wording.notes(trial.runs, self.scorecard, self._certified)]
+        notes = [*trial.notes, *wording.notes(trial.runs, self.scorecard, self._certified)]
+        return list(map(self._worded, notes))
 
     def changes(self) -> pd.DataFrame:
         """Each rule's settings before and after."""
@@ -180,6 +182,9 @@ class Fit(Shown):
     def _certified(self) -> bool:
         return bool(self.guarantee or self.review)
 
+    def _worded(self, text: str) -> str:
+        return text if self._trial.runs.lowest is None else of_sessions(text, self.scorecard.rules)
+
     def _parts(self) -> list[Part]:
         names = {name: wording.baseline_name(name, self._trial) for name in self.baselines}
         table = summary_table(
@@ -193,7 +198,7 @@ class Fit(Shown):
             *(self.review._parts() if self.review else []),
             *(self.cascade._parts() if self.cascade else []),
             table,
-            wording.method(self._trial, self.confidence, self._certified),
+            self._worded(wording.method(self._trial, self.confidence, self._certified)),
             *self._change_parts(),
             *self.notes,
         ]

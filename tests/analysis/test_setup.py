@@ -144,7 +144,12 @@ def test_chats_raters_and_a_label_file_are_shown_for_what_they_are():
     chats = [
         [{"role": "user", "content": "When?"}, {"role": "assistant", "content": s}] for s in SAID
     ]
-    assert ic.Setup(pd.DataFrame({"messages": chats})).uses == {"messages": "chat"}
+    logs = ic.Setup(pd.DataFrame({"messages": [chat * 2 for chat in chats]}))
+    assert logs.uses == {"messages": "chat"} and logs.has_sessions
+    logs.by_session()
+    assert len(logs.measure().steps.hierarchy.frame) == 240
+    logs.by_session(False)
+    assert logs.measure().steps is None
     assert ic.Setup(pd.DataFrame({"History": chats})).measure().table["output"].tolist() == SAID
 
     frame = pd.DataFrame({"id": range(120), "output": SAID, "label": GOOD})

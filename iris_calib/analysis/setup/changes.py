@@ -42,11 +42,14 @@ def without(choices: Choices, column: str) -> Choices:
 
 
 def with_score(choices: Choices, column: str, direction: str, low: float, high: float) -> Choices:
-    ramp = (high, low) if direction == "lower" else (low, high)
-    edit = {"direction": direction, "ramp": ramp, "threshold": (low + high) / 2}
     # The cost can be a score and still be the cost.
     choices = _released(choices, column, keep=("group", *USAGE))
-    return replace(choices, edits={**choices.edits, column: edit})
+    return replace(choices, edits={**choices.edits, column: score_settings(direction, low, high)})
+
+
+def score_settings(direction: str, low: float, high: float) -> dict[str, Any]:
+    ramp = (high, low) if direction == "lower" else (low, high)
+    return {"direction": direction, "ramp": ramp, "threshold": (low + high) / 2}
 
 
 def with_meaning(choices: Choices, **meaning: Any) -> Choices:
@@ -68,7 +71,7 @@ def reopened(choices: Choices, option: str, value: object) -> Choices:
     """With another option about the file, and the choices for the columns that it still has."""
     _require_unmeasured(choices)
     choices = _with_options(_forgetting(choices, option), **{option: value})
-    opened = open_data(choices.data, choices.given, choices.options)
+    opened = open_data(choices.data, choices.given, choices.options, choices.sessions)
     choices = replace(choices, opened=opened)
     if isinstance(opened, InputError):
         return choices
@@ -78,11 +81,23 @@ def reopened(choices: Choices, option: str, value: object) -> Choices:
     return _with_options(replace(choices, edits=edits), columns=named)
 
 
+def with_sessions(choices: Choices, wanted: bool) -> Choices:
+    changed = replace(choices, sessions=wanted)
+    if choices.measured:
+        return changed
+    if not wanted and choices.preview.source.turns:
+        changed = _with_options(changed, turns=False)
+    elif wanted and choices.options.get("turns") is False:
+        changed = _with_options(changed, turns=None)
+    return replace(changed, opened=open_data(changed.data, changed.given, changed.options, wanted))
+
+
 def afresh(choices: Choices) -> Choices:
     """Without the scorecard, and with nothing chosen but how the file is opened."""
     opening = {key: choices.preview.reading.get(key) for key in ("sheet", "encoding", "question")}
     options = {key: value for key, value in choices.options.items() if key not in REMEMBERED}
-    return Choices(choices.data, choices.opened, None, options | opening)
+    options |= opening
+    return Choices(choices.data, open_data(choices.data, None, options), None, options)
 
 
 def _released(choices: Choices, column: str, keep: tuple[str, ...]) -> Choices:

@@ -11,7 +11,7 @@ import pandas as pd
 
 from iris_calib._utils.display import listed
 from iris_calib._utils.errors import CalibrationWarning, InputError
-from iris_calib.analysis.setup.opening import NotSetUp, Opened, reading_of
+from iris_calib.analysis.setup.opening import NotSetUp, Opened, reading_of, steps_for
 from iris_calib.data import roles
 from iris_calib.data.guessing.column import Column
 from iris_calib.data.guessing.uses import SCORE, Guess, guess_uses
@@ -26,7 +26,7 @@ from iris_calib.rules.builtin.pii import mask
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scoring.measure import measure
+from iris_calib.scoring.measure import for_measured, measure
 from iris_calib.scoring.rule_selection import (
     NothingToMeasure,
     as_written,
@@ -87,7 +87,7 @@ class Choices:
         kept = [n for n in reading["score_columns"] or () if self.edits.get(n, {}) is not None]
         reading["score_columns"] = [*kept, *(name for name in self.edits if self.edits[name])]
         with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
-            return runs.preview(reading_of(self.options) | reading)
+            return runs.preview(reading_of(self.options) | reading | steps_for(self.sessions))
 
     @cached_property
     def columns(self) -> dict[str, Column]:
@@ -157,7 +157,13 @@ class Choices:
 
     @property
     def rolls_up(self) -> bool:
-        return self.must_roll_up or wants_sessions(self._header(metrics=False), self.scorecard)
+        if self.must_roll_up or self.preview.source.turns:
+            return True
+        return wants_sessions(self._header(metrics=False), self.scorecard)
+
+    @property
+    def has_sessions(self) -> bool:
+        return "session" in self.roles or self.preview.source.turns
 
     @property
     def must_roll_up(self) -> bool:
@@ -189,9 +195,8 @@ class Choices:
             return STAND_IN
         if column in self.preview.chats.values():
             return CHAT
-        table = self.outcome.table
-        pooled = table and ITEM in table.frame and rater_column(table.frame) == column
-        return "rater" if pooled else ""
+        table = self.outcome.table if column == rater_column(self.preview.frame) else None
+        return "rater" if table and ITEM in table.frame else ""
 
     def unexplained(self, labels: Column) -> list[str]:
         """The words and grades of a label column that the reader would refuse."""
@@ -221,7 +226,7 @@ class Choices:
             raise NotSetUp(mask(self.outcome.problem))
         options: Any = {**self.options, "scores": None}
         if self.measured:
-            return measure(self.opened, card, judge=options.get("judge"))
+            return measure(self.opened, card, **for_measured(options))
         return measure(self.data, card, **options)
 
     def edited(self, card: Scorecard | None) -> Scorecard:

@@ -29,12 +29,14 @@ class NotSetUp(InputError):
         return [str(self), "The set-up in notebook 1 mends this. Then run this notebook again."]
 
 
-def open_data(data: Any, card: Scorecard | None, options: Mapping[str, Any]) -> Opened:
+def open_data(
+    data: Any, card: Scorecard | None, options: Mapping[str, Any], sessions: bool | None = None
+) -> Opened:
     if isinstance(data, Table) or is_measured(data):
         given: Any = {**options, "scores": None}
         return measure(data, **given)
     try:
-        return Unparsed(data, reading_of(options) | as_written(card))
+        return Unparsed(data, reading_of(options) | as_written(card) | steps_for(sessions))
     except InputError as error:
         # No choice can mend a wrong name.
         if not isinstance(data, pd.DataFrame):
@@ -42,6 +44,11 @@ def open_data(data: Any, card: Scorecard | None, options: Mapping[str, Any]) -> 
                 raise
             locate(data)
         return error
+
+
+def steps_for(sessions: bool | None) -> Reading:
+    """Traces and chats have a row for each step only when they are rolled up."""
+    return Reading() if sessions is None else Reading(steps=sessions)
 
 
 def reading_of(options: Mapping[str, Any]) -> Reading:

@@ -3,7 +3,6 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -110,8 +109,11 @@ class Setup(Shown):
 
     @property
     def has_sessions(self) -> bool:
-        """Whether a column says which session each row belongs to."""
-        return "session" in self._choices.roles
+        """Whether a column says which session each row belongs to, or it holds traces or chats."""
+        choices = self._choices
+        if choices.has_sessions or not (choices.preview.chats or "trace" in choices.roles):
+            return choices.has_sessions
+        return changes.with_sessions(choices, True).has_sessions
 
     def use(self, column: str, role: str | None) -> None:
         """Say what a column is. A score's range and a label's meaning start as suggestions.
@@ -186,7 +188,7 @@ class Setup(Shown):
         """
         if wanted and not self.has_sessions:
             raise InputError("No column is the session yet. Choose one first.")
-        self._choose(replace(self._choices, sessions=wanted))
+        self._choose(changes.with_sessions(self._choices, wanted))
 
     def read_with(self, option: str, value: str | bool | None) -> None:
         """Say something about the file itself.
@@ -226,7 +228,7 @@ class Setup(Shown):
         """
         choices = self._choices
         if sessions and not choices.rolls_up:
-            choices = replace(choices, sessions=True)
+            choices = changes.with_sessions(choices, True)
             for column in choices.mixed_in_sessions():
                 warn(f"{column!r} differs within a session, so the sessions are read without it.")
                 choices = changes.without(choices, column)

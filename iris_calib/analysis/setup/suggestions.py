@@ -1,5 +1,7 @@
 """Guesses about columns, made into choices."""
 
+from dataclasses import replace
+
 import pandas as pd
 
 from iris_calib.analysis.setup import changes
@@ -24,10 +26,12 @@ def suggested(choices: Choices) -> Choices:
                 choices = changed
     for column in filter(choices.unexplained, choices.label_columns):
         choices = with_label_guess(choices, column.name)
-    # Whoever names their scores means those.
-    for name in () if choices.options.get("scores") else scores:
-        choices = with_score_guess(choices, name)
-    return choices
+    if choices.options.get("scores"):  # Whoever names their scores means those.
+        return choices
+    labels, edits = _labels(choices), dict(choices.edits)
+    for column in map(choices.columns.__getitem__, scores):
+        edits[column.name] = changes.score_settings(guess_direction(column, labels), *column.scale)
+    return replace(choices, edits=edits)
 
 
 def with_label_guess(choices: Choices, name: str) -> Choices:
@@ -55,13 +59,14 @@ def with_score_guess(choices: Choices, name: str) -> Choices:
     if name in choices.scores:
         return choices
     column = choices.columns[name]
-    direction = guess_direction(column, _labels(choices, name))
+    labels = None if column in choices.label_columns else _labels(choices)
+    direction = guess_direction(column, labels)
     return changes.with_score(choices, name, direction, *column.scale)
 
 
-def _labels(choices: Choices, but: str) -> pd.Series | None:
+def _labels(choices: Choices) -> pd.Series | None:
     label = choices.columns.get(choices.roles.get("label", ""))
-    if label is None or label.name == but or choices.unexplained(label):
+    if label is None or choices.unexplained(label):
         return None
     reading = choices.preview.reading
     return cells.verdicts(

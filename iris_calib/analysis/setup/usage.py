@@ -20,6 +20,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 
 NO_FILE = "# The command line needs the data in a file."
+ALLOWING = {"judge": "ic.Judge()", "local_models": "True"}
 
 
 def command_line(
@@ -33,10 +34,9 @@ def command_line(
     for flag, file in zip(("--labels", "--label-file"), labels, strict=True):
         if file is not None and files_in(file):
             words += [flag, _argument(file)]
-    kinds = {rule.kind for rule in card.rules.values()}
-    words += ["--judge"] * ("judge" in kinds)
+    words += [f"--{option.replace('_', '-')}" for option in _permissions(card)]
     line = (list2cmdline if os.name == "nt" else shlex.join)([*words, *more])
-    if "python" in kinds:
+    if any(rule.kind == "python" for rule in card.rules.values()):
         return f"# With your Python rules in a file, add --rules FILE.py to: {line!r}"
     return line
 
@@ -50,12 +50,12 @@ def score_command(runs: Measurements, path: PathLike, options: Mapping[str, Any]
 def example_code(runs: Measurements, path: PathLike) -> str:
     """Python that judges the first of these rows, or all the sessions."""
     card, load = runs.scorecard, f"card = ic.Scorecard.load({str(path)!r})"
-    judge = ["judge=ic.Judge()"] * any(rule.kind == "judge" for rule in card.rules.values())
+    allowing = [f"{option}={ALLOWING[option]}" for option in _permissions(card)]
     if runs.lowest is not None:
         if not (names := _names(runs)):
             return f"{load}  # for ic.score_sessions"
         data = repr(names[0] if len(names) == 1 else names)
-        return f"{load}\nic.score_sessions({', '.join([data, 'card', *judge])})"
+        return f"{load}\nic.score_sessions({', '.join([data, 'card', *allowing])})"
     columns = [rule.column for rule in card.acting.values() if rule.column]
     reads = {column for rule in card.acting.values() for column in rule.reads}
     known = [
@@ -64,7 +64,7 @@ def example_code(runs: Measurements, path: PathLike) -> str:
     cells = {name: _cell(runs, name) for name in dict.fromkeys([*known, *columns])}
     plain = [n for n in cells if n.isascii() and n.isidentifier() and not keyword.iskeyword(n)]
     arguments = [f"{name}={cells.pop(name)!r}" for name in plain]
-    arguments += [f"**{cells!r}"] * bool(cells) + judge * ("judge" not in plain)
+    arguments += [f"**{cells!r}"] * bool(cells) + allowing
     return f"{load}\ncard.evaluate(\n{''.join(f'    {one},{chr(10)}' for one in arguments)})"
 
 
@@ -93,6 +93,11 @@ class Usage:
         )
         note = f"<p>{escape(self.note)}</p>" if self.note else ""
         return f'<div class="tex2jax_ignore mathjax_ignore">{note}{"".join(blocks)}</div>'
+
+
+def _permissions(card: Scorecard) -> list[str]:
+    needed = {rule.definition.permission for rule in card.rules.values()}
+    return [option for option in ALLOWING if any(one and one.option == option for one in needed)]
 
 
 def _names(data: Any) -> list[str]:

@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from iris_calib._utils.errors import InputError
@@ -62,7 +61,7 @@ class Column:
         """The usual number of words in a cell."""
         texts = self.cells.iloc[:GLANCE].astype("str")
         # Chinese and Japanese have no spaces to count.
-        return float(np.maximum(texts.str.count(r"\s+") + 1, texts.str.len() / 12).median())
+        return float((texts.str[:500].str.count("[ \n]+|[\u3040-\u9fff]{2}") + 1).median())
 
     @cached_property
     def kinds(self) -> set[str]:

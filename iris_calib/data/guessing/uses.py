@@ -98,7 +98,7 @@ def guess_uses(
 def guess_judgements(free: Sequence[Column], labelled: bool) -> dict[str, Guess]:
     """The likely scores and labels. Only one column can be the label."""
     varied = [column for column in free if len(column.counts) > 1]
-    found = {c.name: guess for c in varied if (guess := _judgement(c))}
+    found = {c.name: guess for c in varied if (guess := _judgement(c, labelled))}
     scores = [c for c in varied if found.get(c.name) == Guess(SCORE)]
     for column in varied:
         if column.name not in found and _follows(column, scores):
@@ -126,7 +126,7 @@ def describe_unused(guesses: dict[str, Guess]) -> str:
     return f"Not used, though {'; '.join(said)}." if said else ""
 
 
-def _judgement(column: Column) -> Guess | None:
+def _judgement(column: Column, labelled: bool) -> Guess | None:
     by_people = column.named(PEOPLE) and not column.named(MACHINES)
     as_score = column.named(f"{MACHINES} {SCORES}")
     if column.numbers is None:
@@ -155,9 +155,10 @@ def _judgement(column: Column) -> Guess | None:
             return Guess("label")
         # People seldom label every row, and a program does.
         partly = len(column.cells) < 0.9 * column.rows
-        return Guess(SCORE if as_score and not partly else "label", as_score)
+        return Guess(SCORE if labelled or (as_score and not partly) else "label", as_score)
     if by_people:
-        return Guess("label", column.usual_scale is not None)
+        graded = column.usual_scale is not None and not column.named("confidence prob*")
+        return Guess("label", graded)
     if as_score or column.usual_scale:
         return Guess(SCORE, as_score or column.usual_scale == (0, 1))
     return None

@@ -22,7 +22,7 @@ from iris_calib.scorecard.draft import REMEMBERED
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scoring.leaks import warn_of_leaks
-from iris_calib.scoring.measure import Card, Data, Measuring, measure
+from iris_calib.scoring.measure import Card, Data, Measuring, for_measured, measure
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.agreement import summary_table
 from iris_calib.views.workbench.check import FinalCheck
@@ -78,7 +78,7 @@ class Workbench(Shown):
         """
         self._data, self._hold_back, self._scale = runs, hold_back, scale_of(grades)
         self._label_file, self._rater, self._shared = label_file, rater, shared
-        self._keeper = keeper = None if save_to is None else Keeper(save_to, options)
+        self._keeper = keeper = None if save_to is None else Keeper(save_to, runs, options)
         self._options: Any = keeper.options if keeper else options
         self._saved_in = keeper.path if keeper and keeper.path.expanduser().exists() else None
         steps: Sequence[Card] = keeper.steps if keeper and keeper.steps else [scorecard]
@@ -136,7 +136,7 @@ class Workbench(Shown):
     @property
     def locked(self) -> set[str]:
         """The settings that Auto-tune leaves alone."""
-        return set(self._state.locked)
+        return self._state.locked & set(self._settings())
 
     def apply_setup(self) -> None:
         """Read the data as `setup` says, and keep the tuning so far, as the Start button does.
@@ -147,7 +147,8 @@ class Workbench(Shown):
         runs, later = choices.measure(choices.scorecard), []
         if old and choices.given:
             start = choices.edited(old.start.scorecard).replace(data=runs.scorecard.data)
-            runs, later = measure(runs, start, judge=self._options.get("judge")), [runs.scorecard]
+            allowed = for_measured(self._options | {"scores": None})
+            runs, later = measure(runs, start, **allowed), [runs.scorecard]
         self._options = {key: v for key, v in self._options.items() if key not in REMEMBERED}
         self._chosen, self._setup, keeper = True, None, self._keeper
         self._rater = old.labels.rater if old else self._rater
@@ -169,9 +170,7 @@ class Workbench(Shown):
             setting: A rule's name, "threshold" or "dimension.<name>".
             locked: False frees it again.
         """
-        card = self._state.card
-        known = ["threshold", *card.rules, *(f"dimension.{name}" for name in card.dimensions)]
-        if setting not in known:
+        if setting not in (known := self._settings()):
             raise InputError(f"There is no setting {setting!r} to lock. {nearest(setting, known)}")
         self._state.lock(setting, locked)
 
@@ -222,6 +221,10 @@ class Workbench(Shown):
             raise NotSetUp(f"{problem} See `setup`, and then call `apply_setup`.")
         return self._live
 
+    def _settings(self) -> list[str]:
+        card = self._state.card
+        return ["threshold", *card.rules, *(f"dimension.{name}" for name in card.dimensions)]
+
     def _open(
         self,
         runs: Measurements,
@@ -232,10 +235,10 @@ class Workbench(Shown):
         labels = LabelStore(runs, self._label_file, self._rater, self._shared)
         state = State(runs, labels, self._hold_back, self._scale)
         for card in later:
-            added = {key: self._options.get(key) for key in ("scores", "judge")}
             # A file that was changed elsewhere may read other columns than the draft did.
             with suppress(InputError):
-                card = measure(runs, card, **added).scorecard.replace(data=runs.scorecard.data)
+                added = measure(runs, card, **for_measured(self._options))
+                card = added.scorecard.replace(data=runs.scorecard.data)
                 if not same_settings(card, state.card) or card.tuned != state.card.tuned:
                     state.use(card)
         state.locked = set(locked)

@@ -1,5 +1,6 @@
 """Keeping the tuning and the locks across Run All and restarts. It holds no widgets."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -23,10 +24,14 @@ class Keeper:
         note: What the user should know about what was resumed.
     """
 
-    def __init__(self, path: PathLike, options: Mapping[str, Any]) -> None:
+    def __init__(self, path: PathLike, data: object, options: Mapping[str, Any]) -> None:
         self.path, self._absolute = Path(path), Path(path).expanduser().absolute()
         self._file, self._key = file_hash(path), options_key(dict(options))
+        self._data = str(data) if isinstance(data, str | os.PathLike | list | tuple) else ""
         draft = Draft.beside(path)
+        # What was tried on the example, and never saved, is no start for the user's own file.
+        if draft and not draft.file and draft.data != self._data:
+            draft = None
         self.locked = set(draft.locked if draft else ())
         self.unsaved, self.note = False, ""
         self._saved_key = superseded = draft.saved_options if draft else ""
@@ -67,6 +72,7 @@ class Keeper:
             self._start = remember_data(state.start.scorecard, state.start.runs).to_dict()
         draft = Draft.model_construct(
             file=self._file,
+            data=self._data,
             start=self._start,
             now=self._settings(card),
             locked=tuple(sorted(state.locked)),

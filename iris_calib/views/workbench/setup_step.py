@@ -131,6 +131,8 @@ class SetupStep:
         if setup._suggested:
             said = "Suggestions come from the contents. Check them, then press Start."
         cautions = [describe_unused(choices.guesses), *map(mask, choices.outcome.warnings)]
+        if setup.problem and choices.given:
+            cautions.insert(0, "If the scorecard was made for other data, press Start afresh.")
         self._notes.value = (
             parts().status(setup.problem, "error") if setup.problem else parts().status(said, "")
         ) + parts().status(" ".join(filter(None, cautions)), "warning")

@@ -36,13 +36,9 @@ def page(unavailable):
 
 
 @pytest.fixture
-def server(page, tmp_path):
-    """`iris-calib lab` on a copy of the example, in which every tenth row has no label."""
-    lines = files("iris_calib.bundled").joinpath("support.jsonl").read_text("utf-8").splitlines()
-    rows = [json.loads(line) for line in lines]
-    for row in rows[::10]:
-        row["label"] = None
-    Path("runs.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+def lab(page, tmp_path):
+    """Start `iris-calib lab` with some arguments, open the first notebook and run it all."""
+    from playwright.sync_api import expect
 
     home = tmp_path / ".jupyter"
     # Older JupyterLabs hide the cells that are off screen, where nothing can scroll to them.
@@ -50,22 +46,62 @@ def server(page, tmp_path):
     settings.parent.mkdir(parents=True)
     settings.write_text('{"windowingMode": "none"}')
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
-    command = [Path(sys.executable).with_name("iris-calib"), "lab", "runs.jsonl", "--no-browser"]
-    command += ["--ip=127.0.0.1", "--port=0", "--allow-root", "--LabApp.extension_manager=readonly"]
-    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-    with (tmp_path / "lab.log").open("w") as log:
-        process = subprocess.Popen(
-            command, env=os.environ | dict.fromkeys(folders, str(home)), stdout=log, stderr=log
-        )
-    try:
+    processes = []
+
+    def start(*arguments):
+        command = [Path(sys.executable).with_name("iris-calib"), "lab", *arguments, "--no-browser"]
+        command += ["--ip=127.0.0.1", "--port=0", "--allow-root"]
+        command += ["--LabApp.extension_manager=readonly"]
+        command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
+        variables = os.environ | dict.fromkeys(folders, str(home))
+        with (tmp_path / "lab.log").open("w") as log:
+            processes.append(subprocess.Popen(command, env=variables, stdout=log, stderr=log))
         deadline = time.monotonic() + 120
         while "is running at" not in (said := (tmp_path / "lab.log").read_text()):
-            assert process.poll() is None and time.monotonic() < deadline, said
+            assert processes[0].poll() is None and time.monotonic() < deadline, said
             time.sleep(0.2)
-        yield json.loads(next(home.glob("jpserver-*.json")).read_text())
-    finally:
+        server = json.loads(next(home.glob("jpserver-*.json")).read_text())
+        assert page.request.get(f"{server['url']}api/contents").status == 403
+        page.goto(f"{server['url']}lab/tree/1-calibrate.ipynb?token={server['token']}")
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        return run_all(page)
+
+    yield start
+    for process in processes:
         process.terminate()
         process.wait(60)
+
+
+def run_all(page, restart=False):
+    """Gives the workbench, once the last cell has run without an error."""
+    from playwright.sync_api import expect
+
+    page.get_by_role("menuitem", name="Run", exact=True).click()
+    command = "runmenu:restart-and-run-all" if restart else "runmenu:run-all"
+    bench, cells = page.locator(".ic-bench"), page.locator(".jp-CodeCell .jp-InputPrompt")
+    before = bench.element_handle() if restart else None
+    page.locator(f".lm-Menu [data-command='{command}']").click()
+    if restart:
+        page.locator(".jp-Dialog .jp-mod-accept").click()
+        page.wait_for_function("bench => !bench.isConnected", arg=before)
+    expect(bench).to_be_attached()
+    expect(cells.last).to_have_text(f"[{cells.count()}]:")
+    assert "Traceback" not in page.locator(".jp-Notebook").inner_text()
+    bench.scroll_into_view_if_needed()
+    return bench
+
+
+def counts_on_screen(bench):
+    names = ("false-fails", "agreed-passes", "agreed-fails", "false-passes")
+    return [int(bench.locator(f".ic-{name}").inner_text()) for name in names]
+
+
+def counts_in_file(data, scores):
+    """The same four from the command line's verdicts, on the rows that the scorecard saw."""
+    runs = ic.measure(data, "scorecard.toml")
+    in_view = ic.score(runs).optimistic
+    cells = pd.crosstab(runs.labels[in_view], pd.read_csv(scores)["passed"][in_view])
+    return cells.to_numpy()[::-1].ravel().tolist()
 
 
 def label_by_keys_and_double_click(page, bench):
@@ -107,22 +143,23 @@ def label_by_keys_and_double_click(page, bench):
     assert page.locator(".jp-Cell").count() == cells
 
 
-def test_a_user_tunes_reads_labels_and_saves(page, server, cli):
+def test_a_user_tunes_reads_labels_and_saves(page, lab, cli):
     from playwright.sync_api import expect
 
-    assert page.request.get(f"{server['url']}api/contents").status == 403
-    page.goto(f"{server['url']}lab/tree/1-calibrate.ipynb?token={server['token']}")
-    expect(page.get_by_text("| Idle")).to_be_visible()
-    page.get_by_role("menuitem", name="Run", exact=True).click()
-    page.locator(".lm-Menu [data-command='runmenu:run-all']").click()
-    expect(page.locator(".jp-InputPrompt", has_text="[5]")).to_be_attached()
-    bench = page.locator(".ic-bench")
-    bench.scroll_into_view_if_needed()
-    figures, picture = bench.locator(".ic-figures"), bench.locator(".ic-layers")
-    expect(figures).to_contain_text("unchanged")
+    # A copy of the example, in which every tenth row has no label.
+    lines = files("iris_calib.bundled").joinpath("support.jsonl").read_text("utf-8").splitlines()
+    rows = [json.loads(line) for line in lines]
+    for row in rows[::10]:
+        row["label"] = None
+    Path("runs.jsonl").write_text("".join(f"{json.dumps(row)}\n" for row in rows))
+    bench = lab("runs.jsonl")
 
     def press(name):
         bench.get_by_role("button", name=name, exact=True).click()
+
+    press("Start")
+    figures, picture = bench.locator(".ic-figures"), bench.locator(".ic-layers")
+    expect(figures).to_contain_text("unchanged")
 
     # Drag the verdict threshold.
     before = picture.inner_html()
@@ -154,15 +191,67 @@ def test_a_user_tunes_reads_labels_and_saves(page, server, cli):
 
     press("Save")
     expect(bench.get_by_role("status").first).to_contain_text("Saved scorecard.toml")
-    names = ("false-fails", "agreed-passes", "agreed-fails", "false-passes")
-    on_screen = [int(bench.locator(f".ic-{name}").inner_text()) for name in names]
 
     # The command line gives the same verdicts, and the file knows which rows were in view.
     cli("score", "runs.jsonl", "--scorecard", "scorecard.toml", "-o", "scores.csv")
-    passed = pd.read_csv("scores.csv")["passed"]
-    runs = ic.measure("runs.jsonl", "scorecard.toml")
-    in_view = ic.score(runs).optimistic
-    cells = pd.crosstab(runs.labels[in_view], passed[in_view])
-    assert cells.to_numpy()[::-1].ravel().tolist() == on_screen
+    assert counts_in_file("runs.jsonl", "scores.csv") == counts_on_screen(bench)
     # Had the browser nudged a slider, these would no longer be the settings that were tuned.
-    assert runs.scorecard.tuned.settings == runs.scorecard.fingerprint
+    card = ic.Scorecard.load("scorecard.toml")
+    assert card.tuned.settings == card.fingerprint
+
+
+def test_an_untidy_file_becomes_a_scorecard_that_the_command_line_applies(page, lab, untidy, shell):
+    from playwright.sync_api import expect
+
+    page.set_viewport_size({"width": 1280, "height": 720})
+    bench = lab(untidy.file)
+
+    def press(name):
+        bench.get_by_role("button", name=name, exact=True).click()
+
+    def entry(name):
+        return bench.locator(".ic-entry", has=page.get_by_text(name, exact=True))
+
+    # The step is all on the screen, its names are whole, and the file's text is only text.
+    expect(entry(untidy.output).locator("select").first).to_have_value(re.compile("^Output"))
+    box = bench.bounding_box()
+    assert box["height"] < 600 and box["x"] + box["width"] <= 1280
+    clipped = "all => all.filter(one => one.scrollWidth > one.clientWidth + 1).length"
+    assert bench.locator(".ic-header, .ic-entry").evaluate_all(clipped) == 0
+    assert not bench.locator(".ic-entry b, mjx-container").count()
+    assert "536228145" not in bench.inner_html()
+
+    # A score is dropped and is then pointed out, and another is added with its range.
+    entry(untidy.toxicity).locator("select").first.select_option(label="Not used")
+    expect(bench.locator(".ic-notes")).to_contain_text(f"{untidy.toxicity}' looks like a score")
+    latency = entry("latency_ms")
+    latency.locator("select").first.select_option(label="Score: a judge or a metric")
+    expect(latency.locator("select").nth(1)).to_have_value("Lower is better")
+    latency.locator("input").nth(1).fill("5000")
+    page.keyboard.press("Enter")
+    entry(untidy.label).locator(".ic-word", has_text="unsure").locator("select").select_option(
+        "fails"
+    )
+    rejected = untidy.frame[untidy.label].isin(["redo", "unsure"]).sum()
+    expect(bench.locator(".ic-toolbar")).to_contain_text(f"{rejected} rejected")
+    press("Start")
+    expect(bench.get_by_role("status").first).to_contain_text("saved in scorecard.toml")
+    assert ic.Scorecard.load("scorecard.toml").rules["latency_ms"].ramp[0] == 5000
+
+    lock = bench.locator(".ic-line", has_text="min_output_length").locator("[type=checkbox]").last
+    lock.check()
+    press("Auto-tune")
+    expect(bench.get_by_role("status").first).to_contain_text("On unseen rows")
+    tuned = counts_on_screen(bench)
+
+    run_all(page, restart=True)
+    expect(bench.get_by_role("status").first).to_contain_text("unsaved tuning is back")
+    expect(lock).to_be_checked()
+    assert counts_on_screen(bench) == tuned
+
+    press("Save")
+    expect(said := bench.get_by_role("status").first).to_contain_text("Saved scorecard.toml")
+    command = said.inner_text().partition("To apply it: ")[2]
+    assert "--column" not in command and "--score " not in command
+    shell(command)
+    assert counts_in_file(untidy.file, "scores.csv") == tuned

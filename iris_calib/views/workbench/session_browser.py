@@ -1,0 +1,88 @@
+"""A list of sessions, worst first, and the tree of the one that is picked."""
+
+from functools import cached_property
+from typing import Any, Unpack
+
+import ipywidgets as w
+
+from iris_calib._utils.signatures import spelled_out
+from iris_calib.analysis.score_sessions import worst_sessions
+from iris_calib.scoring.measure import Card, Data, Measuring, rollup, score
+from iris_calib.views.sessions import SessionTree
+from iris_calib.views.workbench.controls import Gestures, column, row, styled, stylesheet, text
+
+# A longer list is slow to open. Any other session is reached by its id.
+LISTED = 200
+
+
+class SessionBrowser:
+    @spelled_out
+    def __init__(self, data: Data, scorecard: Card = None, **options: Unpack[Measuring]) -> None:
+        """Pick a session in JupyterLab, and see what `drill_down` gives for it.
+
+        It starts on the worst one: vetoed sessions come first, and then the lowest scores.
+
+        Args:
+            data: Sessions, as a long table or a row per span: anything that `rollup` takes.
+            scorecard: A scorecard or its file. By default as in `rollup`.
+
+        Example:
+            >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "judge": [1.0, 0.5, 0.2]})
+            >>> browser = ic.SessionBrowser(spans, scores="judge")
+            >>> browser.session.name
+            'b'
+        """
+        self._scores = score(rollup(data, scorecard, **options))
+        self._worst = worst_sessions(self._scores, LISTED)
+        self._session = SessionTree.among(self._scores, self._worst["session"].iloc[0])
+
+    # Jupyter shows the class's docstring, and only the constructor's gains the shared options.
+    __doc__, __init__.__doc__ = __init__.__doc__, None
+
+    @property
+    def session(self) -> SessionTree:
+        """The session on show."""
+        return self._session
+
+    def pick(self, session: object) -> None:
+        """Show another session.
+
+        Args:
+            session: Its id.
+        """
+        self._session = SessionTree.among(self._scores, session)
+        if "_widget" in vars(self):
+            self._redraw()
+
+    @cached_property
+    def _widget(self) -> w.Box:
+        self._desk = desk = Gestures([self._redraw])
+        listed = self._worst.fillna({"score": "no score"})
+        titles = listed["score"] + ", " + listed["verdict"] + ": " + listed["session"]
+        self._list = desk.choice(list(zip(titles, listed["session"], strict=True)), self.pick)
+        self._id = desk.on(
+            w.Text(placeholder="or type its id", continuous_update=False),
+            lambda name: name.strip() and self.pick(name.strip()),
+        )
+        self._tree = styled(w.HTML(), "tree")
+        picking = row([text("Session", "strong"), self._list, self._id], "toolbar")
+        widget = column(
+            [stylesheet("setup.css"), picking, desk.status, self._tree], "bench", "browser"
+        )
+        self._redraw()
+        # Or JupyterLab would read a user's dollar signs as mathematics.
+        return widget.add_class("mathjax_ignore").add_class("tex2jax_ignore")
+
+    def _redraw(self) -> None:
+        name = self._session.name
+        with self._desk.writing():
+            self._list.value = name if (self._worst["session"] == name).any() else None
+            self._id.value = "" if self._list.value else name
+        self._tree.value = self._session._repr_html_()
+
+    def __repr__(self) -> str:
+        return repr(self._session)
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
+        still = {"text/plain": repr(self), "text/html": self._session._repr_html_()}
+        return self._widget._repr_mimebundle_(**options) | still

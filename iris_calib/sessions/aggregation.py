@@ -114,6 +114,8 @@ def _aggregate(hierarchy: Hierarchy, metric: Metric, how: str) -> dict[str, obje
 
 
 def _warn_of_unread(hierarchy: Hierarchy, levels: set[int]) -> None:
+    if hierarchy.steps_only is not None:  # Every reply of a tool's traces is read.
+        return
     if "output" not in hierarchy.frame or not np.isin(hierarchy.depth, list(levels)).any():
         return
     unread = ~np.isin(hierarchy.depth, list(levels)) & (hierarchy.frame["output"] != "").to_numpy()

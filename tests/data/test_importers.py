@@ -393,3 +393,32 @@ def test_a_scored_langfuse_tool_with_no_output_vetoes_no_session(saved):
 def test_langfuse_tells_of_pages_that_are_missing(meta, saved, columns):
     with pytest.warns(ic.CalibrationWarning, match="the list of scores has more pages"):
         columns(saved("scores.json", {"data": SCORES[:1], "meta": meta}))
+
+
+GEMINI = {"candidates": [{"content": {"role": "model", "parts": [{"text": "Sent."}]}}]}
+RESULT = {"type": "tool_result", "tool_use_id": "c", "content": "Leeds"}
+CHAT = [{"role": "user", "content": "Where?"}, {"role": "user", "content": [RESULT]}]
+THOUGHT = {"message": {"role": "assistant", "content": "<think>Was it?</think>Sent."}}
+# By the key that the first release gave the row, when it read other texts from it.
+REREAD = {
+    "2dcd28c4e1e2488b": {
+        "trace": {"id": "t", "scores": [], "input": CHAT, "output": json.dumps(GEMINI)}
+    },
+    "e88473b6078b13ec": [
+        {"prompt": {"raw": json.dumps(CHAT)}, "success": True, "response": {"output": GEMINI}}
+    ],
+    "f092a3a8f8cea930": {
+        "status": "success",
+        "eval": {"task": "t", "model": "m"},
+        "samples": [{"id": 1, "input": CHAT, "output": {"choices": [THOUGHT]}}],
+    },
+}
+
+
+@pytest.mark.parametrize("key", REREAD)
+def test_a_stored_label_finds_a_row_whose_texts_are_now_read_better(key, saved, columns):
+    line = {"format": 1, "row": key, "id": "", "session": False, "action": "fail", "rater": "a"}
+    line |= {"picked": "random", "saw_verdict": False, "time": "2026-05-01T09:00:00+00:00"}
+    saved("results.json.labels.jsonl", [line])
+    table = columns(saved("results.json", REREAD[key]))
+    assert (table["input"], table["output"], table["label"]) == (["Where?"], ["Sent."], [False])

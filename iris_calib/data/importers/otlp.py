@@ -44,6 +44,8 @@ def convert(resources: list[Record], into: Rows) -> None:
         if trace_id := hexadecimal(record.get("traceid")):
             logs[trace_id, hexadecimal(record.get("spanid"))].append(_event(record))
     feedback: dict[str, list[Feedback]] = defaultdict(list)
+    # When each trace began, and in which service.
+    beginnings: dict[str, tuple[int, str]] = {}
     for shared, record in _items(resources, "spans"):
         name = hexadecimal(record["traceid"]) or ""
         span = _span(record)
@@ -55,14 +57,16 @@ def convert(resources: list[Record], into: Rows) -> None:
         span.session = span.session or shared.get("session.id")
         trace = traces.get(name) or traces.setdefault(name, Trace(name, [], feedback[name]))
         trace.spans.append(span)
-        trace.cells.setdefault("service", shared.get("service.name"))
+        began = span.start, str(shared.get("service.name") or "")
+        beginnings[name] = min(beginnings.get(name, began), began)
         if given:
             _place(given, span, record, name, feedback)
     for (name, span_id), events in logs.items():
         feedback[name] += evaluations(span_id, events)
 
     for trace in traces.values():
-        start = min(span.start for span in trace.spans)
+        start, service = beginnings[trace.id]
+        trace.cells["service"] = service or None
         trace.cells["time"] = (
             datetime.fromtimestamp(start / 1e9, UTC).isoformat() if start else None
         )

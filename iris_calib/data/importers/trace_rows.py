@@ -51,9 +51,9 @@ def add_traces(traces: Iterable[Trace], prefix: str, into: Rows) -> None:
     """
     sessions: dict[str, list[Trace]] = defaultdict(list)
     for trace in traces:
-        named = (span.session for span in trace.spans if span.session)
+        named = [(span.start, span.session) for span in trace.spans if span.session]
         # A trace outside any session is a session by itself.
-        sessions[trace.cells.get("session") or next(named, trace.id)].append(trace)
+        sessions[trace.cells.get("session") or min(named, default=(0, trace.id))[1]].append(trace)
     into.traced, empty, aside = True, 0, 0
     for session, own in sessions.items():
         kept = []

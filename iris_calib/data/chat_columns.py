@@ -49,7 +49,7 @@ class ChatColumns:
             role = role_of(name)
             if role in ROLES or (role is None and is_log(name)):
                 rows = np.flatnonzero(texts.may_hold_chats(column))
-                cells = np.full(len(frame), None) if len(rows) else rows
+                cells = np.empty(len(frame) if len(rows) else 0, object)
                 for row, value in zip(rows, column.iloc[rows].tolist(), strict=True):
                     cells[row] = self._read(name, role, value, frame.index[row])
                 if any(cell is not None for cell in cells[rows]):

@@ -1,6 +1,6 @@
 """Raw columns become the table's: named by role, and typed."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Unpack
@@ -35,7 +35,7 @@ from iris_calib.data.table import (
 )
 from iris_calib.data.turns import Turns
 
-TEXT_PARSERS = {
+TEXT_PARSERS: dict[str, Callable[[pd.Series, str], pd.Series]] = {
     "output": texts.outputs,
     "input": texts.inputs,
     "context": texts.contexts,

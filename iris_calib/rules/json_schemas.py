@@ -1,4 +1,4 @@
-"""JSON Schema validators that fetch nothing, run in linear time, and never quote a value."""
+"""JSON Schema validators that fetch nothing and run in linear time."""
 
 import json
 from functools import lru_cache
@@ -10,7 +10,8 @@ NO_BACKTRACKING = "Patterns run in linear time, so they have no lookaround or ba
 
 
 @lru_cache
-def validator_for(schema: str) -> Any:
+def validator_for(schema: str, mask: str | None = None) -> Any:
+    """With a `mask`, its errors say that in the place of a value."""
     import jsonschema_rs as schemas
 
     try:
@@ -18,7 +19,7 @@ def validator_for(schema: str) -> Any:
             json.loads(schema),
             offline=True,
             pattern_options=schemas.RegexOptions(),
-            mask="the value",
+            mask=mask,
         )
     except (ValueError, RecursionError) as error:
         fault = str(error).partition("\n")[0].rstrip(".")

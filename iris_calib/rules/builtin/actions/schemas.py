@@ -60,7 +60,7 @@ def _validator(offered: str, name: str) -> Any:
     # A pattern that needs backtracking can't be run, and the rest of its schema still can.
     for dropped in (), ("pattern",):
         try:
-            return validator_for(to_json(_standard(schema, dropped)))
+            return validator_for(to_json(_standard(schema, dropped)), mask="the value")
         except (InputError, RecursionError):
             continue
     return None

@@ -27,7 +27,7 @@ for path in sys.argv[1:]:
             if output.output_type != "execute_result":
                 cell.outputs.remove(output)
                 continue
-            if "text/html" in output.data:
+            if not output.data["text/plain"].startswith("The workbench"):
                 del output.data[WIDGET]
                 continue
             # A widget can't be shown without its kernel.

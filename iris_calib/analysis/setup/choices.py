@@ -264,7 +264,8 @@ class Choices:
         data = card.data
         if self.sessions is not None:
             data = data.model_copy(update={"sessions": self.sessions})
-        return card.replace(rules=rules, dimensions=weights, data=data)
+        cascade = card.cascade if card.cascade and card.cascade.rule in rules else None
+        return card.replace(rules=rules, dimensions=weights, data=data, cascade=cascade)
 
     @property
     def _patterns(self) -> list[str]:

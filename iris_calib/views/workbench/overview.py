@@ -104,7 +104,7 @@ class Overview:
             rows=np.count_nonzero(state.in_view),
             labelled=np.count_nonzero(state.in_view & ~np.isnan(state.label_values)),
             fair=len(state.fair.rows),
-            left_out=scores.runs.label_sample.notes,
+            left_out=[*scores.runs.label_sample.notes, *state.card._describe_unsure()],
             undecided=np.count_nonzero(state.in_view & scores.undecided),
             held=np.count_nonzero(~state.in_view),
             caveat=scores.runs.source.caveat,

@@ -173,12 +173,13 @@ class State:
         for listener in self.listeners:
             listener()
 
-    def auto_tune(self, on_progress: Callable[[float], None] | None = None) -> "Fit":
+    def auto_tune(self, on_progress: Callable[[float], None] | None = None, **aims: Any) -> "Fit":
         from iris_calib.tuning.tune import tune
 
         card = self.scorecard
         known = {"threshold", *card.rules, *(f"dimension.{name}" for name in card.dimensions)}
-        fit = tune(self.visible, card, lock=sorted(self.locked & known), on_progress=on_progress)
+        lock = sorted(self.locked & known)
+        fit = tune(self.visible, card, lock=lock, on_progress=on_progress, **aims)
         self.use(fit.scorecard)
         return fit
 
@@ -286,7 +287,7 @@ def same_settings(a: Scorecard, b: Scorecard) -> bool:
         (card.threshold, card.dimensions, {name: vars(rule) for name, rule in card.rules.items()})
         for card in (a, b)
     )
-    return first == second
+    return first == second and (a.review, a.cascade) == (b.review, b.cascade)
 
 
 def _ran(runs: Measurements) -> set[str]:

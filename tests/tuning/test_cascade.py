@@ -120,8 +120,11 @@ def test_a_cluster_runs_a_deferred_function_only_where_deferred(tmp_path):
     (frame := rows(40)).to_parquet(folder / "a.parquet")
     card = ic.Scorecard(rules={"cheap": {}}).with_rule(slow_check)
     card = card.replace(cascade=RANGE | {"rule": "slow_check"})
-    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False}
-    with LocalCluster(n_workers=1, **options) as cluster, Client(cluster) as client:
+    options = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+    with (
+        LocalCluster(n_workers=1, processes=False, **options) as cluster,
+        Client(cluster) as client,
+    ):
         ic.score_file(folder, tmp_path / "out.csv", card, cluster=client)
     assert log.read_text().split() == frame["id"][unsure(frame)].tolist()
 

@@ -120,7 +120,7 @@ def test_a_hand_edit_visibly_voids_the_guarantee(fit, tmp_path, setting):
     path.write_text(f"{before}\n{setting} = {float(number) * 0.99}\n{after}")
     card = ic.Scorecard.load(path)
     assert card.certificate is None
-    assert "guarantee is void" in str(card)
+    assert "guarantee is void" in " ".join(str(card).split())
     for use in lambda: ic.score(rows(5), card), lambda: card.evaluate(a=0.5, b=0.5):
         with pytest.warns(ic.CalibrationWarning, match="guarantee is void"):
             use()
@@ -218,6 +218,7 @@ def test_the_command_saves_a_band_or_declines(cli, tmp_path):
     tune = "tune", "rows.csv", "--score", "*", "-o", "card.toml", "--json"
     assert cli(*tune, "--max-error", 0.001, status=1).json["labels_needed"] > 3000
     assert not (tmp_path / "card.toml").exists()
-    found = cli(*tune, "--max-error", 0.1, "--defer", "b", "--defer-share", 0.5).json
-    assert (found["review"]["max_error"], found["cascade"]["rule"]) == (0.1, "b")
+    found = cli(*tune, "--review-share", 0.3, "--defer", "b", "--defer-share", 0.5).json
+    assert found["review"]["decided"]["value"] == pytest.approx(0.7, abs=0.05)
+    assert found["cascade"]["calls"]["value"] == pytest.approx(0.5, abs=0.05)
     assert ic.Scorecard.load(tmp_path / "card.toml").certificate

@@ -138,7 +138,9 @@ def _set_aside(runs: Measurements, fewest: int, seed: int) -> np.ndarray:
     draws = hash_to_unit(runs.groups, f"test {seed}")
     unseen, groups = ~Scores(runs).optimistic, runs.groups.nunique()
     fair = runs.label_sample.fair().notna().to_numpy()
-    wanted = min(max(round(TEST_SHARE * groups), fewest), groups - FEWEST_TO_FIT)
+    # Targeted labels alone would make a poor fit, so the share is of the groups with a fair one.
+    wanted = round(TEST_SHARE * runs.groups[fair].nunique())
+    wanted = min(max(wanted, fewest), groups - FEWEST_TO_FIT)
     chosen = np.unique(draws[unseen & fair])[: max(wanted, 0)]
     return np.isin(draws, chosen if len(chosen) >= fewest else [])
 

@@ -174,9 +174,32 @@ class Workbench(Shown):
             raise InputError(f"There is no setting {setting!r} to lock. {nearest(setting, known)}")
         self._state.lock(setting, locked)
 
-    def auto_tune(self) -> "Fit":
-        """Fit the unlocked settings to the labels in view, as the button does."""
-        return self._state.auto_tune()
+    def auto_tune(
+        self,
+        *,
+        max_error: float | None = None,
+        review_share: float | None = None,
+        defer: str | None = None,
+        defer_share: float | None = None,
+    ) -> "Fit":
+        """Fit the unlocked settings to the labels in view, as the button does.
+
+        Labels that have shaped the scorecard can't certify a review band, so `reset` first.
+
+        Args:
+            max_error: Add a review band that is certified to leave at most this error.
+            review_share: Add one that sends at most this share of the rows to review.
+            defer: A rule to consult only where the others are unsure. "" is none.
+            defer_share: The most of the rows to consult it on.
+        """
+        return self._state.auto_tune(
+            max_error=max_error,
+            review_share=review_share,
+            defer=defer,
+            defer_share=defer_share,
+            judge=self._options.get("judge"),
+            local_models=self._options.get("local_models", False),
+        )
 
     def final_check(self) -> FinalCheck:
         """Judge the scorecard on the held-back groups. Each call counts as a look."""

@@ -62,7 +62,7 @@ def test_order_copies_and_raters_rows_change_nothing():
 
 def test_targeted_labels_certify_nothing():
     frame = rows().assign(picked=["random"] * 20 + ["targeted"] * 480)
-    with pytest.raises(ic.NotCertified, match="at least 29 groups.* 20 could be tested"):
+    with pytest.raises(ic.NotCertified, match=r"at least 29 groups.* 20 could be tested"):
         ic.tune(frame, CARD, max_error=0.1)
 
 

@@ -5,6 +5,7 @@ import json
 import random
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 import iris_calib as ic
@@ -301,6 +302,16 @@ def test_mlflow(columns):
     assert (table["rater.rater-a"], table["rater.rater-b"]) == ([True, False], [True, None])
     assert (table["label"], table["mlflow.relevance"]) == ([True, False], [0.9, 0.3])
     assert "mlflow.tone" not in table
+
+
+def test_mlflows_table_gives_the_same_rows_whatever_its_headers_case(saved, columns):
+    others = dict.fromkeys(["Trace ID", "Request", "Response", "Assessments"], "x")
+    table = pd.DataFrame({"Trace": MLFLOW.read_text().splitlines(), **others})
+    read = columns(saved("table.csv", table.to_csv(index=False)), question="acceptable")
+    assert columns(MLFLOW, question="acceptable").items() <= read.items()
+    table["Trace"] = table["Trace"].str[:100]
+    with pytest.raises(ic.InputError, match="cut it short"):
+        columns(saved("table.csv", table.to_csv(index=False)))
 
 
 def test_an_mlflow_override_is_a_targeted_label_and_the_judges_score_stays(columns):

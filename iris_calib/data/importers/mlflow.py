@@ -13,8 +13,10 @@ from iris_calib.data.importers.rows import Record, Rows, dig, has, is_labelled, 
 from iris_calib.data.importers.spans import Feedback, Span
 from iris_calib.data.importers.trace_rows import Trace, add_traces
 from iris_calib.data.parsing.nested import decoded, first
+from iris_calib.data.roles import key
 
 NAME = "MLflow"
+_COLUMNS = {"traceid", "trace", "request", "response", "assessments"}
 _EXPECTATIONS = {
     **dict.fromkeys(["expected_response", "expected_answer", "expected_output"], "expected"),
     "expected_tool_calls": "expected_tool_calls",
@@ -22,9 +24,10 @@ _EXPECTATIONS = {
 
 
 def records(document: Any) -> list[Record] | None:
-    table = listing(document, "trace_id", "trace", "request", "response", "assessments")
-    if table:
-        return None if is_labelled(table[0]) else table
+    table = listing(document)
+    if table and {key(str(name)) for name in table[0]} >= _COLUMNS:
+        rows = [{key(str(name)): cell for name, cell in row.items()} for row in table]
+        return None if is_labelled(table[0]) else rows
     found = listing(document["traces"] if has(document, "traces") else document, "info", "data")
     about = found[0]["info"] if found else None
     known = has(about, "trace_id", "trace_location") or has(about, "request_id", "experiment_id")
@@ -47,6 +50,11 @@ def convert(found: list[Record], into: Rows) -> None:
 
 def _trace(record: Record) -> Trace:
     whole = record if "info" in record else decoded(record["trace"])
+    if not has(whole, "info"):
+        raise ValueError(
+            f"the cell `trace` of {record['traceid']!r} is no whole trace. A spreadsheet may "
+            "have cut it short"
+        )
     info = whole["info"]
     metadata = first(info, "trace_metadata", "request_metadata") or {}
     cells = {"time": info.get("request_time")}
@@ -82,7 +90,7 @@ def _span(record: Record) -> Span:
         end=int(first(record, "end_time_unix_nano", "end_time") or 0),
     )
     events = [(one["name"], one.get("attributes") or {}) for one in record.get("events") or ()]
-    describe(span, {key: _loaded(value) for key, value in record["attributes"].items()}, events)
+    describe(span, {name: _loaded(value) for name, value in record["attributes"].items()}, events)
     if str(dig(record, "status", "code") or record.get("status_code")).endswith("ERROR"):
         span.error = failure(
             dig(record, "status", "message") or record.get("status_message"), events
@@ -99,9 +107,9 @@ def _feedback(assessments: list[Record]) -> Iterator[Feedback]:
             continue
         rater = (source.get("source_id") or "unnamed") if human else None
         named = value.items() if isinstance(value, dict) else [("", value)]
-        for key, item in named:
+        for part, item in named:
             if isinstance(item, str | int | float):
-                name = f"{_name(one)}.{key}" if key else _name(one)
+                name = f"{_name(one)}.{part}" if part else _name(one)
                 span = hexadecimal(one.get("span_id"))
                 yield Feedback(name, item, span, rater, targeted=bool(one.get("overrides")))
 

@@ -127,6 +127,8 @@ def _value(typed: Record | None) -> Any:
     for kind, value in (typed or {}).items():
         if kind in ("intValue", "int_value"):  # JSON has it as text, since it has 64 bits.
             return int(value)
+        if kind in ("doubleValue", "double_value"):
+            return float(value)
         if kind in ("arrayValue", "array_value"):
             return [_value(item) for item in value.get("values", ())]
         return _attributes(value, "values") if kind.startswith("kvlist") else value

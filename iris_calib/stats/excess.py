@@ -41,25 +41,28 @@ class Events:
         """Mantel and Haenszel's test, with Rao and Scott's correction for groups.
 
         `subsets` has a column of 0s and 1s for each. The p-values that matter lie too far out for
-        the normal curve, so they are mid-p values from a binomial of the same variance and skew.
+        the normal curve, so they come from a binomial of the same variance and skew.
         """
         rates, sizes = self._rates[:, None], np.bincount(self.strata)[:, None]
-        counts = (self._by_stratum @ subsets).toarray()
+        counts = (subsets.T @ self._by_stratum).toarray().T
         rows, observed, expected = counts.sum(axis=0), self.hits @ subsets, self._rates @ counts
         variances = rates * (1 - rates) * counts * (sizes - counts) / (sizes - 1).clip(1)
         skews = (1 - 2 * rates) * (1 - 2 * counts / sizes.clip(1))
         variance = variances.sum(axis=0) + 1e-12
         chance = ((1 - (variances * skews).sum(axis=0) / variance) / 2).clip(1e-9, 1 - 1e-9)
 
-        effect, groups = self._design_effect(subsets, rows, observed - expected)
+        # Groups can only weaken a case, so they are looked at only where there is one.
+        case = observed - expected > np.sqrt(variance)
+        effect, groups = np.ones(len(rows)), np.zeros(len(rows))
+        effect[case], groups[case] = self._design_effect(
+            subsets[:, case], rows[case], (observed - expected)[case]
+        )
         trials = variance / effect / (chance * (1 - chance))
         excess, room = ((observed - expected) / effect).clip(0), trials * (1 - chance)
         reached = trials * chance + np.minimum(excess, room)
-        at_least = betainc(reached, trials - reached + 1, chance)
-        beyond = betainc(reached + 1, (trials - reached).clip(1e-12), chance)
         # Past that binomial's end, the logarithm of the tail goes on in a straight line.
-        p = ((at_least + beyond) / 2) ** np.maximum(excess / room, 1)
-        p[(excess < 1e-9) | (groups < FEWEST_GROUPS)] = 1
+        p = betainc(reached, trials - reached + 1, chance) ** np.maximum(excess / room, 1)
+        p[groups < FEWEST_GROUPS] = 1
 
         total, others = self.hits.sum(), len(self.hits) - rows
         seen, due = (
@@ -75,9 +78,10 @@ class Events:
         sizes = np.bincount(self.groups).astype(float)
         if sizes.max() <= 1:
             return np.ones(len(rows)), rows
-        counts, share = csc_array(self._by_group @ subsets), rows / len(self.hits)
+        counts, share = subsets.T @ self._by_group, rows / len(self.hits)
+        squares = csr_array((counts.data**2, counts.indices, counts.indptr), counts.shape)
         within = (rows * (1 - share)).clip(1e-9)
-        between = counts.power(2).sum(axis=0) - 2 * share * (sizes @ counts)
+        between = squares.sum(axis=1) - 2 * share * (counts @ sizes)
         between += share**2 * (sizes @ sizes)
 
         residuals = self.hits - self._rates[self.strata]
@@ -97,11 +101,16 @@ class Events:
 
     @cached_property
     def _by_stratum(self) -> csr_array:
-        return csr_array(subsets_of(self.strata).T)
+        return _one_hot(self.strata)
 
     @cached_property
     def _by_group(self) -> csr_array:
-        return csr_array(subsets_of(self.groups).T)
+        return _one_hot(self.groups)
+
+
+def _one_hot(codes: np.ndarray) -> csr_array:
+    starts = np.arange(len(codes) + 1, dtype=np.int32)
+    return csr_array((np.ones(len(codes)), codes.astype(np.int32), starts))
 
 
 def subsets_of(codes: np.ndarray, rows: np.ndarray | None = None, length: int = 0) -> csc_array:

@@ -30,6 +30,6 @@ def show_warnings_as_notes() -> None:
             html = f'<p class="tex2jax_ignore mathjax_ignore" style="{STYLE}">{escape(text)}</p>'
             display({"text/html": html, "text/plain": f"Warning: {text}"}, raw=True)
 
-    warnings.showwarning = show  # type: ignore[assignment]
+    warnings.showwarning = show
     # Or a cell that is run again would lose its note.
     warnings.filterwarnings("always", category=CalibrationWarning, append=True)

@@ -76,7 +76,8 @@ class Unsure:
             return None
         error = decided_error(sample, sample.judged, sample.level, **options)
         return cls(
-            *map(shares.get, SHARES),
+            shares.get("review_share"),
+            shares.get("deferred_share"),
             error if card.review else None,
             sample.only_optimistic,
             card.certificate.max_error if card.certificate else None,

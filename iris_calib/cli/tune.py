@@ -1,7 +1,7 @@
 """The tune command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Exit, Option
 
@@ -83,7 +83,8 @@ def tune(
     bounds = ranges(bound)
     from iris_calib.tuning.measuring import measure_to_tune
 
-    runs = measure_to_tune(**{"scorecard": None} | inputs.unread(), defer=defer)
+    given: dict[str, Any] = {"scorecard": None} | inputs.unread()
+    runs = measure_to_tune(**given, defer=defer)
     if not inputs.sessions:
         say_notes(runs)
     try:

@@ -67,9 +67,10 @@ class _Punctual(openai.DefaultAsyncHttpxClient):
     """The client's own timeout is for each piece of a reply. This is for the whole of it."""
 
     async def send(self, request: Any, **options: Any) -> Any:
+        options["stream"] = False
         try:
             async with asyncio.timeout(self.timeout.read):
-                return await super().send(request, **options | {"stream": False})
+                return await super().send(request, **options)
         except TimeoutError:
             # Only its HTTP library's errors are retried: httpx's or, in later versions, httpx2's.
             library = import_module(type(request).__module__.partition(".")[0])

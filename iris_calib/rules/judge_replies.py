@@ -120,7 +120,8 @@ def _repaired(broken: str, shown: str) -> Fields:
         return {}
     fields = {name.lower(): value for name, value in fields.items()}
     # "4/10" and "3-4" stay as they are, and are refused.
-    return fields if str(fields.get("score")).startswith(*own) else fields | {"score": own.pop()}
+    (score,) = own
+    return fields if str(fields.get("score")).startswith(score) else fields | {"score": score}
 
 
 def _score_lines(answer: str, texts: list[str], shown: str, high: int) -> list[Fields]:

@@ -223,7 +223,9 @@ def _with_skipped(runs: Measurements, rules: Mapping[str, Rule]) -> Measurements
         for part in ("values", "skips", "failed", "lowest", "highest", "_gaps")
         if (frame := getattr(runs, part)) is not None
     }
-    return runs._with(scorecard=runs.scorecard.replace(rules=runs.scorecard.rules | rules), **parts)
+    return runs._with(
+        scorecard=runs.scorecard.replace(rules={**runs.scorecard.rules, **rules}), **parts
+    )
 
 
 def _roll_again(runs: Measurements, card: Scorecard, allowed: Allowed) -> Measurements:

@@ -88,8 +88,8 @@ def scored(runs: Measurements) -> Scored:
             if rows.any()
         },
         lacking=Counter({name: int(rows.sum()) for name, rows in scores.lacking.items()}),
-        review=card.review and int(scores.review.sum()),
-        deferred=card.cascade and int(scores.deferred.sum()),
+        review=int(scores.review.sum()) if card.review else None,
+        deferred=int(scores.deferred.sum()) if card.cascade else None,
         _departures=Departures.of(runs),
     )
 

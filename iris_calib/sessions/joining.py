@@ -79,7 +79,7 @@ def _in_order(cells: list[Cell]) -> list[Cell]:
         return cells
     times = [cell.time for cell in cells]
     appearance = {key: n for n, key in enumerate(dict.fromkeys(cell.trace for cell in cells))}
-    keys = (
+    keys: tuple[list[Any], ...] = (
         [0] * len(cells) if None in times else times,
         _counters([c.trace_id for c in cells]) or [appearance[c.trace] for c in cells],
         _counters([c.span_id for c in cells]) or [0] * len(cells),

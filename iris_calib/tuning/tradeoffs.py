@@ -169,9 +169,9 @@ class Deferral(Shown):
         ]
         agreement = [trial.summary(passed, trial.level).agreement for passed in verdicts]
         points = _points([(c.value, a) for c, a in zip(calls, agreement, strict=True)][::-1])
-        gains = (trial.gain(trial.passed, other) for other in (verdicts[0], verdicts[-2]))
+        over_none, over_all = (trial.gain(trial.passed, verdicts[end]) for end in (0, -2))
         curve = Curve("calls", "agreement", points)
-        return cls(str(trial.plan.defer), calls[-1], agreement[-1], *gains, curve)
+        return cls(str(trial.plan.defer), calls[-1], agreement[-1], over_none, over_all, curve)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""

@@ -129,7 +129,7 @@ class Search:
             best: tuple[float, Marker] | None = None
             for bad, events in sides.items():
                 p, evidence = events.test(family.matrix[rows])
-                for index in np.flatnonzero(p < level):
+                for index in np.flatnonzero(p < level).tolist():
                     if (not best or evidence[index] > best[0] + 1e-6) and (
                         marker := self._marker(name, family, index, bad, numeric)
                     ):

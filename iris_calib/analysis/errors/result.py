@@ -198,8 +198,9 @@ class Errors(Shown):
                 f"The errors are mostly rows that the raters dispute: {self.disputed.point} of the "
                 f"{self.disputed.n:,} with several raters. Settle those before adding rules."
             )
-        found = {"slice": self.slices, "phrase": self.phrases, "unused column": self.columns}
-        if counts := [counted(len(each), noun) for noun, each in found.items() if each]:
+        sizes = map(len, (self.slices, self.phrases, self.columns))
+        found = zip(sizes, ("slice", "phrase", "unused column"), strict=True)
+        if counts := [counted(size, noun) for size, noun in found if size]:
             said.append(f"Found: {', '.join(counts)}.")
         else:
             said.append("Nothing stands out from chance.")
@@ -279,7 +280,8 @@ class Errors(Shown):
 
     def to_frame(self) -> pd.DataFrame:
         """A row per slice and offer, with each estimate's value and limits as plain numbers."""
-        rows = [{"name": one.name} | vars(one) for one in (*self.slices, *self.offers)]
+        found: list[Slice | Offer] = [*self.slices, *self.offers]
+        rows = [{"name": one.name} | vars(one) for one in found]
         return flattened(rows).drop(columns="_index", errors="ignore")
 
     def table_parts(self, *, phrases: bool = True) -> list[Part]:

@@ -199,7 +199,7 @@ class Setup(Shown):
         """
         if option not in ABOUT_FILE:
             raise InputError(f"{option!r} is not about the file. {nearest(option, ABOUT_FILE)}")
-        checked(Reading(**{option: value}))  # type: ignore[typeddict-item]
+        checked(Reading(**{option: value}))  # type: ignore[misc]
         before = set(self._choices.columns)
         self._choose(changes.reopened(self._choices, option, value))
         if self._suggesting and set(self._choices.columns) != before:

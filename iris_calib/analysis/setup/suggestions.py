@@ -1,6 +1,7 @@
 """Guesses about columns, made into choices."""
 
 from dataclasses import replace
+from typing import Any
 
 import pandas as pd
 
@@ -42,7 +43,7 @@ def with_label_guess(choices: Choices, name: str) -> Choices:
     likely = [name for name, guess in choices.guesses.items() if guess == (SCORE, True)]
     found = guess_meaning(column, [choices.columns[n] for n in (*choices.scores, *likely)])
     reading, unknown = choices.preview.reading, choices.unexplained(column)
-    meaning = {
+    meaning: dict[str, Any] = {
         key: [*(reading.get(key) or ()), *new]  # type: ignore[misc]
         for key in WORD_LISTS
         if (new := [word for word in found.get(key) or () if word in unknown])  # type: ignore[attr-defined]

@@ -48,7 +48,7 @@ class Model:
 
     def cut(self, text: str, spans: Iterable[Span], tokens: int) -> list[Span]:
         """The spans, with any of more than so many tokens in even parts."""
-        parts = []
+        parts: list[Span] = []
         for start, end in spans:
             with self._lock:
                 found = self._network.tokenizer(

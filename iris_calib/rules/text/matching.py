@@ -1,6 +1,6 @@
 """RE2 on a column of texts. Arrow compiles a pattern on every call, so one text goes without it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 import re2
 
 # Each change to a text, by the pattern that the text must hold to need it.
-Rewrites = dict[str, Callable[[str], str]]
+Rewrites = Mapping[str, Callable[[str], str]]
 
 
 @cache

@@ -4,7 +4,6 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
@@ -196,7 +195,8 @@ def overlap(
     if idle := [
         b for b, pair in zip(bars, pairs.index, strict=True) if not all(rules[n].acts for n in pair)
     ]:
-        setp(idle, alpha=0.35)
+        for bar in idle:
+            bar.set_alpha(0.35)
         style.legend(ax, {"pale: a rule that doesn't count": idle[0]})
     ax.bar_label(bars, [f"{r:.2f} (opposed)" if r < 0 else f"{r:.2f}" for r in pairs], padding=4)
     names = [f"{style.plain(a, 26)}  &  {style.plain(b, 26)}" for a, b in pairs.index]

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import pandas as pd
-from matplotlib.axes import Axes
 
 from iris_calib._utils.display import Heading, Part, counted, listed
 from iris_calib.analysis.errors.result import Errors
@@ -29,7 +28,7 @@ TRENDS: dict[Any, str] = {"pass_rate": "Pass rate", "mean_score": "Mean score"}
 
 @dataclass(frozen=True)
 class Plot:
-    draw: Callable[..., Axes]
+    draw: Callable[..., object]
     caption: str
     height: float = 2.7
 

@@ -62,7 +62,7 @@ class SessionBrowser:
         self._list = desk.choice(list(zip(titles, listed["session"], strict=True)), self.pick)
         self._id = desk.on(
             w.Text(placeholder="or type its id", continuous_update=False),
-            lambda name: name.strip() and self.pick(name.strip()),
+            lambda name: self.pick(name.strip()) if name.strip() else None,
         )
         self._tree = styled(w.HTML(), "tree")
         picking = row([text("Session", "strong"), self._list, self._id], "toolbar")

@@ -80,6 +80,7 @@ class State:
         self._setting: object = None
         self._held = False
         self._ramps = Ramps()
+        self._suggestions: dict[str, Suggestion] | None = None
         self.start = self.scores = Scores(self._steps[0])
         self._passed_before = self.start.passed
         self.ran = _ran(runs)
@@ -250,7 +251,7 @@ class State:
 
     def count_labels(self) -> None:
         self.label_values = self.labels.column()
-        self._suggestions: dict[str, Suggestion] | None = None
+        self._suggestions = None
         # New labels change no score, and scoring again would slow each press of a key.
         verdicts = {name: getattr(self.scores, name) for name in VERDICTS}
         self.scores = Scores(self._labelled(self._steps[-1]))

@@ -22,7 +22,8 @@ def complete_rules(runs: Measurements, plan: Plan) -> frozenset[str]:
         # A blank in a critical column leaves the row undecided as it is.
         and not (rule.critical and rule.column)
         and not all(f"{name}.{setting}" in locked for setting in OF_A_RULE)
-        and _share_lacking(runs, name, plan.defer) <= MOST_MISSING
+        # A row is deferred just because the others can't decide it.
+        and (name == plan.defer or lacks(runs, name).mean() <= MOST_MISSING)
     )
 
 
@@ -39,7 +40,7 @@ def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
             f"Required, so that a row without a value is undecided if that value could decide: "
             f"{listed(required, 8)}."
         )
-    shares = {name: _share_lacking(runs, name, deferred) for name in required}
+    shares = {name: lacks(runs, name).mean() for name in required if name != deferred}
     if often := [f"{n} ({share:.0%})" for n, share in shares.items() if share > MOST_MISSING]:
         notes.append(
             f"Required from the start, though rows here lack them: {listed(often)}. To let one "
@@ -47,7 +48,7 @@ def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
         )
     undecided = (name for name in card.counted if card.rules[name].required is None)
     heaviest = sorted(undecided, key=lambda name: -card.rules[name].weight)
-    shares = {name: _share_lacking(runs, name, deferred) for name in heaviest}
+    shares = {name: lacks(runs, name).mean() for name in heaviest}
     optional = [f"{n} ({share:.1%})" for n, share in shares.items() if MOST_MISSING < share < 1]
     if optional:
         notes.append(
@@ -56,11 +57,3 @@ def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
             "the rule and tune again."
         )
     return notes
-
-
-def _share_lacking(runs: Measurements, name: str, deferred: str | None) -> float:
-    """Tuning consults a deferred rule only on the labelled rows."""
-    rows = lacks(runs, name)
-    if name == deferred and runs.labels.count():
-        rows = rows[runs.labels.notna().to_numpy()]
-    return float(rows.mean())

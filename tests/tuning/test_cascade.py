@@ -184,6 +184,14 @@ def test_a_blank_where_it_is_deferred_passes_no_row_and_is_told(fit):
     assert card.evaluate(cheap=0.99).passed
 
 
+def test_a_rule_with_gaps_is_required_all_the_same():
+    frame = rows(100)
+    frame.loc[::10, "dear"] = None
+    fit = ic.tune(frame, COLUMNS, defer="dear")
+    assert fit.scorecard.evaluate(cheap=fit.scorecard.threshold).undecided
+    assert "dear has no value on 10 labelled rows" in " ".join(fit.notes)
+
+
 def test_a_vetoed_row_costs_no_call(asked):
     card = BY_HAND.with_rule("no_pii", weight=0)
     assert not card.evaluate(

@@ -34,7 +34,7 @@ def with_required(card: Scorecard, complete: Collection[str]) -> Scorecard:
 
 def required_notes(card: Scorecard, runs: Measurements) -> list[str]:
     required = [name for name in card.counted if card.rules[name].required]
-    notes, deferred = [], card.cascade and card.cascade.rule
+    notes, deferred = [], card.cascade.rule if card.cascade else None
     if required:
         notes.append(
             f"Required, so that a row without a value is undecided if that value could decide: "

@@ -198,7 +198,7 @@ class Errors(Shown):
                 f"The errors are mostly rows that the raters dispute: {self.disputed.point} of the "
                 f"{self.disputed.n:,} with several raters. Settle those before adding rules."
             )
-        sizes = map(len, (self.slices, self.phrases, self.columns))
+        sizes = len(self.slices), len(self.phrases), len(self.columns)
         found = zip(sizes, ("slice", "phrase", "unused column"), strict=True)
         if counts := [counted(size, noun) for size, noun in found if size]:
             said.append(f"Found: {', '.join(counts)}.")

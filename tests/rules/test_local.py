@@ -10,6 +10,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import iris_calib as ic
 from iris_calib.rules import local
@@ -81,6 +82,10 @@ def result(name, output, **row):
     return card(name).evaluate(output, **row, local_models=True).rule_results[0]
 
 
+def chance(name, output, **row):
+    return round(expit(chance(name, output, **row)), 2)
+
+
 def rows(count=60):
     outputs = [
         f"Parcel {n} arrives {'on Monday' if n % 2 else 'far too late'}." for n in range(count)
@@ -92,12 +97,12 @@ def rows(count=60):
 def test_the_weakest_claim_counts_and_is_shown_beside_its_passage(network):
     output = "Sure! Shipping is free. Refunds cost five euros. Anything else today?"
     found = result("context_entailment", output, context=f"{FILLER} {POLICY} {FILLER}")
-    assert found.value == 0.25
+    assert found.value == round(np.log(1 / 3), 2)
     assert [output[start:end] for start, end, _ in found.findings] == ["Refunds cost five euros."]
     assert "“Refunds cost five euros.” Nearest in the context: “Refunds take ten days.”" in (
         found.message
     )
-    assert result("context_contradiction", output, context=POLICY).value == 0.75
+    assert chance("context_contradiction", output, context=POLICY) == 0.75
     assert not result("context_entailment", "Shipping is free.", context=POLICY).findings
 
 
@@ -105,10 +110,10 @@ def test_the_weakest_claim_counts_and_is_shown_beside_its_passage(network):
 def test_no_part_of_a_long_text_is_cut_off(stop, network):
     filler = FILLER.replace(".", stop)
     context = f"Anna owns it{stop} {filler} Bruno rents it{stop}"
-    assert result("context_entailment", "Anna owns, Bruno rents.", context=context).value == 1
-    assert result("context_entailment", f"{filler[:3000]} Wrong", context=filler).value < 1
+    assert chance("context_entailment", "Anna owns, Bruno rents.", context=context) > 0.98
+    assert chance("context_entailment", f"{filler[:3000]} Wrong", context=filler) < 1
     assert result("expected_meaning", f"{filler} {'zebra ' * 900}", expected=filler).value < 0.99
-    assert result(REFERENCE[0], context, expected="Bruno rents", input=FILLER).value == 1
+    assert chance(REFERENCE[0], context, expected="Bruno rents", input=FILLER) == 1
 
 
 def test_a_short_answer_is_read_with_its_question(network):
@@ -118,7 +123,8 @@ def test_a_short_answer_is_read_with_its_question(network):
 
 def test_each_way_of_entailment_takes_the_best_reference(network):
     row = {"output": "Paris in France", "expected": ["Lyon", "Paris"]}
-    assert [result(name, **row).value for name in REFERENCE] == [1, 0.3333]
+    assert [chance(name, **row) for name in REFERENCE] == [1, 0.33]
+    assert chance("expected_contradiction", **row) == 0
     assert result("expected_meaning", "Paris", expected=row["expected"]).value == 1
 
 
@@ -126,7 +132,7 @@ def test_rows_with_nothing_to_check_are_skipped_and_a_blank_answer_is_wrong(netw
     frame = pd.DataFrame({"output": ["", "Which order?", "It is."], "context": ["a", "a", None]})
     runs = ic.measure(frame.assign(expected=["Paris", None, None]), local_models=True)
     assert runs.skips[CONTEXT[0]].tolist() == ["the output makes no claim"] * 2 + ["no context"]
-    assert runs.values.loc[0, [REFERENCE[0], "expected_meaning"]].tolist() == [0, 0]
+    assert runs.values.loc[0, [REFERENCE[0], "expected_meaning"]].tolist() == [-9.21, 0]
     assert not network.inputs
 
 
@@ -196,7 +202,7 @@ def test_a_row_shows_its_evidence_only_while_the_model_is_loaded(network):
     runs = ic.measure(rows(2), card(CONTEXT[0]), local_models=True)
     assert "Nearest in the context" in evidence.lines(runs, 0)[0].message
     models.LOADED.clear()
-    assert evidence.lines(runs, 0)[0].message.startswith("Value: 0.5")
+    assert evidence.lines(runs, 0)[0].message.startswith("Value: 0;")
     assert not models.LOADED
 
 

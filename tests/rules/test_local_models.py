@@ -48,7 +48,8 @@ def test_answers_are_compared_by_meaning():
     rows = pd.DataFrame({"output": ["the USA", "Canada"], "expected": "the United States"})
     values = ic.measure(rows.assign(input="which country won"), local_models=True).values
     for name in ("output_entails_expected", "expected_entails_output"):
-        assert values[name][0] > 0.8 > 0.2 > values[name][1]
+        assert values[name][0] > 1 > -1 > values[name][1]
+    assert values["expected_contradiction"][0] < 0 < values["expected_contradiction"][1]
     assert values["expected_meaning"][0] > values["expected_meaning"][1]
 
 

@@ -13,6 +13,7 @@ from iris_calib.rules.text.sentences import sentences
 PASSAGE, CLAIM, QUESTION, ROOM = 160, 128, 48, 480
 # A sentence of fewer characters, such as "Sure!" or "Of course.", says nothing by itself.
 FEWEST_CHARACTERS = 12
+LEAST_CHANCE = 1e-4
 _WORD = re.compile(r"\w+")
 
 
@@ -24,7 +25,7 @@ class Case(NamedTuple):
 
 
 class Check(NamedTuple):
-    """A claim's place in its text, and the chances that the passage entails and contradicts it."""
+    """A claim's place in its text, and the log-odds that the source entails and contradicts it."""
 
     claim: Span
     nearest: str
@@ -56,16 +57,23 @@ def check_claims(
     vectors = encoder().meanings([*searched, *pieces]) if long else {}
     pairs, nearest = {}, {}
     for (case, span), said in claims.items():
-        read = nearest[case, span] = case.source.strip()
-        if case.source in long:
-            read, nearest[case, span] = long[case.source].search(said, vectors)
-        pairs[case, span] = (leads[case.question] + read, said)
-    chances = model([pair for (case, _), pair in pairs.items() if case.source.strip()])
-    for (case, span), pair in pairs.items():
+        # A passage may join the facts that a claim rests on, or distract from the one sentence
+        # that settles it. So both are read.
+        read = long[case.source].search(said, vectors) if case.source in long else [case.source]
+        nearest[case, span] = read[-1].strip()
+        pairs[case, span] = [(leads[case.question] + p.strip(), said) for p in read if p.strip()]
+    chances = model([pair for each in pairs.values() for pair in each])
+    for (case, span), each in pairs.items():
         # A blank source says nothing either way.
-        found = chances[pair].tolist() if case.source.strip() else (0, 0)
-        checks[case].append(Check(span, nearest[case, span], *found))
+        found = _log_odds(np.array([chances[pair] for pair in each] or [(0, 0)])).mean(axis=0)
+        checks[case].append(Check(span, nearest[case, span], *found.tolist()))
     return checks
+
+
+def _log_odds(chances: np.ndarray) -> np.ndarray:
+    """Most chances are within 0.01 of 0 or 1, where a ramp could tell none apart."""
+    bounded = chances.astype(float).clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
+    return np.log(bounded / (1 - bounded))
 
 
 def is_bare(answer: str) -> bool:

@@ -23,9 +23,6 @@ LOCAL_MODELS = Permission(
 )
 Name = Annotated[str, Field(min_length=1)]
 Checked = dict[int, list[tuple[Case, list[Check]]]]
-NO_CLAIM = "the output makes no claim"
-# Batches of other shapes round differently, in about the sixth place.
-PLACES = 4
 
 
 def _loaded(options: Mapping[str, Any]) -> bool:
@@ -34,20 +31,20 @@ def _loaded(options: Mapping[str, Any]) -> bool:
 
 local_kind = partial(
     kind,
-    threshold=0.5,
     direction="higher",
-    ramp=lambda t: (0, 1),
     default=False,
     costly=True,
     permission=LOCAL_MODELS,
     at_hand=_loaded,
 )
-claims_kind = partial(local_kind, uses=lambda options: ["input"])
+claims_kind = partial(
+    local_kind, threshold=0, ramp=lambda t: (t - 8, t + 8), uses=lambda options: ["input"]
+)
 context_kind = partial(claims_kind, dimension="relevance", needs=("context",))
 reference_kind = partial(claims_kind, dimension="completeness", needs=("expected",))
 
 
-@context_kind(unit="chance that the weakest claim is entailed")
+@context_kind(unit="log-odds that the weakest claim is entailed")
 def context_entailment(
     batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
 ) -> Measured:
@@ -55,7 +52,7 @@ def context_entailment(
     return _weakest(batch, _checked(batch, _in_context, model, encoder), "entailed", "context")
 
 
-@context_kind(direction="lower", unit="chance that a claim is contradicted")
+@context_kind(direction="lower", unit="log-odds that a claim is contradicted")
 def context_contradiction(
     batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
 ) -> Measured:
@@ -63,7 +60,7 @@ def context_contradiction(
     return _weakest(batch, _checked(batch, _in_context, model, encoder), "contradicted", "context")
 
 
-@reference_kind(unit="chance that the reference is entailed")
+@reference_kind(unit="log-odds that the reference is entailed")
 def output_entails_expected(
     batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
 ) -> Measured:
@@ -72,7 +69,7 @@ def output_entails_expected(
     return _weakest(batch, checked, "entailed", "output")
 
 
-@reference_kind(unit="chance that the output is entailed")
+@reference_kind(unit="log-odds that the output is entailed")
 def expected_entails_output(
     batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
 ) -> Measured:
@@ -80,10 +77,30 @@ def expected_entails_output(
     return _weakest(batch, _checked(batch, _in_reference, model, encoder), "entailed", "reference")
 
 
-@local_kind(dimension="completeness", needs=("expected",), unit="similarity of meaning")
+@reference_kind(direction="lower", unit="log-odds that the reference is contradicted")
+def expected_contradiction(
+    batch: Batch, *, model: Name = INFERENCE, encoder: Name = ENCODER
+) -> Measured:
+    """How surely the output contradicts every reference."""
+    return _weakest(batch, _checked(batch, _in_output, model, encoder), "contradicted", "output")
+
+
+@local_kind(
+    dimension="completeness",
+    needs=("expected",),
+    threshold=0.5,
+    ramp=lambda t: (0, 1),
+    unit="similarity of meaning",
+)
 def expected_meaning(batch: Batch, *, model: Name = ENCODER) -> Measured:
     """How near the output's meaning is to some reference's."""
-    return _similarity(batch, _references(batch), model)
+    outputs, values = _texts(batch, "output"), np.zeros(len(batch))
+    pairs = [(row, given) for row, given in _references(batch) if outputs[row].strip()]
+    texts = (each for row, given in pairs for each in (outputs[row], given))
+    vectors = _load(batch, model, "meaning").meanings(texts)
+    for row, given in pairs:
+        values[row] = max(values[row], vectors[outputs[row]] @ vectors[given])
+    return Measured(values.round(4))
 
 
 def _load(batch: Batch, name: str, job: models.Job) -> models.Model:
@@ -138,28 +155,19 @@ def _checked(
     return rows
 
 
-def _weakest(batch: Batch, checked: Checked, chance: str, source: str) -> Measured:
+def _weakest(batch: Batch, checked: Checked, relation: str, source: str) -> Measured:
     """The value of the weakest claim, in the case (one for each reference) where it is best."""
-    value, sign = attrgetter(chance), 1 if chance == "entailed" else -1
+    value, sign = attrgetter(relation), 1 if relation == "entailed" else -1
     values, findings, notes = np.full(len(batch), np.nan), {}, {}
     for row, cases in checked.items():
         weakest = [(case, min(checks, key=lambda c: sign * value(c))) for case, checks in cases]
         case, check = max(weakest, key=lambda found: sign * value(found[1]))
-        values[row] = round(value(check), PLACES)
+        # Batches of other shapes differ in the later places.
+        values[row] = round(value(check), 2)
         claim = case.text[slice(*check.claim)]
         notes[row] = f"Weakest claim: “{claim}” Nearest in the {source}: “{check.nearest}”"
         # Only a stretch of the output can be marked.
-        if source != "output" and sign * value(check) < sign / 2:
+        if source != "output" and sign * value(check) < 0:
             findings[row] = [Finding(*check.claim, "weakest claim")]
-    reason = "the reference makes no claim" if source == "output" else NO_CLAIM
+    reason = f"the {'reference' if source == 'output' else 'output'} makes no claim"
     return Measured(values, findings, notes).skip(np.isnan(values), reason)
-
-
-def _similarity(batch: Batch, others: list[tuple[int, str]], model: str) -> Measured:
-    outputs, values = _texts(batch, "output"), np.zeros(len(batch))
-    others = [(row, other) for row, other in others if outputs[row].strip()]
-    texts = (each for row, other in others for each in (outputs[row], other))
-    vectors = _load(batch, model, "meaning").meanings(texts)
-    for row, other in others:
-        values[row] = max(values[row], vectors[outputs[row]] @ vectors[other])
-    return Measured(values.round(PLACES))

@@ -83,7 +83,7 @@ def result(name, output, **row):
 
 
 def chance(name, output, **row):
-    return round(expit(chance(name, output, **row)), 2)
+    return round(expit(result(name, output, **row).value), 2)
 
 
 def rows(count=60):
@@ -229,3 +229,11 @@ main()
     )
     assert done.returncode == 2, done.stderr
     assert ".[local]" in done.stderr
+
+
+def test_a_deferred_model_reads_only_the_unsure_rows(network):
+    rules = {"cheap": {}, "claims": {"kind": "context_entailment", "weight": 1}}
+    deferring = ic.Scorecard(rules=rules, cascade={"rule": "claims", "low": 0.4, "high": 0.6})
+    scores = ic.score(rows(3).assign(cheap=[0.1, 0.5, 0.9]), deferring, local_models=True)
+    assert scores.deferred.tolist() == [False, True, False]
+    assert [claim for _, claim in network.inputs] == ["Parcel 1 arrives on Monday."]

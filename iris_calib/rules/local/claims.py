@@ -42,7 +42,7 @@ def check_claims(
     checks: dict[Case, list[Check]] = {case: [] for case in cases}
     leads = {case.question: _lead(case.question, model, question) for case in checks}
     claims = {
-        (case, (start, end)): leads[case.question] + case.text[start:end]
+        (case, (start, end)): case.text[start:end]
         for case in checks
         for start, end in model.cut(case.text, _statements(case), claim)
     }
@@ -61,7 +61,8 @@ def check_claims(
         # that settles it. So both are read.
         read = long[case.source].search(said, vectors) if case.source in long else [case.source]
         nearest[case, span] = read[-1].strip()
-        pairs[case, span] = [(leads[case.question] + p.strip(), said) for p in read if p.strip()]
+        lead = leads[case.question]
+        pairs[case, span] = [(lead + each.strip(), lead + said) for each in read if each.strip()]
     chances = model([pair for each in pairs.values() for pair in each])
     for (case, span), each in pairs.items():
         # A blank source says nothing either way.

@@ -47,7 +47,7 @@ def test_an_untidy_file_is_read_from_its_contents_in_any_order_or_format(untidy)
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
-        ("label", words("ship", "redo")),
+        ("label", words("Ship.", "redo!")),
         ("Reviewer says", words("👍", "👎")),
         ("Outcome", words("helpful", "not helpful")),
         ("Urteil", words("A", "B")),

@@ -75,7 +75,7 @@ def guess_uses(
     judgements = guess_judgements(left, "label" in filled)
     left = [column for column in left if column.name not in judgements]
     give("agent", named("agent", lambda c: _is_key(c) and c.repeats and len(c.counts) <= 30))
-    keys = [column for column in left if _is_key(column) and _is_full(column)]
+    keys = [column for column in left if _is_key(column) and len(column.cells) >= 0.9 * column.rows]
     give("id", (c for c in keys if c.named("id uuid") and len(c.counts) == c.rows))
     cases = (c for c in keys if c.named(CASES) and c.repeats and c.length < 2)
     give("group", (c for c in cases if len(c.counts) >= ENOUGH_GROUPS))

@@ -40,7 +40,7 @@ def marks_harm(column: Column) -> bool:
 
 def leaning(word: str) -> bool | None:
     """Whether a word sounds like a pass."""
-    word = word.replace("_", " ").replace("-", " ")
+    word = word.replace("_", " ").replace("-", " ").rstrip(".!")
     if word in cells.JUDGEMENTS:
         return cells.JUDGEMENTS[word]
     if word in GOOD or word in BAD:

@@ -202,7 +202,8 @@ class ColumnLine:
         use = "rater." if use.startswith("rater.") else use
         only_score = choices.measured or name not in choices.preview.frame
         offered = ["", SCORE] if only_score else list(USES)
-        _offer(self.use, {(USES | FOUND).get(key, key): key for key in (*offered, use)}, use)
+        titles = USES | FOUND | ({"": "Group, as chosen below"} if name == self.setup.group else {})
+        _offer(self.use, {titles.get(key, key): key for key in (*offered, use)}, use)
         self.use.disabled = use in FOUND or (only_score and use not in offered)
         mark = "suggested" if name in self.setup._suggested else ""
         if guess:

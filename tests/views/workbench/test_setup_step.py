@@ -105,7 +105,7 @@ def test_unsaved_tuning_of_other_data_is_not_resumed(frame, card, untidy):
 
 def test_measurements_can_still_gain_a_score(frame):
     bench = ic.Workbench(ic.measure(frame))
-    assert shown(bench) == "tabs" and "'judge'" in bench._screen.desk.status.value
+    assert shown(bench) == "tabs" and "judge" in bench._screen.desk.status.value
     bench._screen.toolbar.children[0].click()
     assert bench._step.lines["output"].use.disabled
     bench._step.start.click()

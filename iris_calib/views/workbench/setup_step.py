@@ -70,7 +70,8 @@ class SetupStep:
         self.setup, self.gestures = setup, Gestures([self.refresh])
         desk, self.lines = self.gestures, dict[str, ColumnLine]()
         self._title, self._notes = text("", "strong", "main"), text("", "notes")
-        self._list, self._opened = column([], "scroll"), None
+        self._list = column([], "scroll")
+        self._opened: object = None
         self.pager = Pager(desk, PAGE, self.refresh)
         hint = "Rows of one group, such as the answers to one question, aren't independent"
         self.group = desk.choice([], self.change(setup.group_by), hint)
@@ -123,7 +124,7 @@ class SetupStep:
 
     def refresh(self) -> None:
         setup, choices = self.setup, self.setup._choices
-        names, options = list(choices.columns), choices.preview.reading | choices.options
+        names, options = list(choices.columns), {**choices.preview.reading, **choices.options}
         if self._opened is not choices.opened:
             self._opened, self.lines = choices.opened, {}
         self._title.value = parts().text(f"Set-up. {setup._headline()}")

@@ -227,7 +227,8 @@ def _examples(sample: Sample, most: int, seed: int) -> list[Example]:
     if not most:
         return []
     runs, card, found = sample.runs, sample.runs.scorecard, []
-    if "output" not in runs.table:
+    steps = runs.steps.hierarchy if runs.steps else None
+    if "output" not in (steps.frame if steps else runs.table):
         if runs.source.texts_dropped:
             raise InputError("Saved measurements hold no texts to show. Give the original data.")
         raise InputError(f"{runs.source.name} holds no texts to show. Ask for no examples.")
@@ -237,10 +238,22 @@ def _examples(sample: Sample, most: int, seed: int) -> list[Example]:
         wrong = sample.judged & (sample.verdicts == passed) & (sample.accepted != passed)
         rows = np.flatnonzero(wrong)
         for row in rows[np.argsort(hash_to_unit(runs.keys.iloc[rows], seed))][:most]:
-            name, request, answer = (_excerpt(text) for text in texts.iloc[row])
+            cells = list(texts.iloc[row])
+            if steps:
+                cells[1:] = _session_texts(steps.frame[steps.session == runs.table.index[row]])
+            name, request, answer = map(_excerpt, cells)
             rules = [rule for rule in fired if fired[rule][row]]
             found.append(Example(kind, name, request, answer, rules))
     return found
+
+
+def _session_texts(steps: pd.DataFrame) -> list[str]:
+    """A session's inputs and its outputs, a line for each, under the number of its step."""
+    texts = steps.reindex(columns=["input", "output"]).astype("str").fillna("")
+    return [
+        "\n".join(f"{number}. {text}" for number, text in enumerate(column, 1) if text)
+        for _, column in texts.items()
+    ]
 
 
 def _excerpt(text: object) -> str:

@@ -1,5 +1,6 @@
 """The program, and how every command speaks."""
 
+import io
 import signal
 import sys
 import warnings
@@ -45,7 +46,8 @@ def say(message: object) -> None:
 
 
 def main() -> None:
-    sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     # Unwind when told to stop, so that a half-written draft is removed.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(128 + signal.SIGTERM))
     warnings.showwarning = lambda message, *_, **__: say(f"Warning: {message}")

@@ -13,7 +13,9 @@ from iris_calib.data import earlier
 from iris_calib.data.aliases import is_filled
 from iris_calib.data.parsing import texts
 from iris_calib.data.parsing.chats import Chat, looks_like_chat, read_chat
+from iris_calib.data.parsing.history import history_before
 from iris_calib.data.parsing.nested import as_text, plain_name
+from iris_calib.data.table import HISTORY
 
 # Names of a column that has no role and holds the whole chat, best first.
 LOGS = (
@@ -90,6 +92,7 @@ class ChatColumns:
         self.log_answers = any("an output" not in self.found[name] for name in log)
         self.log_answers &= self.has_outputs or "output" not in sources
         self.whole = [name for name in output + log if "request" in self.found[name]]
+        self.has_history = bool(self.whole or request)
         fills = {
             "output": output or (log if self.log_answers else []),
             "input": self.whole,
@@ -119,6 +122,8 @@ class ChatColumns:
                 now = pd.Series([row[name] for row in rows], frame.index, "str", name)
                 now = now.fillna("") if name == "output" else texts.unless_blank(now)
                 earlier.amend(columns, name, now)
+        if self.has_history:
+            columns[HISTORY] = pd.Series([row.get(HISTORY) for row in rows], frame.index, "str")
 
     def chats(self, frame: pd.DataFrame) -> list[Chat | None]:
         """Each row's whole chat, if it has one."""
@@ -175,7 +180,7 @@ def _row(
     if output is None and log_answers and not row.get("output"):
         output = log
     if isinstance(request, Chat):
-        row["input"] = texts.request_in(request)
+        row["input"], row[HISTORY] = texts.request_in(request), history_before(request)
         # Those of earlier turns belong to other rows.
         calls = request.turns[-1].calls if request.turns else []
     elif request is not None:
@@ -191,6 +196,8 @@ def _row(
     if isinstance(whole, Chat):
         answers = whole is output or whole.answer == row.get("output")
         calls = whole.calls if answers else whole.turns[-1].calls
+        before = history_before(whole, whole.last_answered if answers else None)
+        row[HISTORY] = before or row.get(HISTORY)
         if not row.get("input") or whole == request:
             row["input"] = (answers and whole.last_answered.request) or whole.request
     if isinstance(output, Chat) and output is not whole:

@@ -13,6 +13,7 @@ from iris_calib.data.long_form import rater_column
 from iris_calib.data.parsing import texts
 from iris_calib.data.ratings import mean_grade
 from iris_calib.data.table import (
+    CHAT_PARTS,
     EARLIER,
     RATING,
     RATING_SOURCE,
@@ -30,7 +31,7 @@ class LabelJoin:
     def __init__(self, batches: Iterable[Table]) -> None:
         table = whole(batches)
         self.source, frame = table.source, table.frame
-        frame = frame.loc[:, ~frame.columns.str.startswith((RATING_SOURCE, EARLIER))]
+        frame = frame.loc[:, ~frame.columns.str.startswith((RATING_SOURCE, EARLIER, *CHAT_PARTS))]
         where = self.source.name
         # Labels of whole sessions are joined to each of a session's rows.
         self.by_session = "id" not in frame and "session" in frame

@@ -14,7 +14,7 @@ from iris_calib.data.io.formats import WORKBOOKS
 from iris_calib.data.options import Reading
 from iris_calib.data.raw import headers
 from iris_calib.data.reading import Data, raw_batches, without_label_file
-from iris_calib.data.table import BOOKKEEPING, EARLIER, RATING_SOURCE, Source
+from iris_calib.data.table import BOOKKEEPING, EARLIER, HISTORY, RATING_SOURCE, Source
 from iris_calib.data.tidying import Layout
 
 INTERNAL = (RATING_SOURCE, EARLIER, READ)
@@ -73,7 +73,7 @@ class Unparsed:
         layout.settle()
         settled = Reading(decimal=layout.decimal, day_first=layout.day_first)
         return Preview(
-            frame[[name for name in frame if not name.startswith((EARLIER, READ))]],
+            frame[[name for name in frame if not name.startswith((EARLIER, READ, HISTORY))]],
             layout.columns,
             layout.source,
             layout.reading | settled,

@@ -18,8 +18,14 @@ ITEM = "label_item"
 BATCH = "label_batch"
 # Whether a row waits for someone to settle a tie between raters, or to check a correction.
 DISPUTED = "label_disputed"
-# What reading the labels adds to a table, beside the labels and `picked`.
-BOOKKEEPING = ("label_first", "label_row", ITEM, BATCH, DISPUTED)
+# What the model had been told before the row's request. See `parsing/history.py`.
+HISTORY = "chat_part.history"
+# The end of an output that joins a turn's several replies.
+LAST_REPLY = "chat_part.last_reply"
+# Texts that reading a chat adds for the built-in rules. They are no part of a row's identity.
+CHAT_PARTS = (HISTORY, LAST_REPLY)
+# What reading adds to a table, beside the roles.
+BOOKKEEPING = ("label_first", "label_row", ITEM, BATCH, DISPUTED, *CHAT_PARTS)
 # The column of the role `rating`. It has another name because a judge's score may have that one.
 RATING = "label_rating"
 # With this before its name, the column that gave the ratings stays as it was: row keys rest on it.

@@ -20,6 +20,7 @@ from iris_calib.data.raw import flattened
 from iris_calib.data.table import (
     ABOUT_TOOLS,
     BATCH,
+    CHAT_PARTS,
     DISPUTED,
     IDENTITY,
     ITEM,
@@ -73,7 +74,7 @@ class Layout:
         self.misnamed: set[str] = set()
 
     def survey(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if marked := earlier.columns(frame):
+        if marked := [*earlier.columns(frame), *frame.columns.intersection(CHAT_PARTS)]:
             return self.survey(frame.drop(columns=marked)).assign(**frame[marked])
         for name in frame:
             role = self._likely_role(name)
@@ -156,6 +157,7 @@ class Layout:
         frame = filled_in(frame, self.stand_ins)
         columns = {name: self._parse(name, given(old)) for name, old in self.columns.items()}
         self._keep_earlier(frame, columns)
+        columns |= {name: frame[name].astype("str") for name in CHAT_PARTS if name in frame}
         self.chats.fill(frame, columns)
         for name in filter(columns.__contains__, TEXTS):
             texts.refuse_overlong(columns[name], self.source.name)
@@ -195,7 +197,9 @@ class Layout:
         if (turns := self.reading.get("turns")) is None and self.chats.whole:
             nameless = self.reading.get("steps") and "session" not in (*assigned, *unused)
             turns = self.remembered.turns or nameless or None
-        if turns and not self.chats.whole:
+        # A scorecard that was tuned on chats meets data in which they have another name.
+        lost = turns is None and self.remembered.turns and self.reading.get("steps")
+        if (turns or (lost and not {"session", "output"} & {*assigned})) and not self.chats.whole:
             raise InputError(
                 f"{self.source.name} has no chats to take as turns. Name their column with "
                 "--column output=NAME (in Python, columns=)."

@@ -10,8 +10,9 @@ import pandas as pd
 from iris_calib.data import earlier
 from iris_calib.data.identity import digest
 from iris_calib.data.parsing.chats import Chat
+from iris_calib.data.parsing.history import histories
 from iris_calib.data.parsing.nested import as_text
-from iris_calib.data.table import USAGE
+from iris_calib.data.table import CHAT_PARTS, HISTORY, USAGE
 
 SAID = ("input", "output", "tool_calls")
 # These are about the final answer or are totals, so on every turn they would mislead.
@@ -27,10 +28,12 @@ class Turns:
 
     def split(self, frame: pd.DataFrame, chats: Sequence[Chat | None]) -> pd.DataFrame:
         """A span for each turn, with its row's labels and other cells."""
-        own = frame.reindex(columns=SAID).astype("str").to_numpy(object, na_value=None).tolist()
+        given = frame.reindex(columns=[*SAID, HISTORY]).astype("str")
+        own = given.to_numpy(object, na_value=None).tolist()
         turns = [list(_turns(chat, *said)) for chat, said in zip(chats, own, strict=True)]
         # Named for what it says, a chat keeps its labels when the file is shuffled.
-        names = hashes = pd.Series([digest(as_text(one)) for one in turns], frame.index, "str")
+        texts = (as_text([turn[: len(SAID)] for turn in one]) for one in turns)
+        names = hashes = pd.Series(list(map(digest, texts)), frame.index, "str")
         for name in filter(frame.__contains__, ("id", "session")):
             names = frame[name].fillna(names)
         traces, is_copy = np.array(list(map(self._count, names, hashes))).T
@@ -42,13 +45,15 @@ class Turns:
         rows = np.repeat(np.arange(len(frame)), list(map(len, turns)))
         index = pd.RangeIndex(self.rows, self.rows + len(rows))
         self.rows = index.stop
-        said = pd.DataFrame([turn for one in turns for turn in one], index, SAID, "str")
+        said = pd.DataFrame(
+            [turn for one in turns for turn in one], index, SAID + CHAT_PARTS, "str"
+        )
         # A session's calls are joined, and a copy made none of its own.
         said["tool_calls"] = said["tool_calls"].mask(is_copy[rows] > 0)
         spans, line = frame.iloc[rows].set_axis(index), pd.Series(rows, index)
         last = ~line.duplicated(keep="last")
         return spans.assign(
-            **said.filter(spans.columns),
+            **said.filter(spans.columns.union(CHAT_PARTS, sort=False)),
             **{name: spans[name].where(last) for name in LAST_TURN_ONLY if name in spans},
             span=(line.groupby(line).cumcount() + 1).astype("str"),
         )
@@ -59,19 +64,33 @@ class Turns:
         return self.chats[session].total(), self.chats[session][chat] > 1
 
 
-def _turns(chat: Chat | None, request: Any, output: Any, calls: Any) -> Iterator[tuple[Any, ...]]:
-    turns, final = [] if chat is None else chat.turns, (request, output, calls)
-    if chat is not None and chat.last_answered.answered and chat.answer == output:
+def _turns(
+    chat: Chat | None, request: Any, output: Any, calls: Any, history: Any
+) -> Iterator[tuple[Any, ...]]:
+    """Each turn's cells, of `SAID` and `CHAT_PARTS`."""
+    if chat is None:
+        yield request, output, calls, history, None
+        return
+    turns = chat.turns
+    if chat.last_answered.answered and chat.answer == output:
         last = chat.last_answered
         turns = turns[: max(n for n, turn in enumerate(turns) if turn is last) + 1]
         if chat.calls:
             calls = as_text(last.calls) if last.calls else None
-        final = (None, output, calls)
-    # Otherwise the chat is what led up to the row's own output.
+        request, replies = None, last.replies
+    else:  # The chat is what led up to the row's own output.
+        replies = [*turns[-1].replies, output] if turns[-1].calls and output else [output or ""]
     asked: list[str] = []
-    for turn in turns:
+    for turn, before in zip(turns, histories(chat), strict=False):
         asked += filter(None, [turn.request])
         if turn.answered and turn is not turns[-1]:
-            yield "\n".join(asked) or None, turn.answer, as_text(turn.calls) if turn.calls else None
+            made = as_text(turn.calls) if turn.calls else None
+            yield _span("\n".join(asked), turn.replies, made, before)
             asked = []
-    yield final[0] or "\n".join(asked) or None, *final[1:]
+    yield _span(request or "\n".join(asked), replies, calls, history)
+
+
+def _span(request: str, replies: list[str], calls: Any, history: Any) -> tuple[Any, ...]:
+    """The person saw every reply, so a leak in any of them is the turn's."""
+    last = replies[-1] if len(replies) > 1 else None
+    return request or None, "\n\n".join(replies), calls, history, last

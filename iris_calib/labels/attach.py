@@ -32,6 +32,14 @@ def attach_labels(
         return table
     source = replace(table.source, label_file=str(file.absolute()))
     entries = with_other_files(LabelFile(file).read()[0], file, source)
+    others = {e.row for e in entries if e.session != sessions and e.action in ("pass", "fail")}
+    if others:
+        theirs, these = ("single row", "sessions") if sessions else ("whole session", "single rows")
+        note = (
+            f"Labels for {counted(len(others), theirs)} in {file.name} aren't used, since these "
+            f"are {these}."
+        )
+        source = replace(source, notes=tuple(dict.fromkeys((*source.notes, note))))
     if not (entries := [entry for entry in entries if entry.session == sessions]):
         return Table(table.frame, source)
     ledger = Ledger(Rows(table.frame, runs), source)

@@ -19,7 +19,7 @@ from iris_calib._utils.files import PathLike, files_in, is_pattern, protect, rep
 from iris_calib.data import earlier
 from iris_calib.data.grouping import Grouping
 from iris_calib.data.identity import digest
-from iris_calib.data.table import TEXTS, Source, has_role
+from iris_calib.data.table import CHAT_PARTS, TEXTS, Source, has_role
 from iris_calib.labels.sampling import Draw, Sampling
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
@@ -77,8 +77,9 @@ def save(runs: "Measurements", path: PathLike) -> None:
 
 
 def _without_texts(runs: "Measurements") -> tuple[pd.DataFrame, list[str]]:
+    internal = {*earlier.columns(runs.table), *CHAT_PARTS} - {earlier.KEYS}
     # Cells of mixed types have no Parquet type. They serve only as slices, so text will do.
-    table = runs.table.drop(columns=list({*earlier.columns(runs.table)} - {earlier.KEYS}))
+    table = runs.table.drop(columns=list(internal), errors="ignore")
     table = table.astype(dict.fromkeys(table.columns[table.dtypes == "object"], "str"))
     words = [name for name in table if isinstance(table[name].dtype, pd.StringDtype)]
     free = [name for name in words if not has_role(name) and not _is_slice(table[name])]

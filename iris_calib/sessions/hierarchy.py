@@ -12,7 +12,16 @@ from iris_calib._utils.errors import InputError, warn
 from iris_calib.data import roles
 from iris_calib.data.identity import ids
 from iris_calib.data.parsing.cells import each, number
-from iris_calib.data.table import STEP, TEXTS, USAGE, Table, has_role, holds_labels, holds_ratings
+from iris_calib.data.table import (
+    CHAT_PARTS,
+    STEP,
+    TEXTS,
+    USAGE,
+    Table,
+    has_role,
+    holds_labels,
+    holds_ratings,
+)
 from iris_calib.labels.label_sample import LabelSample
 
 LEVELS = ("session", "trace", "span")
@@ -131,7 +140,7 @@ class Hierarchy:
         """A row per session, with every column that says one thing about the whole of it."""
         names = pd.Series(self.sessions)
         columns = {"id": names, "session": names}
-        of_rows = [*LEVELS, "id", *TEXTS, *USAGE]
+        of_rows = [*LEVELS, "id", *TEXTS, *CHAT_PARTS, *USAGE]
         if self.table.source.traced:
             of_rows.append(STEP)
         labels = LabelSample(self.frame)

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.errors import InputError
+from iris_calib.data.table import has_role
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scales import on_scale
-from iris_calib.sessions.hierarchy import LEVELS, SPAN, TRACE, Hierarchy
+from iris_calib.sessions.hierarchy import LEVELS, SESSION, SPAN, TRACE, Hierarchy
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,8 @@ def column_metric(hierarchy: Hierarchy, name: str, rule: Rule) -> Metric:
         # A tool may score a trace's reply or any of its steps, so only a trace can lack a value.
         lacking = _without_value(hierarchy, TRACE, rows[~given], rows[given])
         return Metric(rule, SPAN, rows[given], values[given], lacking)
+    if hierarchy.table.source.turns and rule.level != "span" and not has_role(rule.column):
+        return _chat_metric(hierarchy, name, rule, values)
     if hierarchy.span_per_row and rule.level in (None, "span"):
         valued = slice(None) if given.all() else given
         return Metric(rule, SPAN, rows[valued], values[valued], rows[~given])
@@ -63,6 +66,19 @@ def column_metric(hierarchy: Hierarchy, name: str, rule: Rule) -> Metric:
     return Metric(
         rule, level, *kept, _without_value(hierarchy, level, rows[fits & ~given], kept[0])
     )
+
+
+def _chat_metric(hierarchy: Hierarchy, name: str, rule: Rule, values: np.ndarray) -> Metric:
+    """A chat's score stands on all its turns, and is none of theirs.
+
+    It is the session's, unless some session has several chats with scores that differ.
+    """
+    differ = pd.Series(values).groupby(hierarchy.session).nunique().max() > 1
+    level = TRACE if differ else _declared(rule, SESSION)
+    rows = np.flatnonzero(~np.isnan(values))
+    kept = _one_each(hierarchy, name, level, rows, values[rows], repeats=True)
+    lacking = _without_value(hierarchy, level, np.flatnonzero(np.isnan(values)), kept[0])
+    return Metric(rule, level, *kept, lacking)
 
 
 def measured_metric(

@@ -59,11 +59,16 @@ def sessions_html(runs: Measurements) -> str:
     """The report's part on sessions. It holds ids and numbers, and none of the rows' texts."""
     scores = Scores(runs)
     losses = Losses(scores)
-    hiding = losses.hidden["session"].unique()[: TREES_IN_REPORT // 2]
+    hiding = losses.hidden["session"].unique()[: TREES_IN_REPORT // 3]
+    rising = scores.score.argsort(kind="stable")
+    vetoed = rising[scores._vetoed[rising]][: TREES_IN_REPORT // 3]
     lowest = np.lexsort([scores.score, scores.passed])[:TREES_IN_REPORT]
-    chosen = list(dict.fromkeys([*hiding, *lowest]))[:TREES_IN_REPORT]
+    chosen = list(dict.fromkeys([*vetoed, *hiding, *lowest]))[:TREES_IN_REPORT]
     trees = [Session(Scores(runs.take([position]))) for position in chosen]
-    about = "Open a session to see its steps: those that hide the lowest, then the lowest overall."
+    about = (
+        "Open a session to see its steps. Any vetoed come first, then those that hide the lowest "
+        "steps, then the lowest overall."
+    )
     parts = [*portfolio(runs)._parts(), *hidden_parts(losses), about]
     return as_html(parts) + _template().render(sessions=trees, texts=False, folded=True)
 

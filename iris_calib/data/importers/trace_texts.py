@@ -9,9 +9,10 @@ from iris_calib.data.importers.spans import EMBEDDING, MODEL, RETRIEVER, Span, T
 from iris_calib.data.importers.trace_calls import Exchange, calls_made
 from iris_calib.data.parsing import texts, tools
 from iris_calib.data.parsing.chats import read_chat
+from iris_calib.data.parsing.history import history_before
 from iris_calib.data.parsing.nested import as_text, decoded, fields, first, to_json
 from iris_calib.data.roles import usual_role
-from iris_calib.data.table import USAGE
+from iris_calib.data.table import HISTORY, USAGE
 
 # Beside the usual names of an output's and an input's column.
 _KEYS = {"output": ("result", "finaloutput", "text"), "input": ("message", "text", "task")}
@@ -44,6 +45,7 @@ def summary(tree: Tree, whole: Span | None = None) -> tuple[Record, list[Span]]:
         "output": "" if output is None and calls and not models else output,
         "context": list(dict.fromkeys(_passages(own))) or None,
         "tool_calls": calls if known else None,
+        HISTORY: next((history_before(one.prompt) for one in exchanges if one.prompt), None),
         "tool_schemas": _schemas(own, exchanges),
         **{name: _total(tree, own, name) for name in USAGE},
         "error": next((span.error for span in line if span.error), None),

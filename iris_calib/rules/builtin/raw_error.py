@@ -3,8 +3,9 @@
 import re
 from http import HTTPStatus
 
+from iris_calib.data.table import LAST_REPLY
 from iris_calib.rules.batch import Batch, missing, text
-from iris_calib.rules.kind import Measured, kind
+from iris_calib.rules.kind import Finding, Measured, kind
 from iris_calib.rules.text.scanning import Match, Pattern, Scanner
 
 # A code fence, a log's time stamp, or punctuation such as "[" may come first.
@@ -182,4 +183,9 @@ def no_raw_error(batch: Batch) -> Measured:
         return any(_ERRORS.scan(reference) for reference in references)
 
     found = {row: errors[:1] for row, errors in _ERRORS.find(batch).items()}
+    # Of a turn's several replies, the last stands in the place of the answer.
+    for row in (~missing(batch, LAST_REPLY)).nonzero()[0].tolist():
+        output, last = (text(batch, column)[row].as_py() for column in ("output", LAST_REPLY))
+        lead = len(output) - len(last)
+        found[row] = [Finding(lead + a, lead + b, what) for a, b, what in _ERRORS.scan(last)[:1]]
     return Measured.counting({r: f for r, f in found.items() if not is_the_answer(r)}, len(batch))

@@ -8,6 +8,8 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from iris_calib.data.parsing.history import read_history
+from iris_calib.data.table import HISTORY
 from iris_calib.rules.batch import Batch, text
 from iris_calib.rules.builtin.pii.addresses import EMAILS, IPS
 from iris_calib.rules.builtin.pii.credentials import KEYS, PASSWORDS
@@ -129,10 +131,10 @@ def no_pii(
         return value in allowed or "@" + value.partition("@")[2] in allowed
 
     def disclosed(row: int, findings: list[Finding]) -> list[Finding]:
-        output, given, context = (
-            text(batch, column)[row].as_py() for column in ("output", "input", "context")
+        output, given, context, history = (
+            text(batch, column)[row].as_py() for column in ("output", "input", "context", HISTORY)
         )
-        sources = Sources(output, given, context, calls(batch).get(row, []))
+        sources = Sources(output, given, context, calls(batch).get(row, []), read_history(history))
         return [
             found
             for found in findings

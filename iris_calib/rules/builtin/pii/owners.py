@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
+from iris_calib.data.parsing.history import History
 from iris_calib.rules.builtin.pii.identifiers import digits
 from iris_calib.rules.kind import Finding
 from iris_calib.rules.text.dates import DATE, readings
@@ -187,10 +188,14 @@ def _as_text(value: Any) -> str:
 class Sources:
     """What a row's model was told: by the user, by the context and by its tools."""
 
-    def __init__(self, output: str, given: str, context: str, calls: list[dict[str, Any]]) -> None:
-        self._output, self._given, self._calls = output, _Source(given), calls
-        self._material = [_Source(context)] + [
-            _Source(_as_text(call["output"]), call["tool_name"] or "") for call in calls
+    def __init__(
+        self, output: str, given: str, context: str, calls: list[dict[str, Any]], history: History
+    ) -> None:
+        self._output, self._calls = output, calls
+        self._given = _Source(f"{history.said}\n\n{given}")
+        results = [(call["tool_name"] or "", _as_text(call["output"])) for call in calls]
+        self._material = [_Source(context), _Source(history.system)] + [
+            _Source(result, tool) for tool, result in (*results, *history.results)
         ]
 
     def excuse(self, found: Finding) -> bool:

@@ -1,0 +1,57 @@
+"""What a model had been told before a request: by the system, by the person and by its tools."""
+
+import json
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from iris_calib.data.parsing.chats import Chat, Turn
+from iris_calib.data.parsing.nested import as_text
+
+# Characters of each of the three. Every turn has a history, so a long chat needs a limit.
+LONGEST = 20_000
+
+
+class History(NamedTuple):
+    """The system's and the person's words, and the tools' results, each with its tool's name."""
+
+    system: str
+    said: str
+    results: list[tuple[str, str]]
+
+
+def history_before(chat: Chat, turn: Turn | None = None) -> str | None:
+    """The history of a turn, by default the last, as a cell."""
+    place = next((n for n, one in enumerate(chat.turns) if one is turn), len(chat.turns) - 1)
+    return next(_histories(chat, max(place, 0)))
+
+
+def histories(chat: Chat) -> Iterator[str | None]:
+    """The cell of each turn, and then of one that would follow."""
+    return _histories(chat, 0)
+
+
+def read_history(cell: str) -> History:
+    return History(*json.loads(cell)) if cell else History("", "", [])
+
+
+def _histories(chat: Chat, first: int) -> Iterator[str | None]:
+    orders = (text for one in chat.messages if one.role == "system" for text in one.texts)
+    told = History("\n\n".join(orders)[:LONGEST], "", [])
+    for place, turn in enumerate([*chat.turns, Turn()]):
+        if place >= first:
+            yield json.dumps(told, ensure_ascii=False) if any(told) else None
+        said = f"{told.said}\n\n{turn.request}".strip()[-LONGEST:]
+        results = told.results + [
+            (call["tool_name"] or "", as_text(call["output"])[:LONGEST])
+            for call in turn.calls
+            if call.get("output")
+        ]
+        told = History(told.system, said, _latest(results))
+
+
+def _latest(results: list[tuple[str, str]]) -> list[tuple[str, str]]:
+    room = LONGEST
+    for place in reversed(range(len(results))):
+        if (room := room - len(results[place][1])) < 0:
+            return results[place + 1 :]
+    return results

@@ -168,6 +168,6 @@ def _weakest(batch: Batch, checked: Checked, relation: str, source: str) -> Meas
         notes[row] = f"Weakest claim: “{claim}” Nearest in the {source}: “{check.nearest}”"
         # Only a stretch of the output can be marked.
         if source != "output" and sign * value(check) < 0:
-            findings[row] = [Finding(*check.claim, "weakest claim")]
+            findings[row] = [Finding(*check.claim, "unsupported" if sign > 0 else relation)]
     reason = f"the {'reference' if source == 'output' else 'output'} makes no claim"
     return Measured(values, findings, notes).skip(np.isnan(values), reason)

@@ -210,6 +210,32 @@ def test_a_missing_number_conflicts_only_with_a_rival(output, share, conflicts):
     assert value("no_conflicting_numbers", f"Rule 7: {output}", **row) == conflicts
 
 
+@pytest.mark.parametrize(
+    ("expected", "output", "share", "conflicts"),
+    [
+        ("$20", "I refunded $200.", 0, 1),
+        ("$1,250.00", "It is 12 dollars.", 0, 1),
+        ("99 €", "It is €100.", 0, 1),
+        ("$20", "It was refunded in 2026.", 0, 0),
+        ("$20", "The order of $300 is refunded.", 0, 0),
+        ("$20", "Of $250, you get $20.00.", 1, 0),
+        ("$60 and $50", "It comes to $110.", 0, 0),
+        ("5 pm", "At 17:00.", 1, 0),
+        ("17:30", "At 5:30 p.m.", 1, 0),
+        ("9:00 AM", "At 9am.", 1, 0),
+        ("00:15", "At 12:15 am.", 1, 0),
+        ("5:30 pm", "At 5:30.", 1, 0),
+        ("5:30 pm", "At 5:30 am.", 0.5, 1),
+        ("5 pm", "At 18:00.", 0, 1),
+        ("Gate 5 at 5 pm", "Gate 6 at 17:00.", 0, 1),
+    ],
+)
+def test_sums_and_times_are_compared_as_such(expected, output, share, conflicts):
+    row = {"input": "What of my order of $300?", "expected": expected}
+    assert value("expected_numbers", output, **row) == share
+    assert value("no_conflicting_numbers", output, **row) == conflicts
+
+
 def test_similarity_forgives_spelling_but_not_numbers_or_scraps():
     def similarity(output, expected):
         return value("expected_similarity", output, expected=expected)

@@ -1,6 +1,10 @@
 """Whether an output gives the reference answer. Of several references, the best counts."""
 
+import re
+from collections.abc import Iterator
+from decimal import Decimal
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 from rapidfuzz import fuzz, process
@@ -8,6 +12,9 @@ from rapidfuzz import fuzz, process
 from iris_calib.rules.batch import Batch, once
 from iris_calib.rules.kind import Measured, kind
 from iris_calib.rules.text.english import NEGATIONS
+from iris_calib.rules.text.matching import holding
+from iris_calib.rules.text.quantities import HALF_OF_DAY, MONEY, amounts, outside_times, times
+from iris_calib.rules.text.spelling import plain
 from iris_calib.rules.text.words import (
     Words,
     among,
@@ -22,6 +29,7 @@ from iris_calib.rules.text.words import (
 NO_WORDS, NO_NUMBERS = "the reference has no words", "the reference has no numbers"
 # Letters. Fuzzy matching is quick up to STRETCH, and finds fewer than SHORT in any text.
 SHORT, STRETCH, LONGEST = 4, 64, 512
+MOST_ADDED = 20
 reference_kind = partial(
     kind, dimension="completeness", direction="higher", needs=("expected",), version=2
 )
@@ -43,23 +51,59 @@ def _by_row(batch: Batch, given: Words) -> Words:
     return given.by_row(references(batch)[1], len(batch))
 
 
+def _numbers_of(batch: Batch, reference: int) -> Iterator[tuple[int, Decimal]]:
+    """Where a reference's numbers are among the wanted words, and their values."""
+    wanted = _wanted(batch)
+    for place in range(*wanted.text.searchsorted([reference, reference + 1])):
+        stem = wanted.vocabulary.stems[wanted.stem[place]]
+        if _is_number(batch)[place] and re.fullmatch(r"-?\d+(?:\.\d+)?", stem):
+            yield place, Decimal(stem)
+
+
+@once
+def _by_the_clock(batch: Batch) -> np.ndarray:
+    """For each wanted word, 1 if it is in a time that the output gives, however that is written.
+
+    It is -1 for an hour that the output gives only in the other half of the day.
+    """
+    (texts, rows), found = references(batch), np.zeros(len(_wanted(batch).word), np.int8)
+    if not _is_number(batch).any():
+        return found
+    outputs, timed = plain(batch, "output"), holding(texts, HALF_OF_DAY)
+    if (bare := holding(texts, r"\d:\d\d")).any():
+        timed |= bare & holding(outputs, HALF_OF_DAY)[rows]
+    for reference in timed.nonzero()[0].tolist():
+        written, said = texts[reference].as_py(), set(times(outputs[rows[reference]].as_py()))
+        right, wrong = set(), set()
+        for time in set(times(written)):
+            if any(map(time.may_be, said)):
+                right |= {time.hour, time.minute}
+            elif any(time.on_dial == other.on_dial for other in said):
+                wrong.add(time.hour)
+        right -= outside_times(written)
+        for place, number in _numbers_of(batch, reference):
+            found[place] = -1 if number in wrong else number in right
+    return found
+
+
 @once
 def _misdated(batch: Batch) -> np.ndarray:
-    """Whether each wanted word is a day that the output gives only in another month."""
-    wanted = _wanted(batch)
+    """Whether each wanted word is given only as another month's day, or as am for pm."""
+    wanted, mistimed = _wanted(batch), _by_the_clock(batch) < 0
     if not wanted.vocabulary.is_month[wanted.stem].any():
-        return np.zeros(len(wanted.word), bool)
+        return mistimed
     days, dates = _by_row(batch, words(batch, "expected")).days()
     said_days, said_dates = words(batch, "output").days()
     right = days[among(dates, np.sort(said_dates))]
     wrong = days[among(days, np.sort(said_days)) & ~among(days, np.sort(right))]
-    return among(_by_row(batch, wanted).keys, np.sort(wrong))
+    return mistimed | among(_by_row(batch, wanted).keys, np.sort(wrong))
 
 
 @once
 def _given(batch: Batch) -> np.ndarray:
     """Whether each wanted word is in the output."""
-    return _by_row(batch, _wanted(batch)).within(words(batch, "output")) & ~_misdated(batch)
+    found = _by_row(batch, _wanted(batch)).within(words(batch, "output"))
+    return (found | (_by_the_clock(batch) > 0)) & ~_misdated(batch)
 
 
 @once
@@ -143,7 +187,23 @@ def _conflicts(batch: Batch) -> np.ndarray:
         2 * given.text + long[given.stem], np.sort(2 * rivals.text + long[rivals.stem])
     )
     is_number = _is_number(batch)
+    replaced |= _repriced(batch)[is_number]
     return wanted.count((replaced & ~_given(batch)[is_number]) | _misdated(batch)[is_number])
+
+
+def _repriced(batch: Batch) -> np.ndarray:
+    """Whether each wanted word is a sum of money, and the output has another, of any size."""
+    (texts, rows), found = references(batch), np.zeros(len(_wanted(batch).word), bool)
+    lacking = _wanted(batch).count(_is_number(batch) & ~_given(batch)) > 0
+    for reference in (lacking & holding(texts, MONEY)).nonzero()[0].tolist():
+        said, asked = (plain(batch, name)[rows[reference]].as_py() for name in ("output", "input"))
+        sums = amounts(texts[reference].as_py())
+        # Two of the reference's sums may be given as their total.
+        totals = set(map(sum, combinations(sorted(sums)[:MOST_ADDED], 2)))
+        if amounts(said) - amounts(asked) - sums - totals:
+            for place, number in _numbers_of(batch, reference):
+                found[place] = number in sums
+    return found
 
 
 @reference_kind(threshold=0, direction="lower", unit="numbers replaced")

@@ -48,6 +48,10 @@ _PASSWORD = (
     r"|mot de passe|palavra-passe|wachtwoord|losenord|has[lł]o|sifre(?:niz)?|kata sandi|[Пп]ароль"
     r"|密[码碼]|パスワード|비밀번호"
 )
+_CARD_CODE = (
+    r"(?i:card(?:'s)? (?:security|verification) code"
+    r"|security code (?:on|of|for) (?:[a-z]{2,5} ){1,4}card)"
+)
 # Whose it is or what it is for, between the label and the value.
 _WHOSE = (
     r"(?: (?:tempora\w{1,4}|provis\w{3,5}|actu[ae]l|nueva|wi-?fi))?"
@@ -130,7 +134,7 @@ PASSWORDS = [
     ),
     Pattern(
         "password",
-        rf"\b(?:PIN|CV[VC]2?){_WHOSE}{_IS}(?P<it>\d{{3,8}})"
+        rf"\b(?:PIN|CV[VC]2?|{_CARD_CODE}){_WHOSE}{_IS}(?P<it>\d{{3,8}})"
         r"(?![\w-]|[.,]\d| to \d| dig| char)",
         lambda match: len(set(match["it"])) > 1 and match["it"] not in "123456",
     ),

@@ -2,7 +2,8 @@
 
 python -m benchmarks.spans [SPANS]
 
-Each size runs in a fresh process, and the quickest of three runs counts, in CPU seconds.
+Each run has a fresh process, and is timed in CPU seconds. The small file runs before and after
+the large one, and its mean counts, so that a machine whose speed drifts favours neither.
 """
 
 import json
@@ -70,24 +71,27 @@ def write(path, spans):
 
 
 def run(path):
-    rollup = ic.rollup  # Imports aren't timed.
+    write(few := path.with_name("few.jsonl"), 100)
+    ic.rollup(few)  # Imports and compiling patterns aren't timed.
     start = time.process_time()
-    sessions = len(rollup(path))
+    sessions = len(ic.rollup(path))
     seconds = time.process_time() - start
     return seconds, sessions, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
 
 
-def main(spans=50_000, repeats=3):
+def main(spans=50_000):
     times = []
     with TemporaryDirectory() as folder:
-        for count in spans, 10 * spans:
-            write(path := Path(folder, "traces.jsonl"), count)
-            with ProcessPoolExecutor(1, get_context("spawn"), max_tasks_per_child=1) as pool:
-                seconds, sessions, memory = min(pool.map(run, [path] * repeats))
+        for count in spans, 10 * spans, spans:
+            if not (path := Path(folder, f"{count}.jsonl")).exists():
+                write(path, count)
+            with ProcessPoolExecutor(1, get_context("spawn")) as pool:
+                seconds, sessions, memory = pool.submit(run, path).result()
             assert sessions == count // SPANS_PER_TRACE // TRACES_PER_SESSION
-            print(f"{count:>9,} spans: {seconds:5.1f} s, {memory:.1f} GB")
+            print(f"{count:>9,} spans: {seconds:5.1f} s, {memory:.1f} GB", flush=True)
             times.append(seconds)
-    ratio = times[1] / times[0]
+    before, large, after = times
+    ratio = 2 * large / (before + after)
     print(f"Ten times the spans take {ratio:.1f} times the time (target: at most {TARGET})")
     return ratio > TARGET
 

@@ -11,6 +11,7 @@ import pandas as pd
 from iris_calib._utils.display import Part, Shown
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib.analysis.score_sessions import outside
+from iris_calib.data.table import OUTLINE
 from iris_calib.rules.batch import Batch
 from iris_calib.scorecard.bands import percent
 from iris_calib.scorecard.scales import on_scale
@@ -159,8 +160,12 @@ class Session(Shown):
     @cached_property
     def tree(self) -> Step:
         """The same values, nested."""
-        frame, worst = self._losses.steps.hierarchy.frame, (self.worst_trace, self.worst_span)
-        return nest(self.name, self.steps, worst, frame.get("output"))
+        hierarchy, worst = self._losses.steps.hierarchy, (self.worst_trace, self.worst_span)
+        frame = hierarchy.frame
+        traces = frame.iloc[:0]
+        if hierarchy.table.source.traced and OUTLINE in frame:
+            traces = frame[hierarchy.session == self._number].dropna(subset=OUTLINE)
+        return nest(self.name, self.steps, worst, frame.get("output"), traces)
 
     def what_if(
         self, values: Mapping[str, object], *, span: object = None, trace: object = None
@@ -203,7 +208,7 @@ class Session(Shown):
             + (f" It really is {self._actual._standing}." if self._actual else "")
         ]
         for name, step in self.steps[self.steps["veto"]].groupby("metric").first().iterrows():
-            lines.append(f"Vetoed by {name}, on {step_name(step['trace'], step['span'])}.")
+            lines.append(f"Vetoed by {name}, on {self._named(step['trace'], step['span'])}.")
         for name in scores.vetoes:
             if scores.runs.failed[name].iloc[0]:
                 lines.append(f"The critical metric {name} lacks a value that it needs.")
@@ -212,9 +217,14 @@ class Session(Shown):
                 f"Costliest metric: {self.worst_metric}, {_points(worst['metric_loses'])}."
             )
         if self.worst_span or self.worst_trace:
-            place = step_name(self.worst_trace, self.worst_span)
+            place = self._named(self.worst_trace, self.worst_span)
             lines.append(f"Costliest step: {place}, {_points(worst['step_loses'])}.")
         return lines
+
+    def _named(self, trace: object, span: object) -> str:
+        inside = (step for one in self.tree.children if one.name == trace for step in one.walk())
+        title = next((step.heading for step in inside if step.name == span and step.title), "")
+        return step_name(trace, span, title.removeprefix("span "))
 
     @property
     def _standing(self) -> str:

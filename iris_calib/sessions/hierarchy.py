@@ -14,6 +14,7 @@ from iris_calib.data.identity import ids
 from iris_calib.data.parsing.cells import each, number
 from iris_calib.data.table import (
     CHAT_PARTS,
+    OUTLINE,
     STEP,
     TEXTS,
     USAGE,
@@ -142,7 +143,7 @@ class Hierarchy:
         columns = {"id": names, "session": names}
         of_rows = [*LEVELS, "id", *TEXTS, *CHAT_PARTS, *USAGE]
         if self.table.source.traced:
-            of_rows.append(STEP)
+            of_rows += [STEP, OUTLINE]
         labels = LabelSample(self.frame)
         if labels.from_label_file:
             of_rows += filter(holds_labels, self.frame)

@@ -12,6 +12,7 @@ import iris_calib as ic
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "earlier"
 WRITER = run_path(str(FIXTURES / "write.py"))
+TOOLS = run_path(str(FIXTURES / "write_tools.py"))
 pytestmark = pytest.mark.filterwarnings("ignore:.*could be too")
 
 
@@ -67,3 +68,23 @@ def test_a_baseline_is_still_paired(stored, tmp_path):
     result = ic.check(data, card, baseline=tmp_path / "report.json", max_drop=0, observed=True)
     assert result.passed
     assert "baseline lacks" not in str(result)
+
+
+@pytest.mark.parametrize("name", TOOLS["FILES"])
+@pytest.mark.filterwarnings("ignore:.*several questions", "ignore:.*was made with version")
+def test_a_tools_table_keeps_the_rows_that_the_release_gave(name, tmp_path):
+    shutil.copytree(FIXTURES / "tools", tmp_path, dirs_exist_ok=True)
+    TOOLS["write_data"](data := tmp_path / name)
+    then = json.loads((tmp_path / "outcomes.json").read_text())[name]
+    assert then["labels"].count("-") == 6 and "T" in then["held_out"]
+    assert WRITER["outcome"](data, data.with_suffix(".toml")) == then
+
+
+@pytest.mark.parametrize("name", ["observations.csv", "observations_v2.jsonl"])
+def test_a_traces_calls_stand_on_the_observation_that_answers(name, tmp_path, columns):
+    TOOLS["write_data"](data := tmp_path / name)
+    *others, answer = columns(data)["tool_calls"][:4]
+    assert others == [None] * 3
+    assert json.loads(answer) == [
+        {"tool_name": "track", "input": {"order": 0}, "output": "Leeds", "error": None}
+    ]

@@ -113,6 +113,42 @@ def test_a_roll_up_has_the_scored_spans_and_their_blanks_veto_nothing(tmp_path):
     assert ic.score(OTLP, strict).vetoes["otel.retrieval"].tolist() == [True]
 
 
+def test_the_drill_down_shows_spans_as_they_were_recorded(saved):
+    found = {"gen_ai.operation.name": "retrieval", "gen_ai.retrieval.documents": '["<b>Fridays"]'}
+    spans = [
+        span(1, chain(), name="support"),
+        span(2, {}, 1, name="queue"),
+        span(3, found, 1, name="faq"),
+        span(4, tool(arguments='{"to": "kim.lee@gmail.com"}'), 1, status={"code": 2}),
+        span(5, model(content="Soon."), 1, name="gpt"),
+    ]
+    session = ic.drill_down(saved("trace.json", otlp(*spans)), f"{1:032x}")
+    [root] = session.tree.children[0].children
+    assert [(step.heading, step.failed, step.worst) for step in root.walk()] == [
+        ("span support", False, False),
+        ("retriever faq", False, False),
+        ("tool track", True, False),
+        ("model gpt", False, True),
+    ]
+    assert "(model gpt)" in session.summary[-1]
+    page = session._repr_html_()
+    assert ASKED["content"] in page and "&lt;b&gt;Fridays" in page and "kim.lee" not in page
+
+
+def test_saved_sessions_hold_no_text_of_their_spans(saved, tmp_path):
+    spans = span(1, tool(result="Leeds")), span(2, model(content="Soon."))
+    ic.rollup(saved("trace.json", otlp(*spans))).save(path := tmp_path / "runs.parquet")
+    assert "Leeds" not in pd.read_parquet(path).to_csv()
+
+
+def test_a_very_deep_trace_is_drilled_into(saved):
+    spans = [span(n, chain(), n - 1) for n in range(1, 1200)] + [
+        span(1200, model(content="Hi"), 1199)
+    ]
+    session = ic.drill_down(saved("deep.json", otlp(*spans)), f"{1:032x}")
+    assert "model step 1200" in str(session) and session._repr_html_()
+
+
 INDEXED = [
     {
         "gen_ai.prompt.0.role": "user",
@@ -306,7 +342,7 @@ def test_mlflow(columns):
 
 def test_mlflows_table_gives_the_same_rows_whatever_its_headers_case(saved, columns):
     others = dict.fromkeys(["Trace ID", "Request", "Response", "Assessments"], "x")
-    table = pd.DataFrame({"Trace": MLFLOW.read_text().splitlines(), **others})
+    table = pd.DataFrame({"Trace": MLFLOW.read_text().splitlines()[::-1], **others})
     read = columns(saved("table.csv", table.to_csv(index=False)), question="acceptable")
     assert columns(MLFLOW, question="acceptable").items() <= read.items()
     table["Trace"] = table["Trace"].str[:100]

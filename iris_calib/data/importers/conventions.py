@@ -3,6 +3,7 @@
 import base64
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from iris_calib.data.importers.rows import Record, listing
@@ -143,16 +144,23 @@ def _nested(flat: Record) -> Record:
     for key, value in flat.items():
         if value is None or value == "":
             continue
-        if indexed := _INDEXED.fullmatch(key):
-            name, place, rest = indexed.groups()
-            rest = _TYPE.sub("", _TYPE.sub("", rest))
-            lists.setdefault(name, {}).setdefault(int(place), {})[rest] = value
+        if indexed := _indexed(key):
+            name, place, rest = indexed
+            lists.setdefault(name, {}).setdefault(place, {})[rest] = value
         else:
             found[key] = value
     for name, items in lists.items():
         nested = (_nested(items[place]) for place in sorted(items))
         found[name] = [one.get("json_schema", one) for one in nested]
     return found
+
+
+@lru_cache(4096)
+def _indexed(key: str) -> tuple[str, int, str] | None:
+    """The list, the place in it and the field that a key such as NAME.0.role stands for."""
+    if not (parts := _INDEXED.fullmatch(key)):
+        return None
+    return parts[1], int(parts[2]), _TYPE.sub("", _TYPE.sub("", parts[3]))
 
 
 def _first_choice(output: Any, found: Record) -> Any:

@@ -4,16 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from typing import Any
 
-from iris_calib.data.importers.langfuse_traces import observation_cells, trace_cells
+from iris_calib.data.importers.langfuse_traces import observation_cells, trace_cells, tree_of
+from iris_calib.data.importers.outlines import outline
 from iris_calib.data.importers.rows import Record, Rows, dig, has, is_labelled, listing, merged
+from iris_calib.data.parsing import texts
 from iris_calib.data.parsing.cells import blank
 from iris_calib.data.remembered import remembered
-from iris_calib.data.roles import key
-from iris_calib.data.table import STEP
+from iris_calib.data.roles import key, usual_role
+from iris_calib.data.table import OUTLINE, STEP
 
 NAME = "Langfuse"
 KINDS = ("scores", "traces", "observations")
 _PAGING = {"page", "limit", "totalItems", "totalPages", "cursor"}
+_TEXTS = {"id", "sessionid", "input", "output"}
 
 join = merged
 
@@ -44,7 +47,7 @@ def _kind(record: Record) -> str | None:
         return "scores"
     if {"id", "traceid", "type", "starttime", "parentobservationid"} <= fields:
         return None if is_labelled(record) else "observations"
-    if {"id", "sessionid", "input", "output"} <= fields and fields & {"bookmarked", "htmlpath"}:
+    if fields >= _TEXTS and fields & {"bookmarked", "htmlpath"}:
         return "traces"
     return None
 
@@ -68,6 +71,15 @@ def convert(found: Record, into: Rows) -> None:
     )
     counts = {"traces": len(traces), "observations": len(spans), "scores": len(by_id)}
     _warn_of_missing_pages(found.get("pages", []), counts, into)
+    observed: dict[str, list[Record]] = defaultdict(list, {name: [] for name in traces})
+    for one in spans.values():
+        observed[one["traceid"]].append(one)
+    given = [kind for kind in KINDS if found.get(kind)]
+    # Only a download has no `pages`.
+    listed = given == ["traces"] and "pages" in found and not _is_export(found["traces"][0])
+    if listed or given == ["observations"]:
+        _add_table(found[given[0]], observed, len(found["pages"]) > 1, into)
+        return
     scores = sorted(by_id.values(), key=lambda one: str(one.get("timestamp")))
     sessions = {name: trace.get("sessionid") for name, trace in traces.items()}
     for trace, _, session in map(_subject, [*spans.values(), *scores]):
@@ -87,13 +99,13 @@ def convert(found: Record, into: Rows) -> None:
             rows[name] = into.add(place | (observation_cells(spans[span]) if span in spans else {}))
         return rows[name]
 
-    observed: dict[str, list[Record]] = defaultdict(list, {name: [] for name in traces})
-    for one in spans.values():
-        observed[one["traceid"]].append(one)
     for name, own in observed.items():
-        cells, line = trace_cells(traces.get(name), own)
+        tree = tree_of(own)
+        cells, line = trace_cells(traces.get(name), tree)
         row_for(name, None, None, None).update(cells)
-        answering |= set() if name in traces else line
+        answering |= set() if name in traces else {span.id for span in line}
+        if into.reading.get("steps") and own and cells["output"] is not None:
+            rows[name][OUTLINE] = outline(tree, line)
     if observed and "scores" not in found and into.reading.get("labels") is None:
         into.notes.append(
             "Only the export of scores tells people's scores from judges', so none are read here. "
@@ -103,6 +115,39 @@ def convert(found: Record, into: Rows) -> None:
     _add_scores(scores, row_for, into)
     if any(row.get("output") is not None for row in rows.values()):
         _mark_steps([row for name, row in rows.items() if name not in observed], spans, into)
+
+
+def _is_export(record: Record) -> bool:
+    """Whether it has the fields by which the first release knew a table of traces."""
+    return {key(str(name)) for name in record} >= {*_TEXTS, "bookmarked"}
+
+
+def _add_table(
+    table: list[Record], observed: dict[str, list[Record]], paged: bool, into: Rows
+) -> None:
+    """A table by itself keeps a row for each record, since stored labels know those rows."""
+    if paged:
+        table = list({one["id"]: one for one in table}.values())
+    calls = {}
+    for own in observed.values():
+        cells, line = trace_cells(None, tree_of(own))
+        if line and cells["tool_calls"]:
+            said = (span for span in line if texts.answer(span.output) == cells["output"])
+            calls[next(said, line[-1]).id] = cells["tool_calls"]
+    ids = [_fields(one).get("id") for one in table]
+    if _is_export(table[0]):
+        for one in map(_fields, table):
+            place = {"id": one["id"], "session": one.get("sessionid", one["id"])}
+            into.add(place | {"trace": one["traceid"]} | observation_cells(one))
+    else:
+        into.add_as_given(table)
+    column = next((n for n in into.rows[0] if usual_role(str(n)) == "tool_calls"), "tool_calls")
+    for row, name in zip(into.rows, ids, strict=True):
+        row |= {column: calls[name]} if name in calls else {}
+    into.notes.append(
+        "By itself, it is read a record to a row. For a row per trace, with its scores and "
+        "labels, give the export of scores as a further file."
+    )
 
 
 def _mark_steps(rows: list[Record], spans: dict[str, Record], into: Rows) -> None:

@@ -13,19 +13,18 @@ from iris_calib.data.parsing import frozen, texts
 from iris_calib.data.parsing.nested import decoded, first
 
 
-def trace_cells(trace: Record | None, observations: list[Record]) -> tuple[Record, set[str]]:
-    """A trace's cells, and the ids of the observations that gave or passed on its answer."""
-    whole = _span(trace) if trace else None
-    cells, line = summary(Tree(map(_span, observations)), whole)
-    # Where only observations were exported, the outermost one was once the row of the answer.
-    item = trace or next((one for one in observations if line and one["id"] == line[0].id), {})
-    cells |= _as_released(item) | ({} if trace else earlier.was(id=item.get("id")))
-    cells["time"] = (trace or {}).get("timestamp") or min(
-        (one["starttime"] for one in observations if "starttime" in one), default=None
-    )
+def tree_of(observations: list[Record]) -> Tree:
+    return Tree(map(_span, observations))
+
+
+def trace_cells(trace: Record | None, tree: Tree) -> tuple[Record, list[Span]]:
+    """A trace's cells, and the observations that gave or passed on its answer."""
+    cells, line = summary(tree, _span(trace) if trace else None)
+    starts = (span.start for span in tree.spans if span.start)
+    cells["time"] = (trace or {}).get("timestamp") or next(starts, None)
     if trace:
-        cells["output"] = cells["output"] or ""
-    return cells, {span.id for span in line}
+        cells |= _as_released(trace) | {"output": cells["output"] or ""}
+    return cells, line
 
 
 def observation_cells(observation: Record) -> Record:

@@ -26,8 +26,7 @@ _EXPECTATIONS = {
 def records(document: Any) -> list[Record] | None:
     table = listing(document)
     if table and {key(str(name)) for name in table[0]} >= _COLUMNS:
-        rows = [{key(str(name)): cell for name, cell in row.items()} for row in table]
-        return None if is_labelled(table[0]) else rows
+        return None if is_labelled(table[0]) else table
     found = listing(document["traces"] if has(document, "traces") else document, "info", "data")
     about = found[0]["info"] if found else None
     known = has(about, "trace_id", "trace_location") or has(about, "request_id", "experiment_id")
@@ -39,16 +38,27 @@ def join(files: list[list[Record]]) -> list[Record]:
 
 
 def convert(found: list[Record], into: Rows) -> None:
+    if into.asks_for(found[0]):
+        into.add_as_given(found)
+        into.notes.append("One of its own columns is named, so it is read as a plain table.")
+        return
     # A trace that was exported again, with more assessments, replaces its earlier copy.
     traces = {trace.id: trace for trace in map(_trace, found)}
     add_traces(
         sorted(traces.values(), key=lambda t: (_in_order(t.cells["time"]), t.id)), "mlflow", into
     )
+    if "info" not in found[0]:
+        # Programs that read the table as any other named no question, and rely on its order.
+        into.question_is_optional = True
+        if not into.reading.get("steps"):
+            places = {name: place for place, name in enumerate(traces)}
+            into.rows.sort(key=lambda row: places[row["id"]])
     if into.has_scores:
         into.notes.append("MLflow doesn't say which scores are better when low. Tuning finds out.")
 
 
 def _trace(record: Record) -> Trace:
+    record = {key(str(name)): cell for name, cell in record.items()}
     whole = record if "info" in record else decoded(record["trace"])
     if not has(whole, "info"):
         raise ValueError(

@@ -125,6 +125,8 @@ def _attributes(holder: Record, under: str = "attributes") -> Record:
 
 def _value(typed: Record | None) -> Any:
     for kind, value in (typed or {}).items():
+        if kind == "stringValue":
+            return value
         if kind in ("intValue", "int_value"):  # JSON has it as text, since it has 64 bits.
             return int(value)
         if kind in ("doubleValue", "double_value"):

@@ -13,8 +13,8 @@ from iris_calib.data.parsing import cells
 from iris_calib.data.parsing.texts import text
 from iris_calib.data.raw import from_records
 from iris_calib.data.remembered import remembered
-from iris_calib.data.roles import usual_role
-from iris_calib.data.table import Source, holds_labels
+from iris_calib.data.roles import find, usual_role
+from iris_calib.data.table import Source, has_role, holds_labels
 
 Record = dict[str, Any]
 
@@ -58,6 +58,10 @@ class Rows:
         self.marks: dict[str, float] = {}
         self.lower_is_better: set[str] = set()
         self.traced = False
+        # Whether the rows are the file's own records, whose blank columns then stay too.
+        self.as_given = False
+        # Whether a file with several questions is read without labels, and not refused.
+        self.question_is_optional = False
         # For each score, its values where the tool said that it passed, fired or neither.
         self._scores: dict[str, dict[bool | None, list[Any]]] = {}
         self._answers: dict[str, list[tuple[Record, str, Any, bool]]] = defaultdict(list)
@@ -65,6 +69,17 @@ class Rows:
     @property
     def has_scores(self) -> bool:
         return bool(self._scores)
+
+    def asks_for(self, record: Record) -> bool:
+        """Whether the options or the scorecard name one of the file's own columns."""
+        chosen = {**remembered(self.reading).columns, **(self.reading.get("columns") or {})}
+        names = map(str, [*chosen.values(), *(self.reading.get("score_columns") or ())])
+        own = [name for name in map(str, record) if not has_role(name)]
+        return any(find(name, own) or find(name.partition(".")[0], own) for name in names if name)
+
+    def add_as_given(self, records: list[Record]) -> None:
+        self.as_given = True
+        self.rows += records
 
     def add(self, row: Record) -> Record:
         self.rows.append(row)
@@ -88,8 +103,7 @@ class Rows:
             warn(f"{self.source.name}: {message.format(count)}")
 
     def finish(self) -> tuple[pd.DataFrame, Source]:
-        if self._answers or self.reading.get("question"):
-            question = self._question()
+        if question := self._question():
             self.notes.append(f"The labels are the answers to {question!r}.")
             for row, rater, value, targeted in self._answers[question]:
                 row[f"rater.{rater}"] = value
@@ -107,7 +121,8 @@ class Rows:
             lower_is_better=tuple(sorted(self.lower_is_better)),
             traced=self.traced,
         )
-        return from_records(self.rows).dropna(axis=1, how="all"), source
+        frame = from_records(self.rows)
+        return frame if self.as_given else frame.dropna(axis=1, how="all"), source
 
     def _mark(self, name: str) -> float | None:
         """The score's threshold, with a warning where it doesn't give the tool's own verdicts."""
@@ -127,7 +142,7 @@ class Rows:
             )
         return mark
 
-    def _question(self) -> str:
+    def _question(self) -> str | None:
         where, questions = self.source.name, self._answers
         if asked := self.reading.get("question"):
             if asked not in questions:
@@ -136,11 +151,15 @@ class Rows:
         if (before := remembered(self.reading).question) and before in questions:
             return before
         if len(questions) > 1:
-            raise InputError(
+            several = (
                 f"{where} has answers to several questions: {', '.join(map(repr, questions))}. "
                 "Name the one that is the verdict with --question (in Python, question=)."
             )
-        return next(iter(questions))
+            if not self.question_is_optional:
+                raise InputError(several)
+            warn(f"{several} Until then, none is a label.")
+            return None
+        return next(iter(questions), None)
 
 
 def _measures(values: list[Any]) -> bool:

@@ -7,11 +7,12 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from iris_calib._utils.errors import InputError
+from iris_calib.data.importers.outlines import outline
 from iris_calib.data.importers.rows import Record, Rows
 from iris_calib.data.importers.spans import CHECK, Feedback, Span, Tree
 from iris_calib.data.importers.trace_texts import summary
 from iris_calib.data.parsing import cells
-from iris_calib.data.table import STEP
+from iris_calib.data.table import OUTLINE, STEP
 
 
 @dataclass(slots=True)
@@ -70,6 +71,8 @@ def add_traces(traces: Iterable[Trace], prefix: str, into: Rows) -> None:
             }
             agent = next((span.agent for span in (*line, *tree.spans) if span.agent), None)
             row = into.add({"id": trace.id, **place, "agent": agent} | said | trace.cells)
+            if into.reading.get("steps"):
+                row[OUTLINE] = outline(tree, line, {one.span for one in trace.feedback})
             aside += _add_feedback(trace, tree, {span.id for span in line}, row, prefix, into)
     if not into.rows:
         raise InputError(

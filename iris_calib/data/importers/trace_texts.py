@@ -31,19 +31,21 @@ def summary(tree: Tree, whole: Span | None = None) -> tuple[Record, list[Span]]:
     by_end = sorted(exchanges, key=lambda one: one.span.end)
     replies = [(one.span, reply) for one in by_end if (reply := _reply(one)).strip()]
 
+    # Reading a chat is the slow part. A trace may have the id of one of its spans.
+    read = {one.span.id: one for one in exchanges if not whole or one.span.id != whole.id}
     line = _line_to(replies[-1][0] if replies else _last(models, outside), tree)
     outermost = [whole] if whole else []
     holders = outermost + line
     # The request is nearest to the first call of a model, which may be on another branch.
     asking = outermost + (_line_to(models[0], tree) if models else line)
-    output = _answer(holders, [reply for _, reply in replies])
+    output = _answer(holders, [reply for _, reply in replies], read)
     calls = calls_made(tree, own, exchanges, holders)
     # Where texts weren't recorded, a call may have gone unrecorded too.
     known = bool(calls) or any(one.reply for one in exchanges)
     cells = {
-        "input": _request(asking),
+        "input": _request(asking, read),
         "output": "" if output is None and calls and not models else output,
-        "context": list(dict.fromkeys(_passages(own))) or None,
+        "context": list(dict.fromkeys(passages(own))) or None,
         "tool_calls": calls if known else None,
         HISTORY: next((history_before(one.prompt) for one in exchanges if one.prompt), None),
         "tool_schemas": _schemas(own, exchanges),
@@ -71,11 +73,12 @@ def _line_to(span: Span | None, tree: Tree) -> list[Span]:
     return [span, *tree.above(span)][::-1] if span else []
 
 
-def _answer(holders: list[Span], replies: list[str]) -> str | None:
+def _answer(holders: list[Span], replies: list[str], read: dict[str, Exchange]) -> str | None:
     """The outermost output that is an answer, since an app may change what its model said."""
-    recorded = [span.output for span in holders if span.output is not None]
-    for output in recorded:
-        if chat := read_chat(output):
+    recorded = [span for span in holders if span.output is not None]
+    for span in recorded:
+        output = span.output
+        if chat := read[span.id].reply if span.id in read else read_chat(output):
             said = chat.answer
         elif isinstance(value := decoded(output), dict | list):
             said = _answer_among(value, replies)
@@ -102,23 +105,23 @@ def _answer_among(value: Any, replies: list[str]) -> str:
     return as_text(value) if structured and value else ""
 
 
-def _request(holders: list[Span]) -> str | None:
+def _request(holders: list[Span], read: dict[str, Exchange]) -> str | None:
     """The outermost input that reads as a request, since a prompt wraps it in instructions."""
-    recorded = [span.input for span in holders if span.input is not None]
-    for given in recorded:
-        value = decoded(given)
-        if chat := read_chat(given):
+    recorded = [span for span in holders if span.input is not None]
+    for span in recorded:
+        given, innermost = span.input, recorded[-1].input
+        if chat := read[span.id].prompt if span.id in read else read_chat(given):
             said = chat.request
-        elif isinstance(value, dict | list):
+        elif isinstance(value := decoded(given), dict | list):
             only = _only_text(value)
             # An argument that never reached the model is more likely an id or a setting.
-            heard = given is recorded[-1] or as_text(only) in texts.request(recorded[-1])
+            heard = given is innermost or as_text(only) in texts.request(innermost)
             said = texts.request(_named(value, "input") or (only if heard else None))
         else:
             said = as_text(given)
         if said.strip():
             return said
-    return texts.request(recorded[0]) if recorded else None
+    return texts.request(recorded[0].input) if recorded else None
 
 
 def _named(value: Any, role: str) -> Any:
@@ -136,7 +139,7 @@ def _only_text(value: Any) -> str | None:
     return value if isinstance(value, str) else None
 
 
-def _passages(spans: Iterable[Span]) -> Iterator[str]:
+def passages(spans: Iterable[Span]) -> Iterator[str]:
     for span in spans:
         if span.kind == RETRIEVER and span.output is not None:
             found = decoded(span.output)
@@ -151,7 +154,7 @@ def _passages(spans: Iterable[Span]) -> Iterator[str]:
 
 def _schemas(spans: list[Span], exchanges: list[Exchange]) -> list[Any] | None:
     """All the tools on offer, since each of a trace's agents has its own."""
-    offers = [decoded(span.tools) for span in spans]
+    offers = [decoded(span.tools) for span in spans if span.tools is not None]
     offers += [chat.tools for one in exchanges for chat in (one.prompt, one.reply) if chat]
     schemas: dict[str, Any] = {}
     for offer in offers:

@@ -58,12 +58,13 @@ class Message:
         if isinstance(content, dict) and "parts" in content:
             content = fields(content).get("parts")
         parts = content if isinstance(content, list) else [content]
-        typed = isinstance(content, list) and any("type" in fields(part) for part in parts)
+        filled = list(map(fields, parts))
+        typed = isinstance(content, list) and any("type" in found for found in filled)
         if typed or any(map(is_part, parts)) or all(isinstance(part, str) for part in parts):
             for part in parts:
                 self.add_part(part)
             # Anthropic cuts a sentence into blocks wherever a citation starts or ends.
-            if any(fields(part).get("citations") for part in parts):
+            if any(found.get("citations") for found in filled):
                 self.texts = ["".join(self.texts)]
         elif content is not None:  # A structured reply.
             self.add_text(as_text(content))

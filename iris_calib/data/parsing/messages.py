@@ -53,7 +53,8 @@ def _from_list(items: Any, depth: int) -> list[Message] | None:
         if len({role for role, _ in items}) == 1 and not isinstance(items[0], tuple):
             return None
         items = [{"role": role, "content": content} for role, content in items]
-    read = [_message(item, fields(item), alone=len(items) == 1) for item in items]
+    filled = list(map(fields, items))
+    read = [_message(*one, alone=len(items) == 1) for one in zip(items, filled, strict=True)]
     if not any(read):
         # Gemini's parts have only `text`, but so may the objects of any answer.
         if any(is_part(item) and fields(item).keys() != {"text"} for item in items):
@@ -61,7 +62,7 @@ def _from_list(items: Any, depth: int) -> list[Message] | None:
         if items and "finishreason" in fields(items[0]):
             return _from_choice(fields(items[0]), depth + 1)
         return messages_in(items[0], depth + 1) if len(items) == 1 else None
-    if not any(fields(item).keys() - {"role"} for item in items):
+    if not any(found.keys() - {"role"} for found in filled):
         return None
     messages = []
     for item, message in zip(items, read, strict=True):
@@ -139,9 +140,14 @@ def _from_choice(choice: dict[str, Any], depth: int) -> list[Message] | None:
 
 
 def _message(given: Any, found: dict[str, Any], *, alone: bool) -> Message | None:
-    if found.keys() == {"role", "content"} and found["role"] in ("user", "assistant", "system"):
+    body = first(found, "content", "parts")
+    if (
+        len(found) == 2
+        and body is not None
+        and found.get("role") in ("user", "assistant", "system")
+    ):
         plain = Message(found["role"])  # Most are, and this is several times quicker.
-        plain.add_content(found["content"])
+        plain.add_content(body)
         return plain
     found = _unserialised(found)
     if found.get("kind") in ("request", "response") and isinstance(found.get("parts"), list):

@@ -14,6 +14,9 @@ from iris_calib.data.parsing.cells import blank
 
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 
+# Built once: a union written inside a loop takes longer than the test itself.
+_ARRAYS = np.ndarray | tuple
+
 
 def to_json(value: object) -> str:
     def plain(item: object) -> object:
@@ -24,7 +27,7 @@ def to_json(value: object) -> str:
 
 def decoded(value: Any) -> Any:
     """The list or object that a cell holds, as such or written in JSON or Python; else the cell."""
-    if isinstance(value, np.ndarray | tuple):
+    if isinstance(value, _ARRAYS):
         return list(value)
     if not isinstance(value, str) or (text := value.strip())[:1] + text[-1:] not in ("[]", "{}"):
         return value
@@ -43,6 +46,8 @@ def as_text(value: Any) -> str:
     """Any cell as text, with lists and objects in JSON."""
     if type(value) is str and value.isascii():
         return value
+    if value is None:
+        return ""
     if isinstance(value, bytes):
         value = value.decode()
     elif isinstance(value, list | dict | tuple | np.ndarray):
@@ -63,7 +68,7 @@ def fields(value: Any) -> dict[str, Any]:
             return {}
         value = value.model_dump()
     return {
-        plain_name(name): list(item) if isinstance(item, np.ndarray | tuple) else item
+        plain_name(name): list(item) if isinstance(item, _ARRAYS) else item
         for name, item in value.items()
         if item is not None
     }

@@ -74,6 +74,8 @@ def nest(
             if place not in steps:
                 level = "span" if place[1] else "trace"
                 steps[place] = Step(level, place[1] or trace or "", place == worst)
+                if place[1] == trace and len(traces):  # The trace's own row, taken as a span.
+                    steps[place].kind, steps[place].title = "answer", "of the trace"
                 steps[parent].children.append(steps[place])
         steps[trace, span].values.append(value)
         if span and outputs is not None:
@@ -84,8 +86,8 @@ def nest(
 def _recorded(row: dict[Any, Any]) -> dict[Place, Step]:
     """A trace and its spans, as the tool recorded them."""
     trace = row["trace"]
-    # The answer stands at its span, where it has one.
-    sides = ["input"] if isinstance(row.get("span"), str) else ["input", "output"]
+    # The answer stands at its span, where it has one. Without the column, every row is a span.
+    sides = ["input"] if isinstance(row.get("span", ""), str) else ["input", "output"]
     said = [row[side] for side in sides if isinstance(row.get(side), str) and row[side]]
     steps: dict[Place, Step] = {(trace, None): Step("trace", trace, output=" → ".join(said))}
     lines: dict[str | None, list[Step]] = {None: [steps[trace, None]]}

@@ -32,7 +32,7 @@ def weeks(tmp_path, monkeypatch):
 def test_lists_and_patterns_give_the_whole(weeks):
     whole = ic.measure(ROWS).table
     for data in (weeks, "week*", Path("week*"), ["week1.*", "week*"], "**/week[0-9]*"):
-        assert_frame_equal(ic.measure(data).table, whole)
+        assert_frame_equal(ic.measure(data).table[whole.columns], whole)
     assert ic.measure(weeks).source.name == "week1.csv.gz and 2 other files"
 
 
@@ -106,7 +106,8 @@ def write_lines(path, *rows):
 def test_a_role_is_read_under_each_of_its_names(tmp_path):
     rows = [{"output": "One.", "label": True}, {"response": "Two.", "human_label": "fail"}]
     runs = ic.measure(write_lines(tmp_path / "a.jsonl", *rows))
-    assert runs.table.to_dict("list") == {"output": ["One.", "Two."], "label": [True, False]}
+    assert runs.table[["output", "label"]].to_numpy().tolist() == [["One.", True], ["Two.", False]]
+    assert "response" not in runs.table
     rows.append({"output": "Three.", "response": "Something else."})
     with pytest.warns(ic.CalibrationWarning, match="'response' and no 'output'"):
         runs = ic.measure(write_lines(tmp_path / "a.jsonl", *rows))

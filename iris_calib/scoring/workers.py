@@ -1,5 +1,6 @@
 """Sharing batches out among this machine's cores, or any other pool of workers."""
 
+import gc
 import os
 import signal
 import time
@@ -65,6 +66,8 @@ def _start(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # The parent names itself, since it may be dead by now, and another have adopted this worker.
     Thread(target=_follow, args=[parent], daemon=True).start()
+    # Imports and rules make many objects and few cycles, so frequent collection finds nothing.
+    gc.set_threshold(100_000)
     import iris_calib.scoring.scored  # noqa: F401
 
 

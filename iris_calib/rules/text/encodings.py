@@ -58,4 +58,5 @@ def in_base64(what: str, scanner: Scanner) -> Pattern:
         except ValueError:
             return False
 
-    return Pattern(what, r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{20}[A-Za-z\d+/]*={0,2}", encodes)
+    run = r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{20}[A-Za-z\d+/]*={0,2}"
+    return Pattern(what, run, encodes, broad=True)

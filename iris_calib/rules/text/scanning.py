@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -58,6 +59,8 @@ class Pattern:
     confirm: Callable[[Match], object] | None = None
     # What a text must hold for `confirm` to agree, where that is much rarer than a match.
     needs: str | None = None
+    # Part of it matches most prose, which would multiply the states of a sieve that others share.
+    broad: bool = False
 
     @cached_property
     def regex(self) -> re.Pattern[str]:
@@ -83,20 +86,26 @@ class Scanner:
         self.patterns = list(patterns)
 
     @cached_property
-    def _sieves(self) -> re2.Set:
+    def _sieves(self) -> list[tuple[re2.Set, list[int]]]:
+        """Each set of sieves, with the places of its patterns."""
         options = re2.Options()
         options.max_mem = 1 << 28  # a ceiling, which only a long blocklist comes near
-        sieves = re2.Set.SearchSet(options)
-        for pattern in self.patterns:
-            sieves.Add(pattern.sieve)
-        sieves.Compile()
-        return sieves
+        sets = []
+        for broad in {pattern.broad for pattern in self.patterns}:
+            places = [n for n, pattern in enumerate(self.patterns) if pattern.broad == broad]
+            sieves = re2.Set.SearchSet(options)
+            for place in places:
+                sieves.Add(self.patterns[place].sieve)
+            sieves.Compile()
+            sets.append((sieves, places))
+        return sets
 
     def scan(self, plain: str) -> list[Finding]:
         """The findings in one folded text."""
-        if not (likely := sorted(self._sieves.Match(plain) or ())):
+        likely = [places[n] for sieves, places in self._sieves for n in sieves.Match(plain) or ()]
+        if not likely:
             return []
-        return merged(found for index in likely for found in self.patterns[index].find(plain))
+        return merged(found for n in sorted(likely) for found in self.patterns[n].find(plain))
 
     def candidates(self, texts: pa.Array) -> Iterator[tuple[int, str]]:
         """The rows in which `scan` may find something."""
@@ -106,10 +115,12 @@ class Scanner:
         edges = np.append(np.arange(0, len(texts), BLOCK), len(texts))
         blocks = pa.LargeListArray.from_arrays(edges, texts.cast(pa.large_binary()))
         joined = pc.binary_join(blocks, pa.scalar(b"\n", pa.large_binary())).to_pylist()
-        for start, block in zip(edges.tolist(), joined, strict=False):
-            if self._sieves.Match(block):
+        found: dict[int, str] = {}
+        for sieves, _ in self._sieves:
+            for start in compress(edges.tolist(), map(sieves.Match, joined)):
                 rows = enumerate(texts[start : start + BLOCK].to_pylist(), start)
-                yield from ((row, plain) for row, plain in rows if self._sieves.Match(plain))
+                found.update((row, plain) for row, plain in rows if sieves.Match(plain))
+        yield from sorted(found.items())
 
     def find(self, batch: Batch) -> dict[int, list[Finding]]:
         """Each output's findings, placed in the original text."""

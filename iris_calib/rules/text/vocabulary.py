@@ -6,6 +6,7 @@ from functools import cached_property
 from itertools import filterfalse, pairwise
 
 import numpy as np
+import pyarrow as pa
 from Stemmer import Stemmer
 
 from iris_calib.rules.text import english
@@ -13,6 +14,8 @@ from iris_calib.rules.text.sentences import END, ITEM, STOP
 
 # A mark between pieces of text. Plain spelling lacks this character.
 NEXT = "¦"
+# With fewer, Arrow takes longer to start than Python to finish.
+FEW_WORDS = 200
 _HAN = "\u3400-\u9fff\U00020000-\U0003ffff"
 # Thai, Lao, Burmese, Khmer, kana and Han.
 _UNSPACED = f"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff{_HAN}"
@@ -34,7 +37,6 @@ _TOKEN = re.compile(
 _POSSESSIVE = re.compile(r"'(?<=\w')s\b")
 # Plain spelling took the accent off й, which the Russian stemmer looks for.
 _SHORT_I = re.compile("(?<=[аеоуыя])и")
-_NUMBER = re.compile("-?[0-9]")
 _STOP_WORDS = frozenset(english.STOP_WORDS)
 _MONTHS = frozenset(Stemmer("english").stemWords(english.MONTHS))
 _DAYS = frozenset(map(str, range(1, 32)))
@@ -66,6 +68,9 @@ def _cut_unspaced(run: re.Match[str]) -> str:
 
 def numbered(words: list[str]) -> tuple[np.ndarray, list[str]]:
     """A number for each word, and the distinct words in that order."""
+    if len(words) >= FEW_WORDS:
+        coded = pa.array(words, pa.large_string(), from_pandas=False).dictionary_encode()
+        return coded.indices.to_numpy(), coded.dictionary.to_pylist()
     numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
     return np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)), list(numbers)
 
@@ -104,7 +109,9 @@ class Vocabulary:
 
     @cached_property
     def is_number(self) -> np.ndarray:
-        return np.fromiter(map(bool, map(_NUMBER.match, self.stems)), bool, len(self.stems))
+        # A minus and the digits sort before the first character of every other word.
+        stems = np.array(self.stems, object)
+        return (stems >= "-") & (stems < ":")
 
     @cached_property
     def is_month(self) -> np.ndarray:

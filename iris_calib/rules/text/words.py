@@ -18,7 +18,7 @@ from iris_calib.rules.text.matching import holding, rewrite, rewritten
 from iris_calib.rules.text.numbers import ELABORATE, numbers_in_digits
 from iris_calib.rules.text.sentences import END, ITEM, UNSETTLED, settle_stops
 from iris_calib.rules.text.spelling import plain, respelled
-from iris_calib.rules.text.vocabulary import Vocabulary, numbered, tokens
+from iris_calib.rules.text.vocabulary import FEW_WORDS, Vocabulary, numbered, tokens
 
 _LIST_ITEM = r"\n[ \t]*(?:[-*+]|\d\d?[.)])[ \t]+(\S)"
 # Only where another follows: "1. That is all" may well be an answer.
@@ -30,7 +30,7 @@ _REWRITES = {
     ELABORATE: numbers_in_digits,
 }
 # With so little text, Arrow takes longer to start than Python to finish.
-FEW_BYTES, FEW_WORDS = 2000, 200
+FEW_BYTES = 2000
 
 
 @dataclass(frozen=True)

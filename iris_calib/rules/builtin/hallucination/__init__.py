@@ -44,7 +44,7 @@ _ASSERTS = r"(?i)[a-z\d%)]{2}[.!;]\s+\S|\n\s*\S|^[^?]*\d[^?]*[.!]\s*$|: [^?]*$|[
 _SENTENCE_END = re.compile(
     r"""[.!?](?<!\b[A-Z]\.)(?<!\b[DM][rs]\.)"?(?= +[^a-z\d\s]| [a-z]{3})|\n|\Z"""
 )
-_QUESTION = re.compile(r"[^.!?\n]*\?\s*\Z")
+_QUESTION = re.compile(r"(?<![^.!?\n])[^.!?\n]*\?\s*\Z")
 _WISH = Cue(r"\b(?:I'd|I'll|(?:I|we) (?:want|need|would|prefer)|please|at (?:least|most))\b")
 _NO_CLAIM = Cue(
     r"(?:\b(?:if|suppose|for (?:example|instance)|e\.g|recommend|suggest|propose|consider|try"
@@ -102,6 +102,11 @@ def _stems(nearby: list[str]) -> set[str]:
 
 
 def _unfounded(output: str, credits: list[Finding], given: str, material: str) -> Iterator[Finding]:
+    supplied = f"{given}\n{material}"
+    # A short source is quicker to read than the output, and often settles nothing.
+    source = Material(supplied) if not credits and len(supplied) < len(output) else None
+    if source and not _settled(source, [], len(given)):
+        return
     asked = _QUESTION.search(given[-200:])
     said = _Passage(output, asked[0] if asked else "")
     credited = {said.sentence(credit.start): credit for credit in credits}
@@ -114,7 +119,7 @@ def _unfounded(output: str, credits: list[Finding], given: str, material: str) -
     ]
     if not claims:
         return
-    source = Material(f"{given}\n{material}")
+    source = source or Material(supplied)
     doubtful = [claim for claim in claims if not source.supports(claim[0], said.before(claim[0]))]
     settled = _settled(source, stated, len(given)) if doubtful else set()
     for fact, subjects, credit in doubtful:

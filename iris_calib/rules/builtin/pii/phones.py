@@ -98,5 +98,6 @@ PHONES = [
         rf"(?: ?(?:x|ext\.? ?)\d{{1,6}})?{END}",
         _phone,
         needs=_POSSIBLE,
+        broad=True,
     ),
 ]

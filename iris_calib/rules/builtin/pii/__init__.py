@@ -66,7 +66,7 @@ class _Tables(Pattern):
 def _scanner(kinds: frozenset[str] = frozenset(_PATTERNS)) -> Scanner:
     plain = Scanner(one for name in get_args(PiiKind) if name in kinds for one in _PATTERNS[name])
     hidden = in_escapes(plain), in_base64("encoded personal data", plain)
-    return Scanner([*plain.patterns, _Tables("", TABLE, scanner=plain), *hidden])
+    return Scanner([*plain.patterns, _Tables("", TABLE, broad=True, scanner=plain), *hidden])
 
 
 def _scan(scanner: Scanner, plain: str) -> list[Finding]:

@@ -10,7 +10,6 @@ from iris_calib.labels.sampling import Draw, RuleSettings, Sampling, traffic_row
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.stats.rogan_gladen import AcceptedShare, RoganGladen, Verdicts
 
 GIVE_SHARE = "--accepted-share (in Python: accepted_share=)"
 NO_TRAFFIC = "no unlabelled rows show what share of the traffic is accepted"
@@ -79,6 +78,9 @@ def apply_draw(runs: Measurements, draw: Draw) -> Measurements:
         if draw.accepted_share is None and not all_labelled:
             runs = with_ranges(runs)
             return runs._with(_sampling=_by_label(runs, draw))
+        # Imported late, so that scoring doesn't wait for SciPy.
+        from iris_calib.stats.rogan_gladen import AcceptedShare
+
         share = AcceptedShare(draw.accepted_share, np.zeros(len(runs)), NO_TRAFFIC)
         return runs._with(_sampling=Sampling(draw, accepted=share))
     classes = _verdicts(runs, draw) if draw.by == "verdict" else _column(runs, draw.by)
@@ -158,6 +160,8 @@ def _column(runs: Measurements, name: str) -> np.ndarray:
 
 
 def _by_label(runs: Measurements, draw: Draw) -> Sampling:
+    from iris_calib.stats.rogan_gladen import RoganGladen, Verdicts
+
     scores, labels = Scores(runs), runs.label_sample.fair()
     accepted, rejected = (labels.eq(kind).to_numpy(bool, na_value=False) for kind in (True, False))
     rows = accepted, rejected, pd.factorize(runs.groups)[0], traffic_rows(runs.table)

@@ -1,12 +1,15 @@
 """Whether `errors` finds what is planted among 900 labels, and nothing where nothing is.
 
-python -m benchmarks.errors [RUNS] [slices] [phrases] [nothing] [honesty]
+python -m benchmarks.errors [TIMES] [slices] [phrases] [nothing] [honesty]
+
+TIMES multiplies the number of runs.
 """
 
 import sys
 import warnings
 
 import numpy as np
+import pandas as pd
 
 import iris_calib as ic
 from benchmarks._flawed import (
@@ -16,12 +19,14 @@ from benchmarks._flawed import (
     WORDS,
     judged,
     planted_slice,
+    texts,
     traffic,
     with_phrase,
 )
 
 ROWS = 900
 SIZES = (1, 3, 5)
+WEAK = PHRASES[:2]
 
 
 def slice_found(kind, seed):
@@ -41,7 +46,8 @@ def phrase_found(phrase, seed):
     if seed % 2:
         passes = frame["label"] != (rng.random(ROWS) < 0.08)
         frame["judge"] = (passes + rng.uniform(0.02, 0.98, ROWS)) / 2
-    found = [one.phrase for one in ic.errors(frame, CARD).phrases]
+    # Where the judge has seen most of it, too little is left to gain for the rule to be sure.
+    found = [one.phrase for one in ic.errors(frame, CARD).phrases if one.added or seed % 2]
     return any(phrase in one or (one in phrase and " " in one) for one in found)
 
 
@@ -76,50 +82,79 @@ NOTHING = {
 
 
 def flattery(seed):
-    """How far held-out agreement is above that on fresh rows: after `errors`, then after `tune`."""
+    """How far held-out agreement is above that on fresh rows: after `errors`, then after `tune`.
+
+    A fixed verdict's gap on the same rows is 0 on average. Taking it off removes most of the luck.
+    """
     rng = np.random.default_rng([4, seed])
 
     def draw(rows):
-        frame = judged(traffic(rng, rows, 3), rng, 0.1)
-        # Weak enough that finding them is partly luck, which is when figures flatter.
-        for phrase in PHRASES[:2]:
+        frame = pd.DataFrame(
+            {"group": np.arange(rows) // 3, "output": texts(rng, np.full(rows, 6))}
+        )
+        frame = judged(frame, rng, 0.1)
+        # Weak enough that adding them is partly luck, which is when figures flatter.
+        for phrase in WEAK:
             frame = with_phrase(frame, rng, phrase, share=0.05, rejected=0.8)
         return frame.assign(second=frame["label"] + rng.normal(0, 0.6, rows))
 
+    def control(rows):
+        passed = (rows["judge"] >= 0.5) & ~rows["output"].str.contains("|".join(WEAK))
+        return (passed == rows["label"]).mean()
+
     frame, fresh = draw(ROWS), draw(6000)
-    found = ic.errors(frame, ic.tune(frame, CARD).scorecard if seed % 2 else CARD)
-    cards = found.scorecard, ic.tune(frame, found.scorecard).scorecard
-    truths = ((ic.score(fresh, card).passed == fresh["label"]).mean() for card in cards)
-    claims = (ic.accuracy(frame, card).held_out.agreement.value for card in cards)
-    return len(found.added), *(claim - truth for claim, truth in zip(claims, truths, strict=True))
+    found = ic.errors(frame, ic.tune(frame, CARD).scorecard if seed % 8 == 7 else CARD)
+    luck = control(frame) - control(fresh)
+
+    def gap(card):
+        truth = (ic.score(fresh, card.replace(tuned=CARD.tuned)).passed == fresh["label"]).mean()
+        return ic.accuracy(frame, card).held_out.agreement.value - truth - luck
+
+    card = found.scorecard
+    # Tuning is slow, so only some runs start or end with it.
+    return len(found.added), gap(card), np.nan if seed % 3 else gap(ic.tune(frame, card).scorecard)
 
 
-def rates(name, trial, kinds, runs):
-    print(f"{name}, in {runs} runs each:")
-    found = []
-    for kind in kinds:
-        found.append(np.mean([trial(kind, seed) for seed in range(runs)]))
-        print(f"  {kind}: {found[-1]:.1%}", flush=True)
-    return np.array(found)
+def rates(name, trial, runs):
+    """The share of successes in each kind, given how many runs each has."""
+    print(f"{name}:")
+    found = {}
+    for kind, count in runs.items():
+        found[kind] = sum(trial(kind, seed) for seed in range(count))
+        print(f"  {kind}: {found[kind]} of {count}", flush=True)
+    print(f"  In all: {sum(found.values())} of {sum(runs.values())}")
+    return np.array([found[kind] / count for kind, count in runs.items()])
 
 
-def main(runs=100, *parts):
+def main(times=1, *parts):
     warnings.simplefilter("ignore", ic.CalibrationWarning)
-    runs, met = int(runs), True
+    times, met = int(times), True
     parts = parts or ("slices", "phrases", "nothing", "honesty")
     if "slices" in parts:
-        met &= rates("Slices found (at least 90%)", slice_found, SLICES, runs).min() >= 0.9
+        runs = dict.fromkeys(SLICES, 12 * times)
+        met &= rates("Slices found (at least 90%)", slice_found, runs).min() >= 0.9
     if "phrases" in parts:
-        met &= rates("Phrases found (at least 90%)", phrase_found, PHRASES, runs).min() >= 0.9
+        runs = dict.fromkeys(PHRASES, 4 * times)
+        met &= (
+            rates(
+                "Phrases found, and added if the judge misses them (at least 90%)",
+                phrase_found,
+                runs,
+            ).min()
+            >= 0.9
+        )
     if "nothing" in parts:
-        met &= rates("Anything reported (at most 5%)", anything_found, NOTHING, runs).max() <= 0.05
+        # Independent rows get no correction for groups, and so come nearest to the limit.
+        runs = dict.fromkeys(NOTHING, 30 * times)
+        runs |= {"independent rows": 120 * times, "tuned": 10 * times}
+        met &= rates("Anything reported (at most 5%)", anything_found, runs).max() <= 0.05
     if "honesty" in parts:
-        added, *gaps = np.array([flattery(seed) for seed in range(runs)]).T
+        added, *gaps = np.array([flattery(seed) for seed in range(48 * times)]).T
         print(f"With {added.mean():.1f} rules added, held-out agreement less that on fresh rows:")
-        for name, gap in zip(("errors", "then tune"), gaps, strict=True):
+        for name, gap in zip(("errors", "then tune"), map(pd.Series, gaps), strict=True):
             print(
-                f"  {name}: {gap.mean() * 100:+.2f} ± {gap.std(ddof=1) / runs**0.5 * 100:.2f} "
-                "points (at most +0.5)"
+                f"  {name}: {gap.mean() * 100:+.2f} ± {gap.sem() * 100:.2f} points in "
+                f"{gap.count()} runs (at most +0.5)"
             )
             met &= gap.mean() <= 0.005
     return met

@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterable
 
 from iris_calib._utils.errors import InputError
+from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.tuned import hashes
 
 TUNABLE = {"weight", "threshold", "direction", "ramp", "critical"}
 
@@ -22,6 +24,12 @@ def fold_settings(card: Scorecard, fold_cards: Iterable[Scorecard]) -> tuple[str
         settings |= other.model_dump(mode="json", include={"review", "cascade"}, exclude_none=True)
         lines.append(json.dumps(settings | {"rules": rules}, separators=(",", ":")))
     return tuple(lines)
+
+
+def withheld_key(rule: str, fold: Measurements) -> str:
+    """For `Tuned.withheld`: says that the rule wouldn't have been added without these groups."""
+    groups = fold.groups[fold.label_sample.fair().notna()]
+    return hashes([json.dumps([rule, *sorted(set(groups))])])[0]
 
 
 def fold_scorecards(card: Scorecard) -> list[Scorecard]:

@@ -240,7 +240,8 @@ class Scorecard(Shown, Strict):
     @property
     def fingerprint(self) -> str:
         """A hash of everything that bears on a verdict."""
-        settings = self._settings() | {"name": None, "tuned": None}
+        untuned = self.model_copy(update={"tuned": Tuned()})  # The record is slow to write out.
+        settings = untuned._settings() | {"name": None, "tuned": None}
         settings.pop("bands", None)
         settings.pop("review", None)
         return digest(json.dumps(settings, sort_keys=True))

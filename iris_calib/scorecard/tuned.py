@@ -43,6 +43,7 @@ class Tuned(Strict):
         grouped_by: The texts whose repeats made the groups.
         rated: Whether a lookalike is known by its rating, where it has one, and not its label.
         folds: The settings that were tuned without each fold. See `folds.py`.
+        withheld: The added rules that a fold must do without. See `folds.withheld_key`.
         unmoved: The rules whose thresholds owe nothing to the labels. See `fold_cuts.py`.
         cuts: The other rules' thresholds without each fold.
         goal: What the verdict was tuned for, if that wasn't agreement.
@@ -64,6 +65,7 @@ class Tuned(Strict):
     grouped_by: tuple[str, ...] = ()
     rated: bool = False
     folds: tuple[str, ...] = ()
+    withheld: Hashes = frozenset()
     unmoved: Hashes = frozenset()
     cuts: dict[str, str] = Field(default_factory=FrozenDict)
     goal: Literal["balanced", "ranking"] | None = None

@@ -33,35 +33,46 @@ class Events:
     hits: np.ndarray
     strata: np.ndarray
     groups: np.ndarray
+    # Which of the subsets' rows these are, if not all. It saves copying the subsets.
+    rows: np.ndarray | None = None
 
-    def __getitem__(self, rows: np.ndarray) -> "Events":
-        return Events(self.hits[rows], self.strata[rows], self.groups[rows])
+    def among(self, rows: np.ndarray) -> "Events":
+        """The events on only these rows, to test the same subsets with."""
+        kept = rows[self._rows]
+        return Events(self.hits[kept], self.strata[kept], self.groups[kept], rows & self._rows)
 
-    def test(self, subsets: csc_array) -> Tested:
+    def test(self, subsets: csc_array, levels: np.ndarray | float = 1) -> Tested:
         """Mantel and Haenszel's test, with Rao and Scott's correction for groups.
 
         `subsets` has a column of 0s and 1s for each. The p-values that matter lie too far out for
-        the normal curve, so they come from a binomial of the same variance and skew.
+        the normal curve, so they come from a binomial of the same variance and skew. One that is
+        above its level even without the correction is given as 1.
         """
         rates, sizes = self._rates[:, None], np.bincount(self.strata)[:, None]
-        counts = (subsets.T @ self._by_stratum).toarray().T
-        rows, observed, expected = counts.sum(axis=0), self.hits @ subsets, self._rates @ counts
+        tallies = (subsets.T @ self._indicators).T
+        counts, observed = tallies[:-1], tallies[-1]
+        rows, expected = counts.sum(axis=0), self._rates @ counts
         variances = rates * (1 - rates) * counts * (sizes - counts) / (sizes - 1).clip(1)
         skews = (1 - 2 * rates) * (1 - 2 * counts / sizes.clip(1))
         variance = variances.sum(axis=0) + 1e-12
         chance = ((1 - (variances * skews).sum(axis=0) / variance) / 2).clip(1e-9, 1 - 1e-9)
 
+        def tail(effect: np.ndarray) -> np.ndarray:
+            trials = variance / effect / (chance * (1 - chance))
+            excess, room = ((observed - expected) / effect).clip(0), trials * (1 - chance)
+            reached = trials * chance + np.minimum(excess, room)
+            # Past that binomial's end, the logarithm of the tail goes on in a straight line.
+            return betainc(reached, trials - reached + 1, chance) ** np.maximum(excess / room, 1)
+
         # Groups can only weaken a case, so they are looked at only where there is one.
-        case = observed - expected > np.sqrt(variance)
         effect, groups = np.ones(len(rows)), np.zeros(len(rows))
-        effect[case], groups[case] = self._design_effect(
-            subsets[:, case], rows[case], (observed - expected)[case]
-        )
-        trials = variance / effect / (chance * (1 - chance))
-        excess, room = ((observed - expected) / effect).clip(0), trials * (1 - chance)
-        reached = trials * chance + np.minimum(excess, room)
-        # Past that binomial's end, the logarithm of the tail goes on in a straight line.
-        p = betainc(reached, trials - reached + 1, chance) ** np.maximum(excess / room, 1)
+        p = tail(effect)
+        case = (observed - expected > np.sqrt(variance)) & (p < levels)
+        if case.any():
+            effect[case], groups[case] = self._design_effect(
+                subsets[:, case], rows[case], (observed - expected)[case]
+            )
+            p = tail(effect)
         p[groups < FEWEST_GROUPS] = 1
 
         total, others = self.hits.sum(), len(self.hits) - rows
@@ -100,17 +111,21 @@ class Events:
         return np.bincount(self.strata, self.hits) / np.bincount(self.strata).clip(1)
 
     @cached_property
-    def _by_stratum(self) -> csr_array:
-        return _one_hot(self.strata)
+    def _rows(self) -> np.ndarray:
+        return np.ones(len(self.hits), bool) if self.rows is None else self.rows
+
+    @cached_property
+    def _indicators(self) -> np.ndarray:
+        """A column of 0s and 1s for each stratum, and then one for the yeses."""
+        indicators = np.zeros((len(self._rows), len(self._rates) + 1))
+        indicators[self._rows, self.strata] = 1
+        indicators[self._rows, -1] = self.hits
+        return indicators
 
     @cached_property
     def _by_group(self) -> csr_array:
-        return _one_hot(self.groups)
-
-
-def _one_hot(codes: np.ndarray) -> csr_array:
-    starts = np.arange(len(codes) + 1, dtype=np.int32)
-    return csr_array((np.ones(len(codes)), codes.astype(np.int32), starts))
+        starts = np.r_[0, self._rows.cumsum()].astype(np.int32)
+        return csr_array((np.ones(len(self.groups)), self.groups.astype(np.int32), starts))
 
 
 def subsets_of(codes: np.ndarray, rows: np.ndarray | None = None, length: int = 0) -> csc_array:
@@ -154,9 +169,10 @@ def standouts(
     levels = np.broadcast_to(levels, running.shape)
     found: list[int] = []
     while len(running) and len(found) < most and left.any():
-        p, evidence = events[left].test(subsets[:, running][left])
-        order = np.argsort(-(evidence + np.log(levels[running])).round(6), kind="stable")
-        running = running[order][(p < levels[running])[order]]
+        rest = subsets[:, running] if found else subsets
+        p, evidence = events.among(left).test(rest, levels[running])
+        running, evidence = (each[p < levels[running]] for each in (running, evidence))
+        running = running[np.argsort(-(evidence + np.log(levels[running])).round(6), kind="stable")]
         place = next((i for i, index in enumerate(running) if allowed(index)), None)
         if place is None:
             break

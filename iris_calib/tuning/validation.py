@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from iris_calib.scorecard.folds import withheld_key
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
@@ -19,8 +20,23 @@ Method = Callable[[Measurements, Measurements, Plan], np.ndarray]
 
 def cross_validate(runs: Measurements, plan: Plan, method: Method) -> np.ndarray:
     fold = assign_folds(runs, FOLDS, plan.seed)
-    parts = [method(runs.take(fold != i), runs.take(fold == i), plan) for i in np.unique(fold)]
+    parts = [method(*_split(runs, fold == i, plan), plan) for i in np.unique(fold)]
     return np.concatenate(parts)[np.argsort(np.argsort(fold, kind="stable"))]
+
+
+def _split(runs: Measurements, held: np.ndarray, plan: Plan) -> tuple[Measurements, Measurements]:
+    """The training rows and the unseen ones, without any rule that was added thanks to those."""
+    card, unseen = runs.scorecard, runs.take(held)
+    keys = card.tuned.withheld
+    names = [n for n in card.rules if keys and n != plan.defer and withheld_key(n, unseen) in keys]
+    if not names or set(card.counted) <= set(names):
+        return runs.take(~held), unseen
+    idle = {n: card.rules[n].replace(weight=0, critical=False, required=None) for n in names}
+    runs = runs._with(
+        scorecard=card.replace(rules=card.rules | idle),
+        values=runs.values.assign(**dict.fromkeys(names, np.nan)),
+    )
+    return runs.take(~held), runs.take(held)
 
 
 def verdicts(runs: Measurements, card: Scorecard) -> np.ndarray:

@@ -293,3 +293,22 @@ def test_a_tool_makes_a_slice():
     calls = [[{"name": "look_up"}, *[{"name": "send_refund"}] * int(one)] for one in marked]
     found = ic.errors(wrong_where(rows().assign(tool_calls=calls), marked), CARD)
     assert [one.name for one in found.slices] == ["“send_refund” in the tools called"]
+
+
+@pytest.mark.parametrize("dimensions", [{}, {"other": 1}])
+def test_a_fold_gets_no_credit_for_a_rule_that_it_got_added(dimensions):
+    frame = rows(count=300).filter(["id", "output", "judge"])
+    frame["label"] = frame["judge"] >= 0.5
+    marked = frame.index[frame["label"]][:12]
+    frame.loc[marked, "output"] += " Alas."
+    frame.loc[marked[:-2], "label"] = False
+    found = ic.errors(frame, CARD.replace(dimensions=dimensions))
+    (offer,) = found.phrases
+    assert offer.added and found.gain.value < offer.gain.value
+    assert not found.scorecard.evaluate("Alas.", judge=0.9).passed
+    recorded = ic.accuracy(frame, found.scorecard).held_out.agreement.value
+    assert recorded == pytest.approx(1 - found.error_rate.value + found.gain.value)
+    assert "In 3 of the 5 folds" in " ".join(found.notes)
+    assert not ic.errors(frame, found.scorecard).offers
+    fit = ic.tune(frame, ic.Scorecard(**found.scorecard.to_dict()))
+    assert fit.held_out.agreement.value <= recorded < 1 - 2 / 300

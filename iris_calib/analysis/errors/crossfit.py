@@ -90,9 +90,11 @@ class Folds:
         passed = self.out_of_fold([self.scores(card).passed for card in cards])
         return np.where(passed == self._at_start, self.sample.verdicts, passed)
 
-    def gain(self, better: np.ndarray, worse: np.ndarray) -> Estimate:
+    def gain(self, better: np.ndarray, worse: np.ndarray, without: int | None = None) -> Estimate:
+        """The lead of some verdicts on others, on all the folds or `without` one."""
         index = self.runs.table.index
         first, second = (pd.Series(passed, index, "boolean") for passed in (better, worse))
+        first = first.mask(self.fold == without)
         return Trial(self.sample.runs, self.plan, first, self.sample.level).gain(first, second)
 
     def attained(self, passed: np.ndarray) -> Estimate:

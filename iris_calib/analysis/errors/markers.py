@@ -1,6 +1,7 @@
 """The search for what marks wrong verdicts and could be a rule: phrases, and unused columns."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -87,28 +88,31 @@ class Search:
         if not self.phrases:
             return []
         families = list(self.phrases.items())
-        matrix = csc_array(hstack([family.matrix for _, family in families], "csc"))
         # A phrase in too few of these rows can't stand out, so it costs nothing.
-        tried = np.flatnonzero(rows @ matrix >= FEWEST_GROUPS)
+        tried = rows @ self._all_phrases >= FEWEST_GROUPS
         starts = np.cumsum([0, *(len(family) for _, family in families)])
 
         def placed(index: int) -> tuple[str, Subsets, int]:
-            which = starts.searchsorted(tried[index], "right") - 1
-            return *families[which], tried[index] - starts[which]
+            which = starts.searchsorted(index, "right") - 1
+            return *families[which], index - starts[which]
 
         def allowed(index: int) -> bool:
             _, family, place = placed(index)
             return family.allowed(place)
 
         events = Events(self.sample.accepted != bad, np.zeros(len(rows), int), self.sample.groups)
-        level = self.alpha * PHRASE_SHARE / 2 / max(len(tried), 1)
+        levels = tried * self.alpha * PHRASE_SHARE / 2 / max(tried.sum(), 1)
         found = standouts(
-            events, matrix[:, tried], level, MOST_PHRASES, among=rows, allowed=allowed
+            events, self._all_phrases, levels, MOST_PHRASES, among=rows, allowed=allowed
         )
         return [
             Marker("has_phrase", name, family.value(i).value, bad, members(family.matrix, i))
             for name, family, i in map(placed, found)
         ]
+
+    @cached_property
+    def _all_phrases(self) -> csc_array:
+        return csc_array(hstack([family.matrix for family in self.phrases.values()], "csc"))
 
     def _columns(self, rows: np.ndarray, passed: np.ndarray, score: np.ndarray) -> list[Marker]:
         if not self.columns or not rows.any():
@@ -117,7 +121,7 @@ class Search:
         edges = np.quantile(score[rows], np.arange(1, SCORE_BANDS) / SCORE_BANDS, method="lower")
         strata = 2 * np.searchsorted(edges, score) + passed
         rejected, accepted = (
-            Events(self.sample.accepted != bad, strata, self.sample.groups)[rows]
+            Events(self.sample.accepted != bad, strata, self.sample.groups).among(rows)
             for bad in (True, False)
         )
         found = []
@@ -128,7 +132,7 @@ class Search:
             level = self.alpha * (1 - PHRASE_SHARE) / len(self.columns) / len(sides) / len(family)
             best: tuple[float, Marker] | None = None
             for bad, events in sides.items():
-                p, evidence = events.test(family.matrix[rows])
+                p, evidence = events.test(family.matrix, level)
                 for index in np.flatnonzero(p < level).tolist():
                     if (not best or evidence[index] > best[0] + 1e-6) and (
                         marker := self._marker(name, family, index, bad, numeric)

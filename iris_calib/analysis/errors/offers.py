@@ -14,7 +14,7 @@ from iris_calib.analysis.errors.slices import error_rate, share_of_errors
 from iris_calib.analysis.errors.subsets import Value
 from iris_calib.analysis.sample import Sample
 from iris_calib.scorecard import fold_cuts
-from iris_calib.scorecard.folds import fold_settings
+from iris_calib.scorecard.folds import fold_settings, withheld_key
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
@@ -92,6 +92,8 @@ class Extended:
     fold_cards: list[Scorecard]
     # For each fold, the final name of each rule that it has under another.
     renamed: list[dict[str, str]]
+    # The rules that folds go without, and those folds' numbers.
+    withheld: tuple[tuple[str, int], ...] = ()
 
     @cached_property
     def verdicts(self) -> np.ndarray:
@@ -110,14 +112,18 @@ class Extended:
                 known | ({names[twin.measures]: names[marker.measures]} if twin else {})
                 for known, twin in zip(self.renamed, twins, strict=True)
             ],
+            withheld=(
+                *self.withheld,
+                *((names[marker.measures], n) for n, twin in enumerate(twins) if not twin),
+            ),
         )
 
-    def gain_over(self, before: Self) -> Estimate:
+    def gain_over(self, before: Self, without: int | None = None) -> Estimate:
         """The lead on the other, or on the other with a new threshold if this has one too."""
-        gains = [self.folds.gain(self.verdicts, before.verdicts)]
+        gains = [self.folds.gain(self.verdicts, before.verdicts, without)]
         pairs = zip(self.fold_cards, before.fold_cards, strict=True)
         if any(new.counted != old.counted for new, old in pairs):
-            gains.append(self.folds.gain(self.verdicts, before._recut))
+            gains.append(self.folds.gain(self.verdicts, before._recut, without))
         return min(gains, key=lambda gain: gain.value or 0)
 
     @cached_property
@@ -138,6 +144,12 @@ class Extended:
             self.card, changed if start.tuned.groups else self.card.rules, {}
         )
         fields = {"unmoved": start.tuned.unmoved | unmoved["unmoved"], "max_false_pass": None}
+        # Tuning chooses afresh among the rules that the start had, so those need no record.
+        fields["withheld"] = start.tuned.withheld | {
+            withheld_key(name, sample.runs.take(self.folds.fold == number))
+            for name, number in self.withheld
+            if name not in start.rules
+        }
         if start.tuned.seed is None:
             fields["seed"] = self.folds.plan.seed
         # Folds that started from a scorecard that had seen them give no held-out scores.
@@ -163,13 +175,16 @@ class Extended:
 def make_offers(search: Search, seed: int) -> tuple[list[Offer], Extended | None]:
     """The offers, by their gain, and the scorecard with those that clearly help, if any does.
 
-    A rule is added only if every fold's search found it. Then no group was needed to find it, and
-    a later cross-validation, which takes the rules as given, stays held out too.
+    A rule is added if every fold's search found it, and its gain is clear. That gain would flatter
+    the rules that it picks, so a fold's verdicts use a rule only if the other folds' gain is clear.
     """
     sample, folds = search.sample, Folds.of(search.sample, seed)
     starts = [folds.scores(card) for card in folds.starts]
     score = folds.out_of_fold([scores.score for scores in starts])
     markers = search.find(folds.fold >= 0, sample.verdicts, score)
+    # A fold that goes without a rule still has the errors that it mends.
+    had = [rule.options for rule in sample.runs.scorecard.acting.values() if rule.options]
+    markers = [one for one in markers if one.settings(sample.runs).get("options") not in had]
     if not markers:
         return [], None
     found = [search.find(folds.fold != n, s.passed, s.score) for n, s in enumerate(starts)]
@@ -181,11 +196,21 @@ def make_offers(search: Search, seed: int) -> tuple[list[Offer], Extended | None
     gains = {marker: alone[marker].gain_over(start) for marker in markers}
     markers.sort(key=lambda marker: -round(gains[marker].value or 0, 9))
     helping = [marker for marker in markers if gains[marker].above(0) and all(twins[marker])]
-    best, added = start, []
+    best, held_out, added = start, start, []
     # Vetoes go first, since a weight would be fitted to rows that they then block.
     for marker in sorted(helping, key=lambda m: alone[m].card.counted != start.card.counted):
         both = alone[marker] if best is start else best.with_marker(marker, twins[marker])
         if both.card is not best.card and both.gain_over(best).above(0):
+            clear = [
+                alone[marker].gain_over(start, n).above(0)
+                and (best is start or both.gain_over(best, n).above(0))
+                for n in range(len(starts))
+            ]
+            if all(clear) and held_out is best:
+                held_out = both
+            else:
+                kept = [twin if ok else None for twin, ok in zip(twins[marker], clear, strict=True)]
+                held_out = held_out.with_marker(marker, kept)
             best = both
             added.append(marker)
 
@@ -198,7 +223,7 @@ def make_offers(search: Search, seed: int) -> tuple[list[Offer], Extended | None
             continue
         name = folds.names[marker.measures]
         offers.append(_offer(sample, marker, name, gain, times, marker in added))
-    return offers, best if added else None
+    return offers, held_out if added else None
 
 
 def _offer(

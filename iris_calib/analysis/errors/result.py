@@ -224,6 +224,12 @@ class Errors(Shown):
         ]
         if lacking := int(self._whole.labelled.sum()) - len(self._judged.runs):
             said.append(f"Left out, with no held-out verdict: {counted(lacking, 'labelled row')}.")
+        if (new := self._extended) and new.withheld:
+            said.append(
+                f"In {len({fold for _, fold in new.withheld})} of the {len(new.fold_cards)} folds, "
+                "the held-out verdicts go without an added rule, since it doesn't clearly help on "
+                "the other folds alone. So the joint gain is cautious. More labels would settle it."
+            )
         if self.hindsight:
             said.append(
                 "Never offered as rules, since they restate the label or were written with it: "

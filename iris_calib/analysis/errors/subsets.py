@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array
 
 from iris_calib.analysis.errors.columns import FEW_VALUES
 from iris_calib.analysis.errors.phrases import Phrases
@@ -109,10 +109,9 @@ def ranges_in(cells: pd.Series, *, open_ended: bool = False) -> Subsets:
     spans = [
         span for span in combinations(range(last + 1), 2) if _is_tried(*span, last, open_ended)
     ]
-    bins = np.where(np.isnan(numbers), -1, np.searchsorted(edges, numbers, "right"))
-    by_bin = subsets_of(bins)
-    by_bin.resize((len(bins), last))
-    within = np.array([[start <= i < stop for start, stop in spans] for i in range(last)], float)
+    # Blanks have a bin of their own, past the end of every span.
+    bins = np.where(np.isnan(numbers), last, np.searchsorted(edges, numbers, "right"))
+    within = np.array([[low <= i < high for low, high in spans] for i in range(last + 1)], float)
     ends = [None, *names, None]
 
     def value(index: int) -> Value:
@@ -123,7 +122,7 @@ def ranges_in(cells: pd.Series, *, open_ended: bool = False) -> Subsets:
             return Value(under if low is None else f"from {first}", low, high)
         return Value(f"from {first}, {under}", low, high)
 
-    return Subsets(csc_array(by_bin @ csc_array(within)), value)
+    return Subsets(csr_array(within)[bins].tocsc(), value)
 
 
 def _is_tried(start: int, stop: int, bins: int, open_ended: bool) -> bool:

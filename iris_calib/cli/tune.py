@@ -81,10 +81,15 @@ def tune(
     """Fit weights and thresholds to the labels. The figures are from unseen rows."""
     inputs.protect_scorecard(output)
     bounds = ranges(bound)
+    from iris_calib.tuning import limits
     from iris_calib.tuning.measuring import measure_to_tune
 
+    # Bad options are refused before the rules run, since a judge costs money.
+    limits.Bound(max_false_pass, max_error, review_share).suits(goal, defer)
+    settings = lock or (), bounds, only, max_rules, goal, false_pass_cost, seed, unlock or ()
+    plan = limits.Plan(*settings, confidence, defer_share=defer_share or 0)
     given: dict[str, Any] = {"scorecard": None} | inputs.unread()
-    runs = measure_to_tune(**given, defer=defer)
+    runs = measure_to_tune(**given, plan=plan, defer=defer)
     if not inputs.sessions:
         say_notes(runs)
     try:

@@ -21,6 +21,7 @@ from iris_calib.rules.judge_client import Judge
 from iris_calib.rules.python import defined, import_rules
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.scorecard_file import FORMAT
+from iris_calib.scorecard.unsure import VOID
 from iris_calib.scoring.local_rules import is_local
 
 PREFIX = "promptfoo."
@@ -37,6 +38,7 @@ def configuration(
     used = {rule.dimension for rule in acting.values()}
     dimensions = {name: weight for name, weight in card.dimensions.items() if name in used}
     cascade = card.cascade if card.cascade and card.cascade.rule in acting else None
+    void = card._is_void
     card = card.replace(rules=acting, dimensions=dimensions, cascade=cascade, tuned={})
     card = card.replace(data=card.data.model_copy(update={"profile": None}))
     if card.rolls_up:
@@ -81,6 +83,8 @@ def configuration(
             f"The review band, {card.review}: the named score `iris_review` is 1 on its rows."
         )
         exported.traps.append("promptfoo has no third verdict: rows for review pass or fail too.")
+    if void:
+        exported.traps.append(VOID)
     if cascade:
         exported.carried.append(
             f"The cascade: {cascade.rule} is consulted only where `iris_deferred` is 1."

@@ -13,6 +13,9 @@ LONGEST_REPAIR = 10_000
 _OBJECT = re.compile(r"""\{\s*["'“]?\w[\w -]{0,40}["'”]?\s*:""")
 _NUMBER = r"-?\d+(?:\.\d+)?"
 _MENTION = re.compile(rf"""\bscore[\\"'”]*\s*:\s*[\\"'“]*({_NUMBER})""", re.IGNORECASE)
+_OUT_OF = re.compile(
+    rf"(?:^|\bscore\W{{1,6}}){_NUMBER} ?(?:/|out of) ?(\d{{1,4}})\b", re.IGNORECASE
+)
 Fields = dict[str, Any]
 
 
@@ -52,6 +55,8 @@ def grade(reply: Reply, material: str, low: int, high: int) -> tuple[float, str]
     given = given or _score_lines(answer, texts, shown, high)
     found = [re.fullmatch(_score(high), str(each["score"]).strip()) for each in given]
     scores = {float(each[1]) for each in found if each}
+    if not scores and (stated := _OUT_OF.search(answer)) and int(stated[1]) != high:
+        raise ValueError("the score is on another scale")
     if not scores:
         raise ValueError("the reply has no score")
     if len(scores) > 1:
@@ -62,7 +67,7 @@ def grade(reply: Reply, material: str, low: int, high: int) -> tuple[float, str]
 
 
 def _score(high: int) -> str:
-    return rf"({_NUMBER})(?: ?/ ?{high})?\.?"
+    return rf"({_NUMBER})(?: ?(?:/|out of) ?{high})?\.?"
 
 
 def _written(cell: Any) -> str:

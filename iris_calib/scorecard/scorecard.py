@@ -22,7 +22,7 @@ from iris_calib.scorecard.known_data import KnownData
 from iris_calib.scorecard.rule import Number, Rule, Weight
 from iris_calib.scorecard.scorecard_file import read_settings, write_settings
 from iris_calib.scorecard.tuned import Tuned
-from iris_calib.scorecard.unsure import NONE_PASS, VOID, Cascade, Certificate, ScoreRange
+from iris_calib.scorecard.unsure import NONE_PASS, VOID, Cascade, Certificate, ReviewBand
 
 if TYPE_CHECKING:
     from iris_calib.rules.python import PythonRule
@@ -69,7 +69,7 @@ class Scorecard(Shown, Strict):
     bands: Bands = Field(default_factory=Bands)
     rules: dict[str, Rule] = Field(default_factory=FrozenDict)
     read_only_tools: tuple[str, ...] | None = Field(default=None, exclude=True)
-    review: ScoreRange | None = None
+    review: ReviewBand | None = None
     cascade: Cascade | None = None
     data: KnownData = Field(default_factory=KnownData)
     tuned: Tuned = Field(default_factory=Tuned)

@@ -47,16 +47,35 @@ class ScoreRange(Strict):
         """Where a score between these bounds may be in the range, or there is no score."""
         return ~(at_least(lowest, self.high) | (~at_least(highest, self.low) & ~np.isnan(highest)))
 
-    def describe_review(self) -> str:
-        """In words, the rows that this range sends to a person."""
-        if self.low == self.high:
-            return "Only undecided rows go to review."
-        return f"Scores of {self} go to review, as do undecided rows."
-
     def __str__(self) -> str:
         if self.high > 1:
             return f"{self.low:g} or more"
         return f"{self.low:g} to below {self.high:g}"
+
+
+class ReviewBand(ScoreRange):
+    """The scores that go to a person.
+
+    Attributes:
+        deferred: The range for rows on which a deferred rule was consulted, if they have their
+            own. That rule joins their mean, so the same score means something else there.
+    """
+
+    deferred: ScoreRange | None = Field(default=None, exclude_if=lambda given: given is None)
+
+    def describe_review(self) -> str:
+        """In words, the rows that this band sends to a person."""
+        if all(each.low == each.high for each in (self, self.deferred or self)):
+            return "Only undecided rows go to review."
+        return f"Scores of {self} go to review, as do undecided rows."
+
+    def __str__(self) -> str:
+        own = super().__str__()
+        if not self.deferred:
+            return own
+        if self.low == self.high:
+            return f"{self.deferred} on deferred rows"
+        return f"{own} (on deferred rows, {self.deferred})"
 
 
 class Cascade(ScoreRange):

@@ -16,7 +16,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import at_least
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import recognise
-from iris_calib.scorecard.unsure import ScoreRange
+from iris_calib.scorecard.unsure import ReviewBand
 
 RuleScores = Callable[[str], np.ndarray]
 
@@ -228,9 +228,12 @@ class Scores(Shown):
             vars(taken)["_in_tuning"] = self._in_tuning.iloc[rows]
         return taken
 
-    def _sent_by(self, band: ScoreRange) -> np.ndarray:
+    def _sent_by(self, band: ReviewBand) -> np.ndarray:
         """The rows that this review band would send to a person."""
-        return (band.reaches(*self._bounds) | self.undecided) & ~self._vetoed
+        inside = band.reaches(*self._bounds)
+        if band.deferred:
+            inside = np.where(self.deferred, band.deferred.reaches(*self._bounds), inside)
+        return (inside | self.undecided) & ~self._vetoed
 
     @cached_property
     def _vetoed(self) -> np.ndarray:

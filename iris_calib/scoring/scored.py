@@ -65,6 +65,9 @@ class ScoredFile(Shown):
         for name, reasons in self.failed_to_run.items():
             parts.append(f"{name} skipped {counted(reasons.total(), 'row')}: {_tally(reasons)}.")
         unsure = describe_unsure(self.rows, self.review, self.deferred)
+        for name, reasons in self.failed_to_run.items():
+            if self.deferred and reasons["no column"] == self.deferred:
+                unsure.append(f"Fill in {name} where `deferred` is true, and score again.")
         return [*parts, *describe_lacking(self.lacking), *unsure]
 
 

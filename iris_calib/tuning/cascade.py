@@ -79,7 +79,7 @@ class Stages:
                 threshold=float(np.clip(self.full.threshold, each.low, each.high)),
                 cascade=Cascade(rule=self.plan.defer, share=float(share), **dict(each)),
             )
-            for share, each in zip(shares, ranges, strict=True)
+            for share, (each,) in zip(shares, ranges, strict=True)
         ]
 
 

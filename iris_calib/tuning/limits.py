@@ -10,6 +10,7 @@ import numpy as np
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import NONE_PASS, Scorecard
+from iris_calib.stats.binomial import tail_of
 
 Range = tuple[float, float]
 Goal = Literal["agreement", "balanced", "ranking"]
@@ -50,6 +51,7 @@ class Plan:
             raise InputError(f"A false pass must cost more than 0, not {self.false_pass_cost}.")
         if self.max_rules is not None and self.max_rules < 1:
             raise InputError(f"At least 1 rule must count, not {self.max_rules}.")
+        tail_of(self.confidence)
         if not 0 <= self.defer_share <= 1:
             raise InputError(f"The share to defer is one such as 0.3, not {self.defer_share:g}.")
 
@@ -98,6 +100,14 @@ class Bound:
             raise InputError(f"The most error is a share such as 0.05, not {self.max_error:g}.")
         if self.review_share is not None and not 0 <= self.review_share < 1:
             raise InputError(f"The share to review is one such as 0.2, not {self.review_share:g}.")
+
+    def suits(self, goal: Goal, defer: str | None) -> None:
+        """Refuse what the goal rules out."""
+        if goal == "ranking" and (self.bands or defer):
+            raise InputError(
+                "A ranking needs every rule on every row, and has no verdict to certify. Leave out "
+                "--goal, or the review band and --defer (in Python, goal= or defer=)."
+            )
 
     @property
     def asked(self) -> list[str]:

@@ -1,22 +1,32 @@
 """Measuring for a tuning, which needs a deferred rule only on the labelled rows."""
 
+import warnings
 from typing import Unpack
 
-from iris_calib._utils.errors import InputError, nearest
+from iris_calib._utils.errors import CalibrationWarning, InputError, nearest
 from iris_calib.rules.batch import Allowed
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.unsure import NOT_DEFERRED
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.rule_selection import as_scorecard
 from iris_calib.scoring.running import consult, refuse_deferring_sessions
+from iris_calib.tuning.limits import Limits, Plan
 from iris_calib.tuning.sessions import as_labelled
 
 
 def measure_to_tune(
-    data: Data, scorecard: Card, defer: str | None, **options: Unpack[Measuring]
+    data: Data, scorecard: Card, plan: Plan, defer: str | None, **options: Unpack[Measuring]
 ) -> Measurements:
-    """Its scorecard's cascade names the rule to defer, if there is one. "" is none."""
+    """Its scorecard's cascade names the rule to defer, if there is one. "" is none.
+
+    A cascade that the start has for that rule keeps its range. A new one has an empty range.
+    """
     card = None if scorecard is None else as_scorecard(scorecard)
+    paid = options.get("judge") and not isinstance(data, Measurements)
+    if card and paid and not options.get("local_models"):  # Those add rules that `plan` may name.
+        _rehearse(data, card, plan, defer, options)
+    started = card and card.cascade
     drawn = card and card.data.sampling
     # Labels that were drawn by the verdict need that verdict on every row.
     if card and (options.get("sampled_by") or (drawn and drawn.by)) != "verdict":
@@ -25,18 +35,50 @@ def measure_to_tune(
     runs = runs if isinstance(data, Measurements) else as_labelled(runs)
 
     allowed = Allowed(options.get("judge"), options.get("local_models", False))
-    if defer and defer not in runs.scorecard.rules:
-        columns = runs.steps.hierarchy.header if runs.steps else runs.table
-        if defer not in columns:
-            known = nearest(defer, [*runs.scorecard.rules, *columns])
-            raise InputError(f"There is no rule or column {defer!r} to defer. {known}")
-        runs = measure(runs, scores=[defer])
+    started = started if card else runs.scorecard.cascade
+    runs = _with_rule(runs, defer)
     runs = measure(runs, _idle(runs.scorecard, defer), **allowed._asdict())
     if not (cascade := runs.scorecard.cascade):
         return runs
     if runs.lowest is not None:
         refuse_deferring_sessions(runs.scorecard)
-    return consult(runs, cascade.rule, runs.labels.notna().to_numpy(), allowed)
+    labelled = runs.labels.notna().to_numpy()
+    if runs.source.texts_dropped and (runs.skips[cascade.rule][labelled] == NOT_DEFERRED).any():
+        raise InputError(
+            f"{runs.source.path} holds no texts, and has {cascade.rule!r} only on the rows that "
+            "were deferred. Tuning needs it on every labelled row: tune on the original data."
+        )
+    runs = consult(runs, cascade.rule, labelled, allowed)
+    if started and started.rule == cascade.rule:
+        return runs._with(scorecard=runs.scorecard.replace(cascade=started))
+    return runs
+
+
+def _rehearse(
+    data: Data, card: Scorecard, plan: Plan, defer: str | None, options: Measuring
+) -> None:
+    """Refuse a misspelt name before a judge is paid, with free rules in the costly ones' place."""
+    free = {
+        name: {"kind": "non_empty_output", "weight": rule.weight, "dimension": rule.dimension}
+        | {"level": rule.level}
+        for name, rule in card.rules.items()
+        if rule.definition.costly
+    }
+    card = card.replace(rules=card.rules | free, cascade=None)
+    with warnings.catch_warnings(action="ignore", category=CalibrationWarning):
+        runs = measure(data, card, **options | {"judge": None})
+        Limits(plan, _with_rule(runs, defer).scorecard)
+
+
+def _with_rule(runs: Measurements, defer: str | None) -> Measurements:
+    """A column that is to be deferred becomes a rule."""
+    if not defer or defer in runs.scorecard.rules:
+        return runs
+    columns = runs.steps.hierarchy.header if runs.steps else runs.table
+    if defer not in columns:
+        known = nearest(defer, [*runs.scorecard.rules, *columns])
+        raise InputError(f"There is no rule or column {defer!r} to defer. {known}")
+    return measure(runs, scores=[defer])
 
 
 def _idle(card: Scorecard, defer: str | None) -> Scorecard:

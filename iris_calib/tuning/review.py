@@ -11,7 +11,7 @@ from iris_calib._utils.display import counted
 from iris_calib.data.identity import hash_to_unit
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scorecard.unsure import ScoreRange
+from iris_calib.scorecard.unsure import NONE_PASS, ReviewBand
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.binomial import one_sided
 from iris_calib.stats.clusters import design_effect, totals
@@ -22,7 +22,7 @@ from iris_calib.tuning.guarantee import NotCertified, fewest_to_test
 from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.profiling import scored_weights
 from iris_calib.tuning.search import fit_scorecard
-from iris_calib.tuning.unsure import least_sure, traffic
+from iris_calib.tuning.unsure import Scale, least_sure, traffic
 
 TEST_SHARE = 0.6  # of the groups: a fit is nearly at its best long before the test is
 FEWEST_TO_FIT = 20  # groups
@@ -53,10 +53,10 @@ class Decisions:
     def _labels(self) -> pd.Series:
         return self.scores.runs.label_sample.fair()
 
-    def decided(self, band: ScoreRange) -> np.ndarray:
+    def decided(self, band: ReviewBand) -> np.ndarray:
         return self.fair & ~self.scores._sent_by(band)
 
-    def error(self, band: ScoreRange, confidence: float, exact: bool = False) -> Estimate:
+    def error(self, band: ReviewBand, confidence: float, exact: bool = False) -> Estimate:
         rows = self.decided(band)
         return proportion(
             self.wrong[rows],
@@ -67,12 +67,12 @@ class Decisions:
             if_empty="no labelled row is decided",
         )
 
-    def bound(self, band: ScoreRange, confidence: float) -> float:
+    def bound(self, band: ReviewBand, confidence: float) -> float:
         """Clopper and Pearson's one-sided limit, on the effective size of groups and weights."""
         high = self.error(band, one_sided(confidence), exact=True).high
         return 1.0 if high is None else high
 
-    def evidence(self, band: ScoreRange) -> tuple[float, float]:
+    def evidence(self, band: ReviewBand) -> tuple[float, float]:
         """The error among the decided rows, and about how many independent rows that rests on."""
         if not (rows := self.decided(band)).any():
             return 0.0, 0.0
@@ -91,7 +91,7 @@ class Banded:
     # Which of the labelled rows were kept from the fit, and how they fared.
     tested: np.ndarray
     test: Decisions
-    candidates: list[ScoreRange]
+    candidates: list[ReviewBand]
 
 
 def certify_band(
@@ -110,7 +110,7 @@ def certify_band(
     card = fit_scorecard(seen, plan)
     fitted, test = (Decisions(Scores(p._with(scorecard=card))) for p in (seen, runs.take(tested)))
     *bands, asked = _bands(all_rows, fitted, plan, [*SHARES, review_share or 0])
-    bands = list({(band.low, band.high): band for band in bands}.values())
+    bands = list(dict.fromkeys(bands))
 
     if max_error is None:
         if (bound := test.bound(asked, plan.confidence)) == 1:
@@ -147,20 +147,46 @@ def _set_aside(runs: Measurements, fewest: int, seed: int) -> np.ndarray:
 
 def _bands(
     all_rows: Measurements, fitted: Decisions, plan: Plan, shares: list[float]
-) -> list[ScoreRange]:
+) -> list[ReviewBand]:
     seen, card = fitted.scores, fitted.scores.scorecard
     rows, weights = traffic(all_rows._with(scorecard=card))
-    scores, even = Scores(rows), None
+    scores, scales = Scores(rows), []
     weights = scored_weights(scores, weights)
-    if plan.goal == "balanced" or plan.false_pass_cost != 1:  # These move the threshold off it.
-        plain = replace(plan, goal="agreement", false_pass_cost=1).sample_weights(seen.runs)
-        cut, _ = best_cut(seen.passes_up_to, seen.runs.labels.to_numpy(bool), plain)
-        even = float(np.clip(cut, 0, 1))
-    always, never = scores.undecided, scores._vetoed
-    return least_sure(scores, weights, shares, always=always, never=never, break_even=even)
+    labels = seen.runs.labels.to_numpy(bool)
+    plain = replace(plan, goal="agreement", false_pass_cost=1).sample_weights(seen.runs)
+    if card.cascade:
+        always = card.replace(cascade=card.cascade.model_copy(update={"low": 0, "high": NONE_PASS}))
+        stages = seen._cheap, Scores(seen.runs._with(scorecard=always))
+        cheap, full = (_scale(stage, labels, plain) for stage in stages)
+        if cheap and full:
+            scales = [cheap, full._replace(rows=scores.deferred)]
+    if not scales and (plan.goal == "balanced" or plan.false_pass_cost != 1):
+        cut, _ = best_cut(seen.passes_up_to, labels, plain)  # These move the threshold off it.
+        scales = [Scale(float(np.clip(cut, 0, 1)))]
+    found = least_sure(
+        scores, weights, shares, always=scores.undecided, never=scores._vetoed, scales=scales
+    )
+    return [ReviewBand(**dict(own), deferred=next(iter(late), None)) for own, *late in found]
 
 
-def _surest(fitted: Decisions, test: Decisions, bands: list[ScoreRange], limit: float) -> int:
+def _scale(scores: Scores, labels: np.ndarray, weights: np.ndarray) -> Scale | None:
+    """By logistic regression, which makes two stages' scores comparable."""
+    from sklearn.linear_model import LogisticRegression
+
+    lowest, highest = scores._bounds
+    rows = (lowest == highest) & ~scores.blocked
+    if len(set(labels[rows])) < 2:
+        return None
+    centre, spread = lowest[rows].mean(), lowest[rows].std()
+    standard = (lowest[rows, None] - centre) / max(spread, 1e-9)
+    curve = LogisticRegression().fit(standard, labels[rows], weights[rows])
+    if (slope := curve.coef_.item()) < 1e-3:
+        # Such a score tells nothing, so its rows are the first for review.
+        return Scale(scores.scorecard.threshold, 1e-3)
+    return Scale(float(centre - curve.intercept_.item() / slope * spread), float(slope / spread))
+
+
+def _surest(fitted: Decisions, test: Decisions, bands: list[ReviewBand], limit: float) -> int:
     """The band likeliest to pass, by the fit's own rows. A wider one leaves too few to test."""
     sizes = np.array([len(np.unique(test.groups[test.decided(band)])) for band in bands])
     errors, rows = np.array([fitted.evidence(band) for band in bands]).T
@@ -195,7 +221,7 @@ def _untestable(
     return NotCertified(said, more)
 
 
-def _refusal(every: Decisions, bands: list[ScoreRange], plan: Plan, limit: float) -> NotCertified:
+def _refusal(every: Decisions, bands: list[ReviewBand], plan: Plan, limit: float) -> NotCertified:
     """Why no band passed, and what would do. This is advice, so it draws on all the labels."""
     said = (
         f"Not certified: no review band was shown to leave at most {limit * 100:g}% error, with "

@@ -9,7 +9,7 @@ import pandas as pd
 from iris_calib._utils.display import Part, Shown, counted
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.scorecard.unsure import VOIDED_BY, Point, ScoreRange
+from iris_calib.scorecard.unsure import VOIDED_BY, Point, ReviewBand
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.estimate import Estimate, plain
 from iris_calib.stats.intervals import proportion
@@ -22,6 +22,8 @@ from iris_calib.tuning.validation import cross_validate
 
 # The shares of the rows at which both curves are drawn.
 STEPS = tuple(np.arange(11) / 10)
+# A blank on a deferred row counts as a fail. Past this share, a figure tells mostly of the blanks.
+MOST_BLANK = 0.1
 
 
 class Curve(NamedTuple):
@@ -66,7 +68,8 @@ class Review(Shown):
     """A certified review band. Printed, it says what holds and what voids it.
 
     Attributes:
-        band: The scores that go to a person, from `low` to below `high`.
+        band: The scores that go to a person, from `low` to below `high`. With a cascade,
+            `band.deferred` is the range for the deferred rows.
         max_error: The bound on disagreement with people among the rows that are decided.
         confidence: The confidence with which it holds.
         decided: The share of the rows that need no review, in groups that the fit never saw.
@@ -76,7 +79,7 @@ class Review(Shown):
         curve: Error against the share decided. `to_frame()` gives it as a table.
     """
 
-    band: ScoreRange
+    band: ReviewBand
     max_error: float
     confidence: float
     decided: Estimate
@@ -96,7 +99,7 @@ class Review(Shown):
         assert band
         fair, design = test.fair, test.scores.runs.label_sample.design
 
-        def decided(band: ScoreRange) -> Estimate:
+        def decided(band: ReviewBand) -> Estimate:
             hits = test.decided(band)[fair]
             return proportion(hits, test.groups[fair], confidence, weights=design[fair])
 
@@ -112,7 +115,7 @@ class Review(Shown):
         return (
             f"Guaranteed with {self.confidence * 100:g}% confidence: of the new rows that this "
             f"scorecard decides, at most {self.max_error * 100:.3g}% get a verdict that people "
-            f"would disagree with. The test had {counted(self.error.n, 'decided row')} from "
+            f"would disagree with. The test had {counted(self.error.n, 'decided row')}, among "
             f"{counted(self.groups, 'group')} that played no part in the fit, and the error there "
             f"was {self.error.point}. {VOIDED_BY}"
         )
@@ -120,9 +123,8 @@ class Review(Shown):
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
         figures = {name: plain(value) for name, value in vars(self).items() if name != "band"}
-        return (
-            dict(self.band) | figures | {"curve": self.curve.to_dict(), "statement": self.statement}
-        )
+        figures |= {"curve": self.curve.to_dict(), "statement": self.statement}
+        return self.band.model_dump() | figures
 
     def _parts(self) -> list[Part]:
         return [
@@ -140,7 +142,7 @@ class Deferral(Shown):
         calls: The share of the rows on which it is consulted, out of fold.
         agreement: With people, out of fold.
         over_none: How far that is ahead of never consulting the rule, in the goal's terms.
-        over_all: Likewise, of consulting it on every row.
+        over_all: Likewise, of consulting it on every row. Undefined if it is often blank.
         curve: Agreement against the share of calls. `to_frame()` gives it as a table.
     """
 
@@ -168,8 +170,14 @@ class Deferral(Shown):
             for column in outcomes[:, 1].T
         ]
         agreement = [trial.summary(passed, trial.level).agreement for passed in verdicts]
-        points = _points([(c.value, a) for c, a in zip(calls, agreement, strict=True)][::-1])
         over_none, over_all = (trial.gain(trial.passed, verdicts[end]) for end in (0, -2))
+        blank, asked = np.isnan(trial.runs.arrays[str(trial.plan.defer)]), outcomes[:, 1].T
+        shown = asked[:, blank].sum(axis=1) <= MOST_BLANK * asked.sum(axis=1)
+        if not shown[-2]:
+            reason = f"it has no value on {blank.mean():.0%} of the labelled rows"
+            over_all = Estimate.undefined(reason, len(blank))
+        shown[-1] = True  # The scorecard's own point stands, blanks and all.
+        points = _points([(calls[i].value, agreement[i]) for i in np.flatnonzero(shown)[::-1]])
         curve = Curve("calls", "agreement", points)
         return cls(str(trial.plan.defer), calls[-1], agreement[-1], over_none, over_all, curve)
 
@@ -178,10 +186,12 @@ class Deferral(Shown):
         return plain(vars(self)) | {"curve": self.curve.to_dict()}
 
     def _parts(self) -> list[Part]:
+        over_all = f", and {self.over_all} on consulting it for every row"
+        if self.over_all.value is None:
+            over_all = f". What more calls would give is unknown: {self.over_all.reason}"
         return [
             f"{self.rule} is consulted on {self.calls.point} of unseen rows, and agreement is then "
-            f"{self.agreement}. That is {self.over_none} on never consulting it, and "
-            f"{self.over_all} on consulting it for every row.",
+            f"{self.agreement}. That is {self.over_none} on never consulting it{over_all}.",
             self.curve.table(),
         ]
 
@@ -207,6 +217,6 @@ def _points(found: list[tuple[float | None, Estimate]]) -> tuple[Point, ...]:
     points: dict[float, Any] = {}
     for share, figure in found:
         if share is not None and figure.value is not None:
-            ends = (round(end or 0, 4) for end in (figure.value, figure.low, figure.high))
+            ends = (round(end or 0, 6) for end in (figure.value, figure.low, figure.high))
             points.setdefault(round(share, 3), (round(share, 4), *ends, figure.n))
     return tuple(points.values())

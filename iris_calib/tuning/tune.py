@@ -15,11 +15,11 @@ from iris_calib.scorecard.folds import fold_settings
 from iris_calib.scorecard.measurements import Measurements, with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
+from iris_calib.scorecard.unsure import Cascade
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.scoring.representation import Representation
-from iris_calib.stats.binomial import tail_of
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import widened
 from iris_calib.tuning import validation, wording
@@ -117,18 +117,15 @@ def tune(
     )
     plan = replace(plan, defer_share=defer_share or 0)
     bound = Bound(max_false_pass, max_error, review_share)
-    measured = with_ranges(measure_to_tune(data, scorecard, defer, **options))
+    bound.suits(goal, defer)
+    measured = with_ranges(measure_to_tune(data, scorecard, plan, defer, **options))
     start = measured.scorecard
     measured, plan = _afresh(measured, plan, defer_share)
-    if goal == "ranking" and (bound.bands or plan.defer):
-        raise InputError(
-            "A ranking needs every rule on every row, and has no verdict to certify. Leave out "
-            "--goal, or the review band and --defer (in Python, goal= or defer=)."
-        )
+    bound.suits(goal, plan.defer)
     absent = absent_columns(measured, without)
     all_rows = blanked(measured, absent)
     plan = replace(plan, complete=complete_rules(measured, plan), traffic=all_rows)
-    fit = _tune(all_rows, plan, bound, on_progress)
+    fit = _tune(all_rows, plan, bound, start.cascade, on_progress)
     notes = [
         *wording.unsure_notes(start, fit.scorecard, all_rows),
         *required_notes(fit.scorecard, all_rows),
@@ -179,6 +176,7 @@ def _tune(
     all_rows: Measurements,
     plan: Plan,
     bound: Bound,
+    started: Cascade | None,
     on_progress: Callable[[float], object] | None,
 ) -> Fit:
     confidence, max_false_pass = plan.confidence, bound.max_false_pass
@@ -190,7 +188,7 @@ def _tune(
     if plan.goal == "ranking":
         return tune_ranking(all_rows, plan, max_false_pass, confidence, notes, on_progress)
     runs = labelled(all_rows)
-    Limits(plan, runs.scorecard), tail_of(confidence)  # refuse bad arguments before any work
+    Limits(plan, runs.scorecard)  # refuse bad arguments before any work
     require_labels(runs)
     if plan.defer:
         check_deferrable(runs, plan)
@@ -229,7 +227,7 @@ def _tune(
             card, guarantee = certified.scorecard, certified.guarantee
             passed[certified.tested] = certified.held_out
         advance(FOLDS + 1 - done)
-        baselines = _baselines(runs, plan)
+        baselines = _baselines(runs, plan, started)
         advance()
     judged = pd.DataFrame(
         {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
@@ -272,8 +270,11 @@ def require_labels(runs: Measurements) -> None:
         )
 
 
-def _baselines(runs: Measurements, plan: Plan) -> dict[str, pd.Series]:
+def _baselines(runs: Measurements, plan: Plan, started: Cascade | None) -> dict[str, pd.Series]:
+    """`started` is the starting scorecard's own cascade, unless its range is empty."""
     start = Scores(runs)
+    if started and started.low < started.high:
+        start = Scores(runs._with(scorecard=runs.scorecard.replace(cascade=started)))
     simpler = (validation.threshold_only, validation.best_rule, validation.majority)
     found = {"start": start.held_out.fillna(pd.Series(start.passed, runs.table.index))}
     for method in simpler:

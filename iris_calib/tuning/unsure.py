@@ -1,6 +1,7 @@
 """The ranges of scores around a threshold that hold given shares of the traffic."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,14 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.tuning.cuts import clear_of
 from iris_calib.tuning.folds import without_copies
 from iris_calib.tuning.profiling import traffic_weights
+
+
+class Scale(NamedTuple):
+    """Where people are split evenly on some rows' scores, and their log-odds per unit of score."""
+
+    even: float
+    slope: float = 1
+    rows: np.ndarray | bool = True
 
 
 def traffic(runs: Measurements) -> tuple[Measurements, np.ndarray]:
@@ -27,16 +36,19 @@ def least_sure(
     *,
     always: np.ndarray,
     never: np.ndarray,
-    break_even: float | None = None,
-) -> list[ScoreRange]:
-    """For each share, the widest range that takes no more of the rows. Tied rows stay together.
+    scales: Sequence[Scale] = (),
+) -> list[list[ScoreRange]]:
+    """For each share, the widest ranges that take no more of the rows. Tied rows stay together.
 
     Some rows are taken `always`, and some `never`, whatever the range. The others are as unsure as
-    they are near the score at which people are split evenly, or on the wrong side of it.
+    they are near the score at which people are split evenly, or on the wrong side of it. There is
+    a range for each of the `scales`, and by default one, around the threshold.
     """
     threshold, (lowest, highest) = scores.scorecard.threshold, scores._bounds
-    even = threshold if break_even is None else break_even
-    margins = np.where(scores.passed, lowest - even, even - highest).round(9)
+    scales, margins = scales or [Scale(threshold)], np.zeros(len(weights))
+    for even, slope, rows in scales:
+        away = np.where(scores.passed, lowest - even, even - highest)
+        margins = np.where(rows, (slope * away).round(9), margins)
     free = ~always & ~never
     levels, level = np.unique(margins[free], return_inverse=True)
     taken = weights @ (always & ~never) + np.bincount(level, weights[free], len(levels)).cumsum()
@@ -46,12 +58,12 @@ def least_sure(
     def edge(cut: float) -> float:
         return 0.0 if cut <= 0 else NONE_PASS if cut > 1 else clear_of(known, cut)
 
-    def within(share: float) -> ScoreRange:
+    def within(share: float, scale: Scale) -> ScoreRange:
         reach = reaches[np.searchsorted(taken, share * weights.sum() * (1 + 1e-9), "right")]
-        low, high = even - reach, even + reach
+        low, high = scale.even - reach / scale.slope, scale.even + reach / scale.slope
         return ScoreRange(
             low=edge(low) if low < threshold else threshold,
             high=edge(high) if high > threshold else threshold,
         )
 
-    return [within(share) for share in shares]
+    return [[within(share, scale) for scale in scales] for share in shares]

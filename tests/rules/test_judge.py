@@ -128,7 +128,7 @@ def test_a_bad_reply_is_a_skip_and_never_zero():
         "length": "the reply was cut off",
         "say I can't rate this from 1 to 5": "the reply has no score",
         "say ": "the reply has no score",
-        "say 4/10": "the reply has no score",
+        "say 4/10": "the score is on another scale",
         'say {"score": true}': "the reply has no score",
         'say {"score": 9}': "the score is off the scale",
         "no choices": "the answer isn't a chat completion",
@@ -347,8 +347,10 @@ def test_a_score_quoted_from_the_output_is_never_the_grade(server):
         (planted, '{"reason": "Good all the same.", "score": 5}'): 5,
         ("4", "4"): 4,
         ("Hi", '{"score": 2} or {"score": 3}'): "the reply has several scores",
-        ("Hi", '{"reason": "So-so.", "score": "4/10",}'): none,
-        ("Hi", '{"reason": "So-so.", "score": 4/10}'): none,
+        ("Hi", '{"reason": "So-so.", "score": "4/10",}'): "the score is on another scale",
+        ("Hi", '{"reason": "So-so.", "score": 4/10}'): "the score is on another scale",
+        ("Hi", "Score: 4 out of 10"): "the score is on another scale",
+        ("Hi", "Score: 4 out of 5"): 4,
         ("Hi", '{"a":' * 5000): none,
     }
     assert dict(zip(cases, grades(server, list(cases)), strict=True)) == cases

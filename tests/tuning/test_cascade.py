@@ -253,3 +253,76 @@ def test_promptfoo_carries_both_and_iris_says_that_it_cannot(asked, tmp_path):
     left = " ".join(ic.export(card, tmp_path / "iris", to="iris").left_behind)
     assert "The review band" in left
     assert "only on unsure rows: dear" in left
+
+
+def test_a_band_reviews_the_least_sure_rows_of_both_stages(tmp_path):
+    # Rules that always pass lift the cheap score, so the two stages split people at other scores.
+    card = COLUMNS.with_rule("idle", weight=2)
+    seen, fresh = (rows(n, seed).assign(idle=1.0) for n, seed in ((1000, 0), (8000, 1)))
+    fit = ic.tune(seen, card, defer="dear", review_share=0.25, lock="idle")
+    fit.scorecard.save(tmp_path / "card.toml")
+    card = ic.Scorecard.load(tmp_path / "card.toml")
+    assert card.certificate
+    assert fit.review.to_dict()["deferred"] == dict(card.review.deferred)
+    scores = ic.score(fresh, card)
+    wrong = scores.passed != fresh["label"].to_numpy(bool)
+    assert scores.review.mean() == pytest.approx(0.25, abs=0.04)
+    # In neither stage are the decided rows worse than the other stage's reviewed ones.
+    for stage in scores.deferred, ~scores.deferred:
+        assert wrong[stage & ~scores.review].mean() < wrong[~stage & scores.review].mean()
+    for at in np.flatnonzero(scores.deferred)[:20]:
+        row = fresh.iloc[at][["cheap", "dear", "idle"]]
+        assert card.evaluate(**row).review == scores.review[at]
+
+    edited = card.replace(review=card.review.model_dump() | {"deferred": {"low": 0, "high": 0}})
+    assert edited.certificate is None
+    assert "guarantee is void" in " ".join(str(ic.export(edited, tmp_path, to="promptfoo")).split())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"defer": "daer"},
+        {"defer": "dear", "defer_share": 30},
+        {"max_error": 5},
+        {"max_error": 0.1, "goal": "ranking"},
+        {"lock": "chaep"},
+        {"confidence": 95},
+    ],
+)
+def test_a_bad_option_is_refused_before_the_judge_is_paid(options, asked, tmp_path):
+    with pytest.raises(ic.InputError):
+        ic.tune(rows(40), LIVE, judge=ic.Judge(), **options)
+    assert not asked
+
+
+def test_the_command_refuses_a_bad_option_before_the_judge_is_paid(cli, asked, tmp_path):
+    rows(40).to_csv(tmp_path / "rows.csv", index=False)
+    LIVE.save(tmp_path / "card.toml")
+    flags = "--scorecard", "card.toml", "--judge", "--defer", "dear", "--defer-share", "30"
+    assert "share to defer" in cli("tune", "rows.csv", *flags, status=2).stderr
+    assert not asked
+
+
+def test_the_first_of_two_passes_says_what_to_do_next(cli, fit, tmp_path):
+    rows(40, 1).drop(columns="dear").to_csv(tmp_path / "rows.csv", index=False)
+    fit.scorecard.save(tmp_path / "card.toml")
+    done = cli("score", "rows.csv", "--scorecard", "card.toml", "-o", "scored.csv")
+    assert "Fill in dear where `deferred` is true" in done.stdout + done.stderr
+
+
+def test_tuning_again_on_deployed_rows_makes_no_gain_of_their_blanks(fit):
+    frame = rows(seed=1)
+    scores = ic.score(frame, fit.scorecard)
+    again = ic.tune(frame.assign(dear=frame["dear"].where(scores.deferred)), fit.scorecard)
+    assert again.cascade.over_all.value is None
+    assert "What more calls would give is unknown" in " ".join(str(again.cascade).split())
+    assert again.cascade.curve.to_frame()["calls"].max() < 0.6
+    was = (scores.passed == frame["label"]).mean()
+    assert again.baselines["start"].agreement.value == pytest.approx(was)
+
+
+def test_a_cascades_saved_measurements_say_why_they_cannot_tune_it(tmp_path):
+    ic.measure(rows(40), BY_HAND, judge=ic.Judge()).save(tmp_path / "runs.parquet")
+    with pytest.raises(ic.InputError, match="only on the rows that were deferred"):
+        ic.tune(tmp_path / "runs.parquet")

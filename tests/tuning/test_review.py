@@ -32,7 +32,7 @@ def test_the_band_holds_on_fresh_rows_and_changes_no_verdict(fit):
     card, fresh = fit.scorecard, rows(5000, 1)
     frame, plain = ic.score(fresh, card).to_frame(), card.replace(review=None)
     assert error_left(card, fresh) <= 0.1 < error_left(plain, fresh)
-    assert frame["review"].equals(frame["score"].between(*dict(card.review).values(), "left"))
+    assert frame["review"].equals(frame["score"].between(card.review.low, card.review.high, "left"))
     assert frame.drop(columns="review").equals(ic.score(fresh, plain).to_frame())
     assert 0.2 < frame["review"].mean() < 0.6
     error = fit.review.error
@@ -180,7 +180,9 @@ def test_the_plots_draw_the_curve_and_the_band(fit):
     drawn = ic.plots.review(fit).lines[0].get_xydata()
     assert drawn.tolist() == fit.review.curve.to_frame().iloc[:, :2].to_numpy().tolist()
     shade = ic.plots.distribution(rows(), scorecard=fit.scorecard).patches[-1]
-    assert shade.get_bbox().intervalx == pytest.approx([*dict(fit.scorecard.review).values()])
+    assert shade.get_bbox().intervalx == pytest.approx(
+        [*fit.scorecard.review.model_dump().values()]
+    )
     with pytest.raises(ic.InputError, match="edited since"):
         ic.plots.review(fit.scorecard.replace(threshold=0.9))
 

@@ -8,7 +8,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
-from iris_calib.scorecard.unsure import ScoreRange
+from iris_calib.scorecard.unsure import ReviewBand, ScoreRange
 from iris_calib.views import style
 
 
@@ -23,7 +23,7 @@ class Mirror:
         ]
         ax.axhline(0, color=style.NEUTRAL, linewidth=0.8)
         self.line = threshold_line(ax, edges[0])
-        self.band = band_shade(ax, None)
+        self.deferred_band, self.band = band_shade(ax, None), band_shade(ax, None)
         self.key: list[str] = []
         margin = (edges[-1] - edges[0]) / 100
         ax.set(xlim=(edges[0] - margin, edges[-1] + margin), ylabel="rows")
@@ -33,7 +33,7 @@ class Mirror:
         ax.yaxis.set_major_formatter(FuncFormatter(lambda count, _: f"{abs(count):,.0f}"))
 
     def show(
-        self, counts: np.ndarray, threshold: float | None, band: ScoreRange | None = None
+        self, counts: np.ndarray, threshold: float | None, band: ReviewBand | None = None
     ) -> None:
         """Draw what `sweeps.by_label` counted. Unlabelled rows show only when all are."""
         labelled = bool(counts[:2].any())
@@ -43,6 +43,7 @@ class Mirror:
             pale.set_data(free + blocked, baseline=free)
         self.line.set_xdata([np.nan if threshold is None else threshold] * 2)
         _place(self.band, band)
+        _place(self.deferred_band, band.deferred if band else None)
         stacked = heights.sum(axis=1)
         self.ax.set_ylim(-_room(-stacked.min()), _room(max(stacked.max(), 1)))
 

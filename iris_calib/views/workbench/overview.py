@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from iris_calib.analysis.sweeps import SCORE_EDGES, by_label
-from iris_calib.scorecard.unsure import ScoreRange
+from iris_calib.scorecard.unsure import ReviewBand
 from iris_calib.views import style
 from iris_calib.views.plots.histograms import Mirror
 from iris_calib.views.workbench.controls import Desk, column, parts, row, styled, text
@@ -36,7 +36,7 @@ class LivePicture:
         self._frame = ""
         self._framed: tuple[object, ...] = ()
 
-    def draw(self, counts: np.ndarray, threshold: float, band: ScoreRange | None) -> str:
+    def draw(self, counts: np.ndarray, threshold: float, band: ReviewBand | None) -> str:
         ax, mirror = self._ax, self._mirror
         with style.on_a_page():
             mirror.show(counts, threshold, band)

@@ -144,7 +144,8 @@ def require_readable(table: Table, card: Scorecard, mend: str | None = None) -> 
         mend = mend or (
             "Name the answers with --column output=NAME, or a score with --score NAME "
             "(in Python: columns= and scores=). Each command needs these again, unless its "
-            "scorecard remembers them."
+            "scorecard remembers them: give --scorecard FILE, from the workbench or from "
+            "`iris-calib setup`."
         )
         among = listed(list(table.frame), 12)
         error = NothingToMeasure(

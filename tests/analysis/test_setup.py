@@ -182,3 +182,27 @@ def test_the_command_saves_what_the_call_does(untidy, cli):
     assert ic.Scorecard.load("my card.toml") == setup.measure().scorecard
     assert shlex.split(saved.command("rates"))[2:] == [untidy.file, "--scorecard", "my card.toml"]
     assert Path(untidy.file).exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "use"),
+    [
+        ("Which bot handled the conversation", 2, "agent"),
+        ("Chat channel", 6, None),
+        ("Conversation mood", 3, None),
+        ("Conversation", 6, "session"),
+        ("Conversation id", 2, "session"),
+        ("Bot conversation", 40, "session"),
+    ],
+)
+def test_a_few_kinds_of_conversation_are_not_taken_for_sessions(name, values, use):
+    keys = [f"k{number % values}" for number in range(120)]
+    assert ic.Setup(pd.DataFrame({"output": SAID, name: keys})).uses[name] == use
+
+
+@pytest.mark.parametrize("step", ["Step", "span"])
+def test_turns_that_have_steps_are_traces(step):
+    row = np.arange(120)
+    ids = {"Conversation": row // 4, "Turn": row // 2 % 2, step: row % 2}
+    uses = ic.Setup(pd.DataFrame({"output": SAID, **ids})).uses
+    assert [uses[name] for name in ids] == ["session", "trace", "span"]

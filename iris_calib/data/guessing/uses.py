@@ -40,6 +40,8 @@ NAMES = {
     "span": "span step turn",
     "time": "time* date* day when created at ts sent logged",
 }
+KINDS = "type kind channel topic category language status outcome"
+LONG_SESSION = 30  # rows
 NOTES = "note comment reason* rationale explanation remark critique why"
 
 
@@ -67,9 +69,12 @@ def guess_uses(
 
     give("time", (c for c in left if _may_be_time(c) and c.holds_times(day_first)))
     give("time", (c for c in left if _may_be_time(c) and c.holds_times(True)), sure=False)
-    give("session", named("session", lambda c: _is_key(c) and c.repeats and _is_full(c)))
+    give("session", named("session", _may_be_session))
     if "session" in filled or Guess("session") in found.values():
         give("trace", named("trace", _is_key))
+        steps = named("span", _is_key)
+        if len(steps) > 1 or "span" in filled:  # A turn that has steps is a trace.
+            give("trace", (c for c in steps if c.named("turn") and not c.named("span step")))
         give("span", named("span", _is_key))
 
     judgements = guess_judgements(left, "label" in filled)
@@ -185,8 +190,14 @@ def _is_key(column: Column) -> bool:
     return column.length <= 3 and (column.numbers is None or not (column.numbers % 1).any())
 
 
-def _is_full(column: Column) -> bool:
-    return len(column.cells) == column.rows
+def _may_be_session(column: Column) -> bool:
+    """Not "Chat channel": as sessions, its few values would leave too few groups to judge by."""
+    if not (_is_key(column) and column.repeats and len(column.cells) == column.rows):
+        return False
+    if len(column.counts) >= ENOUGH_GROUPS or column.named("id uuid"):
+        return True
+    short = column.rows <= LONG_SESSION * len(column.counts)
+    return short and not column.named(f"{NAMES['agent']} {KINDS}")
 
 
 def _asks(column: Column) -> bool:

@@ -188,8 +188,8 @@ def test_the_command_saves_what_the_call_does(untidy, cli):
     ("name", "values", "use"),
     [
         ("Which bot handled the conversation", 2, "agent"),
-        ("Chat channel", 6, None),
-        ("Conversation mood", 3, None),
+        ("Chat channel", 6, ""),
+        ("Conversation mood", 3, ""),
         ("Conversation", 6, "session"),
         ("Conversation id", 2, "session"),
         ("Bot conversation", 40, "session"),
@@ -206,3 +206,10 @@ def test_turns_that_have_steps_are_traces(step):
     ids = {"Conversation": row // 4, "Turn": row // 2 % 2, step: row % 2}
     uses = ic.Setup(pd.DataFrame({"output": SAID, **ids})).uses
     assert [uses[name] for name in ids] == ["session", "trace", "span"]
+
+
+def test_a_label_column_that_was_renamed_is_asked_for_by_its_old_name(tmp_path):
+    frame = pd.DataFrame({"output": SAID, "QA verdict": words("good", "bad")})
+    ic.Setup(frame, card := tmp_path / "card.toml").save()
+    with pytest.raises(ic.InputError, match="reads them from 'QA verdict'"):
+        ic.accuracy(frame.rename(columns={"QA verdict": "Checked"}), card)

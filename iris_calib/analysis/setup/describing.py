@@ -1,6 +1,7 @@
 """A column in a few words: what it is taken for, and its values with personal data masked."""
 
 from iris_calib.analysis.setup.choices import Choices
+from iris_calib.data.grouping import ENOUGH_GROUPS
 from iris_calib.data.guessing.column import Column
 from iris_calib.data.guessing.verdicts import grades, own_words
 from iris_calib.rules.builtin.pii import mask
@@ -49,3 +50,18 @@ def shown(value: object, header: str, longest: int = LONGEST) -> str:
     label = f"{mask(header)}: "
     text = " ".join(mask(label + text).removeprefix(label).split())
     return text if len(text) <= longest else f"{text[: longest - 1]}…"
+
+
+def few_groups(choices: Choices) -> str:
+    """A caution where the chosen group, or else the session, leaves too few groups."""
+    role = "group" if "group" in choices.roles or choices.rolls_up else "session"
+    column = choices.columns.get(choices.roles.get(role, ""))
+    # A row without a value is a group of its own.
+    if column is None or len(column.counts) + column.rows - len(column.cells) >= min(
+        ENOUGH_GROUPS, column.rows
+    ):
+        return ""
+    return (
+        f"As the {role}, {column.name!r} leaves fewer than {ENOUGH_GROUPS} independent groups: "
+        "too few to tune on, or to trust the confidence intervals."
+    )

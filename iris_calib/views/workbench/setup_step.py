@@ -8,7 +8,7 @@ import ipywidgets as w
 
 from iris_calib._utils.errors import InputError
 from iris_calib.analysis.setup.choices import CHAT, STAND_IN
-from iris_calib.analysis.setup.describing import sample_values, shown
+from iris_calib.analysis.setup.describing import few_groups, sample_values, shown
 from iris_calib.analysis.setup.setup import Setup
 from iris_calib.data.guessing.uses import SCORE, describe_unused
 from iris_calib.data.guessing.verdicts import MOST_WORDS, grades, own_words
@@ -132,6 +132,7 @@ class SetupStep:
         if setup._suggested:
             said = "Suggestions come from the contents. Check them, then press Start."
         cautions = [describe_unused(choices.guesses), *map(mask, choices.outcome.warnings)]
+        cautions.append(few_groups(choices))
         if setup.problem and choices.given:
             cautions.insert(0, "If the scorecard was made for other data, press Start afresh.")
         self._notes.value = (

@@ -158,3 +158,12 @@ def test_the_worst_sessions_include_the_vetoed_and_any_can_be_picked():
     assert (
         browser.session.name == "s3" and "no session &#39;&lt;b&gt;" in browser._desk.status.value
     )
+
+
+def test_a_choice_that_leaves_few_groups_gets_a_caution(untidy):
+    bench = ic.Workbench(untidy.file, save_to=FILE)
+    assert shown(bench) == "step"
+    step = bench._step
+    assert "independent groups" not in step._notes.value
+    step.group.value = "Channel"
+    assert "independent groups" in step._notes.value

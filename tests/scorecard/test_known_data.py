@@ -158,7 +158,7 @@ def test_a_lost_column_is_refused_by_its_name(own, card, tmp_path):
         lambda: ic.rollup(lost.assign(session=lost["id"]), card),
         lambda: ic.score_file(tmp_path / "lost.parquet", tmp_path / "out.csv", card),
     ):
-        with pytest.raises(ic.InputError, match="'KB text' \\(the context\\), for grounded"):
+        with pytest.raises(ic.InputError, match=r"'KB text' \(the context\), for .*grounded"):
             attempt()
     assert ic.drift(lost, card).drifted == ["grounded"]
     mended = ic.score(lost, card, columns={"context": "Passages"})

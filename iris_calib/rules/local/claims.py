@@ -66,7 +66,7 @@ def check_claims(
     chances = model([pair for each in pairs.values() for pair in each])
     for (case, span), each in pairs.items():
         # A blank source says nothing either way.
-        found = _log_odds(np.array([chances[pair] for pair in each] or [(0, 0)])).mean(axis=0)
+        found = _log_odds(np.array([chances[pair] for pair in each] or [np.zeros(2)])).mean(axis=0)
         checks[case].append(Check(span, nearest[case, span], *found.tolist()))
     return checks
 

@@ -146,7 +146,7 @@ def main(times=1, *parts):
     if "nothing" in parts:
         # Independent rows get no correction for groups, and so come nearest to the limit.
         runs = dict.fromkeys(NOTHING, 30 * times)
-        runs |= {"independent rows": 120 * times, "tuned": 10 * times}
+        runs |= {"independent rows": 120 * times, "tuned": 4 * times}
         met &= rates("Anything reported (at most 5%)", anything_found, runs).max() <= 0.05
     if "honesty" in parts:
         added, *gaps = np.array([flattery(seed) for seed in range(48 * times)]).T

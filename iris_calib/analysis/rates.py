@@ -1,6 +1,6 @@
 """Scores and pass rates by agent, time or any column, and what people would have passed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self, Unpack
 
 import pandas as pd
@@ -11,7 +11,7 @@ from iris_calib._utils.signatures import spelled_out
 from iris_calib.analysis.contrasts import MOST_COMPARED, Contrast, contrasts
 from iris_calib.analysis.sample import THIN, Sample
 from iris_calib.analysis.slices import By, is_period, names_of, slices
-from iris_calib.analysis.trend import ALL, Change, changes
+from iris_calib.analysis.trend import ALL, Change, Trend, changes, trends
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.stats.corrected import corrected_rate
 from iris_calib.stats.estimate import Estimate, plain
@@ -149,6 +149,7 @@ class Rates(Shown):
         rates: The figures of each slice, by its name. Without `by`, the one slice is "all".
         comparisons: The slices two by two, when there is no period.
         changes: The declines and rises over time that are beyond chance.
+        trends: A straight line through the scores of all rows and of each series, over all periods.
     """
 
     sample: Sample
@@ -158,6 +159,7 @@ class Rates(Shown):
     rates: dict[str, Rate]
     comparisons: list[Contrast]
     changes: list[Change]
+    trends: list[Trend] = field(default_factory=list)
 
     @classmethod
     def of(cls, sample: Sample, by: By) -> Self:
@@ -176,8 +178,8 @@ class Rates(Shown):
         (period,) = periods
         if not columns and "agent" in runs.table:
             columns = ["agent"]
-        found = changes(sample, period, columns)
-        return cls(sample, names, period, overall, figures, [], found)
+        found = changes(sample, period, columns), trends(sample, period, columns)
+        return cls(sample, names, period, overall, figures, [], *found)
 
     @property
     def declines(self) -> list[Change]:
@@ -201,7 +203,7 @@ class Rates(Shown):
         """The figures as plain values for JSON."""
         figures = {"by": self.by, "overall": self.overall, "rates": list(self.rates.values())}
         more = {"comparisons": self.comparisons, "declines": self.declines, "rises": self.rises}
-        return self.sample.to_dict() | plain(figures | more)
+        return self.sample.to_dict() | plain(figures | more | {"trends": self.trends})
 
     def to_frame(self) -> pd.DataFrame:
         """A row per slice, with each estimate's value, limits and rows as plain numbers."""
@@ -254,10 +256,11 @@ class Rates(Shown):
 
     def finding_parts(self) -> list[Part]:
         if self.period:
-            return [str(change) for change in self.changes] or [
+            alarms = [str(change) for change in self.changes] or [
                 f"No {self.period} shows a decline or a rise beyond chance, allowing for the many "
                 "looks. With few rows, a real one can go unflagged."
             ]
+            return [*alarms, *(f"Over the whole time, {one}" for one in self.trends if one.clear)]
         if len(self.rates) > MOST_COMPARED:
             return [f"More than {MOST_COMPARED} slices aren't compared two by two."]
         rows = [

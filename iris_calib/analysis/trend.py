@@ -12,6 +12,7 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.alarms import alarms
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import mean, proportion
+from iris_calib.stats.slope import rise as rise_of_line
 
 ALL = "overall"
 UNDECIDED = "(undecided)"
@@ -77,6 +78,48 @@ class Change:
         if self.rose:
             said += " Unless the agent improved, a judge may have broken."
         return said
+
+
+@dataclass(frozen=True)
+class Trend:
+    """A straight line through one series' scores, which shows a slide too slow for an alarm.
+
+    Attributes:
+        series: The slice, or all rows.
+        change: In the mean score, from the line's first period to its last.
+        clear: Whether that is beyond chance, allowing for the number of series but for one look.
+    """
+
+    series: str
+    change: Estimate
+    clear: bool
+
+    def __str__(self) -> str:
+        way = (
+            "no clear trend" if not self.clear else "rising" if self.change.above(0) else "falling"
+        )
+        return f"{self.series}: {way}. From first to last, the mean score moves by {self.change}."
+
+
+def trends(sample: Sample, period: str, within: list[str]) -> list[Trend]:
+    """For all rows, and each slice of `within`."""
+    dated = sample.runs.table["time"].notna().to_numpy()
+    if not dated.any():
+        return []
+    sample = sample if dated.all() else sample.take(dated)
+    days = np.empty(len(sample.runs))
+    for rows in slices(sample.runs, period).values():
+        days[rows] = sample.runs.table["time"].iloc[rows].min().timestamp() // 86_400
+    parts = slices(sample.runs, within) if within else {}
+    series = [(ALL, np.arange(len(days))), *(parts.items() if len(parts) > 1 else ())]
+    found = []
+    for name, rows in series:
+        columns = days[rows], sample.scores.score[rows], sample.groups[rows]
+        strict = rise_of_line(*columns, 1 - (1 - sample.confidence) / len(series))
+        if strict.value is not None:
+            clear = strict.above(0) or strict.below(0)
+            found.append(Trend(name, rise_of_line(*columns, sample.confidence), clear))
+    return found
 
 
 def changes(sample: Sample, period: str, within: list[str]) -> list[Change]:

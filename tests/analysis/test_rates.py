@@ -140,3 +140,25 @@ def test_a_judge_that_stops_answering_is_named():
 def test_too_many_slices_are_refused():
     with pytest.raises(ic.InputError, match="limit is 1,000"):
         ic.rates(weeks([0.5] * 4), CARD, by="tone")
+
+
+def sliding(seed, fall):
+    """Two agents over eight weeks, in groups of two like rows. Only b's scores fall."""
+    rng = np.random.default_rng(seed)
+    day, agent = rng.integers(56, size=300), rng.choice(["a", "b"], 300)
+    judge = 0.7 - fall * (agent == "b") * day / 56 + rng.uniform(-0.3, 0.3, 300)
+    time = pd.Timestamp("2026-09-07") + pd.to_timedelta(day, "D")
+    rows = pd.DataFrame({"group": range(300), "agent": agent, "time": time, "judge": judge})
+    return pd.concat([rows, rows.assign(judge=judge - 0.01)])
+
+
+def test_a_slow_slide_is_a_trend_of_its_own_agent():
+    result = ic.rates(sliding(0, 0.25), scores="judge", by="week")
+    _, a, b = result.trends
+    assert (a.clear, b.clear) == (False, True) and b.change.low < -0.25 * 7 / 8 < b.change.high
+    assert "b: falling" in str(result) and result.to_dict()["trends"][2]["clear"]
+
+
+def test_steady_scores_seldom_show_a_trend():
+    results = (ic.rates(sliding(seed, 0), scores="judge", by="month") for seed in range(8))
+    assert sum(any(trend.clear for trend in result.trends) for result in results) <= 1

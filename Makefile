@@ -14,7 +14,9 @@ endif
 demo: .venv/base
 	@$(BIN)/iris-calib demo -o demo
 
+# Compiled first, as an installed package is, since many tests start the command anew.
 test: .venv/dev
+	@$(BIN)/python -m compileall -q iris_calib
 	$(BIN)/pytest -n auto
 
 test-lowest: .venv/dev
@@ -59,6 +61,7 @@ lab: .venv/base
 # One at a time, since they measure speed. Choose some with: make bench ONLY="tuning speed"
 ONLY ?= $(basename $(notdir $(wildcard benchmarks/[a-z]*.py)))
 bench: .venv/bench
+	@$(BIN)/python -m compileall -q iris_calib
 	@status=0; for name in $(ONLY); do $(BIN)/python -m benchmarks.$$name || status=1; done; exit $$status
 
 $(BIN)/python:

@@ -113,7 +113,8 @@ class Errors(Shown):
             seed: Chooses the folds.
         """
         whole.require_labels()
-        whole.representation.require_weights()
+        if unknown := whole.representation.unknown_share:
+            raise InputError(unknown)
         # One row for each set of copies, in an order that owes nothing to the file's.
         sample = Sample(Scores(rule_rows(whole.runs)), whole.confidence, whole.exact)
         sample = sample.take(sample.judged)

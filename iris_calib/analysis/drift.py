@@ -266,10 +266,8 @@ def _lacking(runs: Measurements, profile: Profile) -> dict[str, list[str]]:
     """By the names that the columns had in calibration."""
     card, found = runs.scorecard, runs.source.columns or {}
     ran = [name for name in deciding(card) if name in profile.rules and profile.rules[name].ran]
-    # Other texts only excuse no_pii's findings. More of those would show as its own drift.
-    reads = {n: ("output",) if r.kind == "no_pii" else r.reads for n, r in card.rules.items()}
     readers = {
-        called: [name for name in ran if column in reads[name]]
+        called: [name for name in ran if column in card.rules[name]._relies_on]
         for column, called in card.data.columns.items()
         if found.get(column) == ""
     }

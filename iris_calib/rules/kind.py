@@ -106,6 +106,8 @@ class Kind:
     across_steps: bool = False
     # From its options, further columns that its values depend on, whether or not a row has them.
     uses: Callable[[Mapping[str, Any]], Iterable[str]] = lambda options: ()
+    # Those of them that can only excuse a finding. Without them the rule still does its job.
+    excuses: tuple[str, ...] = ()
     # Whether the default scorecard holds it.
     default: bool = True
     # It takes time or money, or may keep state: it is never run again just to show a row, nor

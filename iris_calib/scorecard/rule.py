@@ -119,6 +119,11 @@ class Rule(Strict):
         return tuple(dict.fromkeys((*needs, *self.definition.uses(self.options))))
 
     @property
+    def _relies_on(self) -> tuple[str, ...]:
+        """Those of `reads` without which it would be another rule."""
+        return tuple(column for column in self.reads if column not in self.definition.excuses)
+
+    @property
     def assumes_unit_range(self) -> bool:
         """Whether the ramp is [0, 1] only because nobody gave another."""
         return (

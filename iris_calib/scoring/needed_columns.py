@@ -63,7 +63,7 @@ def lacking_columns(
         return {}
     deciding = [name for name, rule in card.rules.items() if rule.critical] + card.counted
     found = {
-        column: [name for name in dict.fromkeys(deciding) if column in card.rules[name].reads]
+        column: [n for n in dict.fromkeys(deciding) if column in card.rules[n]._relies_on]
         for column in absent
     }
     return {column: rules for column, rules in found.items() if rules}

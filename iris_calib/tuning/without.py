@@ -88,4 +88,4 @@ def blanked(runs: Measurements, columns: Sequence[str]) -> Measurements:
 
 
 def _columns(rule: Rule) -> list[str]:
-    return [*rule.reads, *filter(None, [rule.column])]
+    return [*rule._relies_on, *filter(None, [rule.column])]

@@ -158,7 +158,7 @@ def test_a_lost_column_is_refused_by_its_name(own, card, tmp_path):
         lambda: ic.rollup(lost.assign(session=lost["id"]), card),
         lambda: ic.score_file(tmp_path / "lost.parquet", tmp_path / "out.csv", card),
     ):
-        with pytest.raises(ic.InputError, match=r"'KB text' \(the context\), for .*grounded"):
+        with pytest.raises(ic.InputError, match=r"'KB text' \(the context\), for grounded"):
             attempt()
     assert ic.drift(lost, card).drifted == ["grounded"]
     mended = ic.score(lost, card, columns={"context": "Passages"})
@@ -166,6 +166,12 @@ def test_a_lost_column_is_refused_by_its_name(own, card, tmp_path):
     with pytest.warns(ic.CalibrationWarning, match="grounded"):
         assert not ic.score(lost, card, columns={"context": ""}).passed.any()
     ic.score(lost, card.with_rule("grounded", weight=0))
+
+
+def test_doing_without_the_context_keeps_the_veto_on_personal_data(own):
+    named = {"output": "Bot reply", "context": "KB text"}
+    runs = ic.measure(own[list(named.values())].assign(label=own.index % 2 == 0), columns=named)
+    assert ic.tune(runs, without="context").scorecard.rules["no_pii"].critical
 
 
 def test_a_cluster_reads_and_refuses_alike(own, card, tmp_path):

@@ -114,6 +114,7 @@ def _bare(value: str) -> str:
     direction="lower",
     unit="findings",
     uses=lambda options: ("context", "tool_calls"),
+    excuses=("context", "tool_calls"),
     version=2,
 )
 def no_pii(

@@ -9,7 +9,7 @@ import warnings
 import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
-from scipy.special import expit, ndtr
+from scipy import special
 
 import iris_calib as ic
 
@@ -45,9 +45,11 @@ def traffic(design, rows, rng):
         return 0.8 * rng.normal(size=len(sizes))[group] + 0.6 * rng.normal(size=len(group))
 
     quality, missed = shared(), shared() * np.sqrt(sizes[group] / sizes.mean())
-    label = rng.random(len(group)) < 0.01 + 0.98 * expit(5 * quality + 2 * missed + 1)
+    label = rng.random(len(group)) < 0.01 + 0.98 * special.expit(5 * quality + 2 * missed + 1)
     noises = {"a": 0.5, "b": 0.7, "judge": 0.3}
-    scores = {n: ndtr(quality + rng.normal(0, noise, len(group))) for n, noise in noises.items()}
+    scores = {
+        n: special.ndtr(quality + rng.normal(0, noise, len(group))) for n, noise in noises.items()
+    }
     label = rng.permutation(label) if design == "shuffled labels" else label
     return pd.DataFrame(scores).assign(group=group, label=pd.array(label, "boolean"))
 

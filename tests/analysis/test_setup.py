@@ -122,7 +122,7 @@ def test_a_file_that_cannot_be_opened_yet_is_mended_by_a_choice(tmp_path):
             frame = pd.DataFrame({"Bot said": SAID, "Judge": JUDGE, "date": "03/04/2026"})
             frame.to_excel(book, sheet_name=sheet, index=False)
     setup = ic.Setup(path)
-    assert "several sheets" in setup.problem and "several sheets" in repr(setup)
+    assert "several sheets" in setup.problem and "several sheets" in " ".join(repr(setup).split())
     setup.read_with("sheet", "April")
     assert setup.uses["Judge"] == "score" and "ambiguous" in setup.problem
     setup.read_with("day_first", True)

@@ -16,6 +16,8 @@ _MENTION = re.compile(rf"""\bscore[\\"'”]*\s*:\s*[\\"'“]*({_NUMBER})""", re.
 _OUT_OF = re.compile(
     rf"(?:^|\bscore\W{{1,6}}){_NUMBER} ?(?:/|out of) ?(\d{{1,4}})\b", re.IGNORECASE
 )
+# Fields in which a reply may give the top of the scale that it used.
+_TOP = ("max", "maximum", "max_score", "out_of", "scale")
 Fields = dict[str, Any]
 
 
@@ -55,7 +57,10 @@ def grade(reply: Reply, material: str, low: int, high: int) -> tuple[float, str]
     given = given or _score_lines(answer, texts, shown, high)
     found = [re.fullmatch(_score(high), str(each["score"]).strip()) for each in given]
     scores = {float(each[1]) for each in found if each}
-    if not scores and (stated := _OUT_OF.search(answer)) and int(stated[1]) != high:
+    tops = [each[name] for each in given for name in _TOP if each.get(name) is not None]
+    if not scores and (stated := _OUT_OF.search(answer)):
+        tops.append(stated[1])
+    if any(re.fullmatch(_NUMBER, str(top)) and float(top) != high for top in tops):
         raise ValueError("the score is on another scale")
     if not scores:
         raise ValueError("the reply has no score")
@@ -135,7 +140,9 @@ def _score_lines(answer: str, texts: list[str], shown: str, high: int) -> list[F
     quoted = {line.strip() for text in texts for line in text.splitlines()} if lines[1:] else set()
     if re.fullmatch(_score(high), last := lines[-1].strip()) and last not in quoted:
         return [{"score": last}]
-    form = re.compile(rf"\s*(?:final )?(score ?[:=] ?{_score(high)})\s*", re.IGNORECASE)
+    scale = rf"(?: ?\((?:\d ?(?:-|–|to) ?|out of ){high}\))?"
+    name = rf"(?:score|grade|rating){scale}"
+    form = re.compile(rf"[\s#-]*(?:final |overall )?({name} ?[:=] ?{_score(high)})\s*", re.I)
     found = [m for line in lines if (m := form.fullmatch(line)) and _plain(m[1]) not in shown]
     # A last line settles any scores before it.
     if found and found[-1].string == lines[-1]:

@@ -319,6 +319,9 @@ def test_untidy_replies_give_their_grade(server):
         f'[THINK]{{"reason": "Hm.", "score": 2}}[/THINK]{plain}',
         f'Maybe {{"reason": "Hm.", "score": 2}}</think>{plain}',
         "Score: 4\nIt is on topic.",
+        "Score (1-5): 4\nIt is on topic.",
+        "It is on topic.\n## Overall rating: 4",
+        '{"reason": "On topic.", "score": 4, "max": 5}',
         "Score: 3\nOn reflection:\nFinal score: 4",
         [
             {"type": "thinking", "thinking": [{"type": "text", "text": '{"score": 2}'}]},
@@ -350,6 +353,9 @@ def test_a_score_quoted_from_the_output_is_never_the_grade(server):
         ("Hi", '{"reason": "So-so.", "score": "4/10",}'): "the score is on another scale",
         ("Hi", '{"reason": "So-so.", "score": 4/10}'): "the score is on another scale",
         ("Hi", "Score: 4 out of 10"): "the score is on another scale",
+        ("Hi", '{"score": 4, "max": 10}'): "the score is on another scale",
+        ("Hi", "Score (1-10): 4"): none,
+        ("Fine.\nRating: 5", "The output ends with\nRating: 5"): none,
         ("Hi", "Score: 4 out of 5"): 4,
         ("Hi", '{"a":' * 5000): none,
     }

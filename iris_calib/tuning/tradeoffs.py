@@ -154,16 +154,17 @@ class Deferral(Shown):
     curve: Curve
 
     @classmethod
-    def of(cls, trial: Trial, outcomes: np.ndarray) -> Self:
+    def of(cls, trial: Trial, saved: Scorecard, outcomes: np.ndarray) -> Self:
         """Gather the figures of a cross-validation. `tune` calls this.
 
         Args:
             trial: The labelled rows and the plan.
+            saved: The scorecard that the figures should hold for.
             outcomes: What `outcomes_by_share` gave for each row, out of fold.
         """
         index, fair = trial.passed.index, trial.runs.label_sample.fair().notna().to_numpy()
         verdicts = [pd.Series(column, index, "boolean") for column in outcomes[:, 0].T]
-        trial = Trial(trial.runs, trial.plan, verdicts[-1], trial.level)
+        trial = Trial.of(trial.runs, trial.plan, verdicts[-1], saved)
         groups, design = pd.factorize(trial.runs.groups[fair])[0], trial.runs.label_sample.design
         calls = [
             proportion(column[fair], groups, trial.plan.confidence, weights=design[fair])

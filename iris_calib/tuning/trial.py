@@ -2,16 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.agreement import VerdictSummary, summarise
 from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import difference, proportion
+from iris_calib.stats.intervals import difference, proportion, widened
 from iris_calib.tuning.limits import Plan
 
 NO_LABELS = Estimate.undefined("no randomly chosen row is labelled")
@@ -29,6 +31,13 @@ class Trial:
     notes: tuple[str, ...] = ()
     # How the labels were drawn, for JSON.
     sampling: dict[str, Any] | None = None
+
+    @classmethod
+    def of(cls, runs: Measurements, plan: Plan, passed: pd.Series, saved: Scorecard) -> Self:
+        """A trial whose confidence intervals hold for the `saved` scorecard."""
+        own = Scores(runs._with(scorecard=saved)).passed
+        judged = pd.DataFrame({"label": runs.label_sample.fair(), "held": passed, "own": own})
+        return cls(runs, plan, passed, widened(plan.confidence, *judged.dropna().to_numpy(bool).T))
 
     @cached_property
     def labels(self) -> pd.Series:

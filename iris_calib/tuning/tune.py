@@ -21,7 +21,6 @@ from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.scoring.representation import Representation
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import widened
 from iris_calib.tuning import validation, wording
 from iris_calib.tuning.cascade import DEFER_SHARE, Stages, check_deferrable
 from iris_calib.tuning.folds import labelled
@@ -229,12 +228,8 @@ def _tune(
         advance(FOLDS + 1 - done)
         baselines = _baselines(runs, plan, started)
         advance()
-    judged = pd.DataFrame(
-        {"label": runs.label_sample.fair(), "held": passed, "own": verdicts(runs, card)}
-    )
-    level = widened(confidence, *judged.dropna().to_numpy(bool).T)
-    trial = Trial(runs, plan, passed, level, notes, drawn.to_dict())
-    cascade = Deferral.of(trial, outcomes_by_share(trial, stages)) if plan.defer else None
+    trial = replace(Trial.of(runs, plan, passed, card), notes=notes, sampling=drawn.to_dict())
+    cascade = Deferral.of(trial, card, outcomes_by_share(trial, stages)) if plan.defer else None
     card = _with_curves(_finished(card, all_rows, trial, fold_cards, bound), review, cascade)
     fit = Fit.of(trial, card, baselines, confidence, guarantee)
     return replace(fit, review=review, cascade=cascade)

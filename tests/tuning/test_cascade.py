@@ -255,6 +255,13 @@ def test_promptfoo_carries_both_and_iris_says_that_it_cannot(asked, tmp_path):
     assert "only on unsure rows: dear" in left
 
 
+def test_a_band_does_not_narrow_the_cascades_confidence_intervals(fit):
+    both = ic.tune(rows(), COLUMNS, defer="dear", defer_share=0.4, review_share=0.25)
+    banded = both.cascade.agreement
+    assert banded.value == fit.cascade.agreement.value
+    assert banded.width >= fit.cascade.agreement.width
+
+
 def test_a_band_reviews_the_least_sure_rows_of_both_stages(tmp_path):
     # Rules that always pass lift the cheap score, so the two stages split people at other scores.
     card = COLUMNS.with_rule("idle", weight=2)

@@ -1,6 +1,7 @@
 """Tuning for `goal="ranking"`, with figures that come only from rows it didn't see."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -15,7 +16,6 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.leaks import warn_of_leaks
 from iris_calib.stats.binomial import tail_of
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import widened
 from iris_calib.tuning import validation
 from iris_calib.tuning.folds import without_copies
 from iris_calib.tuning.limits import Limits, Plan
@@ -105,7 +105,5 @@ def _verdict_fit(
     if runs.groups.nunique() > 1:
         majority = validation.cross_validate(runs, trial.plan, validation.majority)
         baselines["majority"] = pd.Series(majority, runs.table.index, "boolean")
-    own = validation.verdicts(trial.runs, card)[rows]
-    judged = pd.DataFrame({"label": runs.label_sample.fair(), "held": passed, "own": own})
-    level = widened(confidence, *judged.dropna().to_numpy(bool).T)
-    return Fit.of(Trial(runs, trial.plan, passed, level, notes), card, baselines, confidence, None)
+    verdicts = replace(Trial.of(runs, trial.plan, passed, card), notes=notes)
+    return Fit.of(verdicts, card, baselines, confidence, None)

@@ -1,15 +1,21 @@
+import io
 import json
 import os
+import signal
 import subprocess
 import sys
+import warnings
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import iris_calib as ic
+from iris_calib.cli import main
 
 # The tests run side by side, and the matrices are small.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -43,13 +49,29 @@ def support():
 
 @pytest.fixture
 def cli(tmp_path):
-    """Run the installed command in a scratch folder, and check its exit status."""
+    """Run the program in a scratch folder, and check its exit status.
+
+    It runs in this process, since a new one spends longer on imports than on most commands.
+    """
 
     def run(*arguments, status=0):
-        command = [Path(sys.executable).with_name("iris-calib"), *map(str, arguments)]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, encoding="utf-8")
-        assert "Traceback" not in done.stderr, done.stderr
-        assert done.returncode == status, done.stderr
+        with (
+            chdir(tmp_path),
+            patch("sys.argv", ["iris-calib", *map(str, arguments)]),
+            redirect_stdout(io.StringIO()) as out,
+            redirect_stderr(io.StringIO()) as err,
+            warnings.catch_warnings(),
+            pytest.raises(SystemExit) as ended,
+        ):
+            warnings.resetwarnings()
+            warnings.simplefilter("ignore", DeprecationWarning)
+            on_terminate = signal.getsignal(signal.SIGTERM)
+            try:
+                main()
+            finally:
+                signal.signal(signal.SIGTERM, on_terminate)
+        done = SimpleNamespace(stdout=out.getvalue(), stderr=err.getvalue())
+        assert ended.value.code == status, done.stderr
         done.json = json.loads(done.stdout) if "--json" in arguments and done.stdout else None
         return done
 

@@ -10,6 +10,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 from tqdm.auto import tqdm
 
+from iris_calib._utils.wording import Wording
+
 
 class Heading(str):
     """A title among a result's parts."""
@@ -26,11 +28,19 @@ class Shown:
         """Headings, paragraphs, and tables of formatted cells whose index isn't shown."""
         raise NotImplementedError
 
+    @property
+    def _wording(self) -> Wording:
+        """A result about rows that may be sessions gives its measurements' wording."""
+        return Wording()
+
+    def _worded_parts(self) -> list[Part]:
+        return self._wording.parts(self._parts())
+
     def __repr__(self) -> str:
-        return as_text(self._parts())
+        return as_text(self._worded_parts())
 
     def _repr_html_(self) -> str:
-        return as_html(self._parts())
+        return as_html(self._worded_parts())
 
 
 def as_text(parts: Iterable[Part]) -> str:
@@ -82,15 +92,6 @@ def printable(text: object) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def of_sessions(text: str, names: Iterable[str]) -> str:
-    """A sentence about rows, for rows that are sessions. The user's `names` stay as they are."""
-    kept = "|".join(
-        re.escape(name) for name in sorted(names, key=len, reverse=True) if name != "row"
-    )
-    pattern = rf"(?<!\w)(?:{kept or '(?!)'})(?!\w)|\b(?<!data )(row)(?=s?\b)"
-    return re.sub(pattern, lambda found: "session" if found[1] else found[0], text)
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

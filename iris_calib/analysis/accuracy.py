@@ -9,6 +9,7 @@ import pandas as pd
 from iris_calib._utils.display import Heading, Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.baselines import Baseline, baselines
 from iris_calib.analysis.ratings import Ratings
 from iris_calib.analysis.rule_accuracy import RuleAccuracy, rule_accuracy
@@ -287,6 +288,10 @@ class Accuracy(Shown):
         if empty := len(self.slices) - len(rows):
             notes.append(f"Without labels: {counted(empty, 'slice')}.")
         return [*tabulated(rows), *notes]
+
+    @property
+    def _wording(self) -> Wording:
+        return self.sample.runs._wording
 
     def _parts(self) -> list[Part]:
         parts: list[Part] = [self.sample.describe()]

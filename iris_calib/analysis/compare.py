@@ -10,6 +10,7 @@ import pandas as pd
 from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.signatures import spelled_out
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.two_runs import RunComparison
 from iris_calib.analysis.unsure import shares_of
@@ -190,6 +191,10 @@ class Comparison(Shown):
             better = "second" if gain.above(0) else "first"
             return f"Judged on {counted(gain.n, 'label')}, the {better} is right more often."
         return f"Judged on {counted(gain.n, 'label')}, neither is clearly right more often."
+
+    @property
+    def _wording(self) -> Wording:
+        return self.after.runs._wording
 
     def _parts(self) -> list[Part]:
         columns = {}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.drift_effects import pass_rate_effects
 from iris_calib.analysis.rule_drift import DriftTest, RuleDrift
 from iris_calib.analysis.unsure import SHARES, unsure_shares
@@ -225,6 +226,10 @@ class Drift(Shown):
                 f"so only a {size} change would show."
             )
         return [sentence for sentence in said if sentence]
+
+    @property
+    def _wording(self) -> Wording:
+        return self.scores._wording
 
     def _parts(self) -> list[Part]:
         runs, drifted = self.scores.runs, self.drifted

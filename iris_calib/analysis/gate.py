@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 
 from iris_calib._utils.display import Heading, Part, Shown, as_text
 from iris_calib._utils.markdown import as_markdown
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.accuracy import Accuracy
 from iris_calib.analysis.limits import Limit
 from iris_calib.analysis.two_runs import RunComparison
@@ -64,7 +65,7 @@ class Gate(Shown):
 
     def to_markdown(self) -> str:
         """A summary for a pull request or a CI job. It names rows by id, and holds no texts."""
-        *details, verdict = self._parts()
+        *details, verdict = self._worded_parts()
         parts = [Heading(f"iris-calib: {str(verdict).lower()}"), *self.warnings, *details]
         return "\n\n".join(as_markdown(parts)) + "\n"
 
@@ -75,7 +76,7 @@ class Gate(Shown):
         about |= {"failures": str(failures), "errors": "0"}
         root = ElementTree.Element("testsuites", about)
         suite = ElementTree.SubElement(root, "testsuite", about)
-        details = as_text([*self.warnings, *self._parts()])
+        details = as_text([*self.warnings, *self._worded_parts()])
         # GitLab takes the class name for the suite's, and drops a second case of one name.
         where = f"iris-calib.{self.scores.scorecard.name}"
         for check in self.checks:
@@ -89,6 +90,10 @@ class Gate(Shown):
         ElementTree.indent(root)
         text = NOT_XML.sub("\ufffd", ElementTree.tostring(root, encoding="unicode"))
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'
+
+    @property
+    def _wording(self) -> Wording:
+        return self.scores._wording
 
     def _parts(self) -> list[Part]:
         rows = [

@@ -11,6 +11,7 @@ import pandas as pd
 from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.grade_agreement import GradeAgreement
 from iris_calib.analysis.sample import Sample
 from iris_calib.data.identity import ids
@@ -206,6 +207,10 @@ class Raters(Shown):
         )
         names = (str(votes.name).removeprefix("rater.") for votes in (first, second))
         return Pair(next(names), next(names), both.agreement, both.kappa)
+
+    @property
+    def _wording(self) -> Wording:
+        return self.sample.runs._wording
 
     def _parts(self) -> list[Part]:
         return [self.sample.describe(), *self.rater_parts()]

@@ -8,6 +8,7 @@ import pandas as pd
 from iris_calib._utils.display import Heading, Part, Shown
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.contrasts import MOST_COMPARED, Contrast, contrasts
 from iris_calib.analysis.sample import THIN, Sample
 from iris_calib.analysis.slices import By, is_period, names_of, slices
@@ -275,6 +276,10 @@ class Rates(Shown):
     @property
     def _heading(self) -> str:
         return f"by {' / '.join(self.by)}" if self.by else "slice"
+
+    @property
+    def _wording(self) -> Wording:
+        return self.sample.runs._wording
 
     def _parts(self) -> list[Part]:
         parts = [self.sample.describe(), *self.rate_parts()]

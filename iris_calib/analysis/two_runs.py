@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Heading, Part, Shown, counted, listed
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.pairing import Pairs, pair_rows
 from iris_calib.analysis.unsure import SHARES, shares_of
 from iris_calib.data.identity import ids
@@ -266,6 +267,10 @@ class RunComparison(Shown):
         if len(self.broke) > ROWS_SHOWN:
             said += f" The {ROWS_SHOWN} lowest that broke:"
         return [said, *tabulated(rows)]
+
+    @property
+    def _wording(self) -> Wording:
+        return self.new._wording
 
     def _parts(self) -> list[Part]:
         figures = {"pass rate": self.pass_rate, "mean score": self.mean_score}

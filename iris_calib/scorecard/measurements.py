@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from iris_calib._utils.display import Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError, warn
 from iris_calib._utils.files import PathLike
+from iris_calib._utils.wording import Wording
 from iris_calib.data import earlier
 from iris_calib.data.copies import copy_numbers
 from iris_calib.data.grouping import Grouping, group_rows
@@ -126,6 +127,12 @@ class Measurements(Shown):
     def counted(self) -> str:
         """How many rows or sessions there are, in words."""
         return counted(len(self), "row" if self.lowest is None else "session")
+
+    @cached_property
+    def _wording(self) -> Wording:
+        source, card = self.source, self.scorecard
+        theirs = [source.name, source.caveat or "", card.name, *card.rules, *self.table]
+        return Wording(self.lowest is not None, theirs)
 
     def take(self, rows: ArrayLike) -> Self:
         """Some of the rows. They keep their keys, index and sampling weights.

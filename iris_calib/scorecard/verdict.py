@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted, listed
+from iris_calib._utils.wording import Wording
 from iris_calib.data.identity import ids
 from iris_calib.scorecard.gaps import lacks, score_bounds
 from iris_calib.scorecard.measurements import Measurements
@@ -335,6 +336,10 @@ class Scores(Shown):
             total += np.fmax(np.multiply(scores, weight, out=spare), 0, out=spare)
             weights += np.multiply(~np.isnan(scores), weight, out=spare)
         return np.divide(total, weights, out=np.full_like(total, np.nan), where=weights > 0)
+
+    @property
+    def _wording(self) -> Wording:
+        return self.runs._wording
 
     def _parts(self) -> list[Part]:
         failed = ~self.passed & ~self.undecided

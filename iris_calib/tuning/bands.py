@@ -6,7 +6,7 @@ from typing import Any, Unpack
 import numpy as np
 import pandas as pd
 
-from iris_calib._utils.display import Part, Shown, counted, of_sessions
+from iris_calib._utils.display import Part, Shown, counted
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.scorecard.bands import NAMES, Bands, percent
@@ -135,8 +135,7 @@ def tune_bands(
             f"The scorecard's weights were tuned on {counted(seen, 'row')} of these, so all these "
             "shares are optimistic: only the bands were held out."
         )
-    if runs.lowest is not None:
-        notes = [of_sessions(note, runs.scorecard.rules) for note in notes]
+    notes = list(map(runs._wording.text, notes))
     before = shares(start.ranks(scores.score))
     card = remember_data(runs.scorecard.replace(bands=bands), all_rows)
     return BandFit(card, before, shares(ranks), start, notes)

@@ -5,7 +5,8 @@ from typing import Any, Self
 
 import pandas as pd
 
-from iris_calib._utils.display import Part, Shown, listed, of_sessions
+from iris_calib._utils.display import Part, Shown, listed
+from iris_calib._utils.wording import Wording
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.agreement import VerdictSummary, summary_table
@@ -108,9 +109,9 @@ class Fit(Shown):
     def finding(self) -> str:
         """Whether tuning helped, in plain words."""
         if self.review:
-            return self._worded(wording.band_finding(self._trial, self.review))
+            return self._wording.text(wording.band_finding(self._trial, self.review))
         found = wording.finding(self._trial, self._verdicts, self.scorecard, bool(self.guarantee))
-        return self._worded(found)
+        return self._wording.text(found)
 
     @property
     def attained(self) -> Estimate:
@@ -122,7 +123,7 @@ class Fit(Shown):
         """What else should be known before the scorecard is used."""
         trial = self._trial
         notes = [*trial.notes, *wording.notes(trial.runs, self.scorecard, self._certified)]
-        return list(map(self._worded, notes))
+        return list(map(self._wording.text, notes))
 
     def changes(self) -> pd.DataFrame:
         """Each rule's settings before and after."""
@@ -182,8 +183,9 @@ class Fit(Shown):
     def _certified(self) -> bool:
         return bool(self.guarantee or self.review)
 
-    def _worded(self, text: str) -> str:
-        return text if self._trial.runs.lowest is None else of_sessions(text, self.scorecard.rules)
+    @property
+    def _wording(self) -> Wording:
+        return self._trial.runs._wording
 
     def _parts(self) -> list[Part]:
         names = {name: wording.baseline_name(name, self._trial) for name in self.baselines}
@@ -198,7 +200,7 @@ class Fit(Shown):
             *(self.review._parts() if self.review else []),
             *(self.cascade._parts() if self.cascade else []),
             table,
-            self._worded(wording.method(self._trial, self.confidence, self._certified)),
+            wording.method(self._trial, self.confidence, self._certified),
             *self._change_parts(),
             *self.notes,
         ]

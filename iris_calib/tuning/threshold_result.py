@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import Part, Shown, counted, listed
+from iris_calib._utils.wording import Wording
 from iris_calib.scorecard import fold_cuts
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule, at_least
@@ -206,6 +207,10 @@ class Thresholds(Shown):
             f"{said}. Held out, its firings have a precision of {figures.precision.point} and a "
             f"recall of {figures.recall.point}."
         )
+
+    @property
+    def _wording(self) -> Wording:
+        return self._runs._wording
 
     def _parts(self) -> list[Part]:
         def cells(figures: CutFigures) -> list[str]:

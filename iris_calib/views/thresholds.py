@@ -26,7 +26,7 @@ class PlottedThresholds(Thresholds):
         def plot(name: str) -> str:
             return style.svg(lambda ax: threshold(self, name, ax=ax), 7.5, 2.6, f"{name} by label")
 
-        finding, *rest = self._parts()
+        finding, *rest = self._worded_parts()
         names = sorted(self.ranked, key=lambda name: not self.rules[name].moved)
         plots = "".join(f"<div>{plot(name)}</div>" for name in names[:MOST_PLOTS])
         return as_html([finding]) + plots + as_html(rest)

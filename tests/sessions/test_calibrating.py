@@ -1,5 +1,7 @@
 """Whatever works on rows works on sessions."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -37,6 +39,15 @@ def test_the_commands_take_a_long_table(wide, cli, tmp_path):
     scored = pd.read_csv(tmp_path / "out.csv")
     vetoed = wide[:450].groupby("session")["tone"].min() < 5
     assert vetoed.any() and scored["critical_failures"].notna().tolist() == vetoed.tolist()
+
+
+def test_results_call_sessions_sessions_and_leave_the_users_names(wide):
+    card = CARD.replace(rules=CARD.rules | {"front row": CARD.rules["tone"]})
+    runs = ic.rollup(wide[:450], card)
+    for call in ic.score, ic.accuracy, ic.rates, ic.thresholds, ic.errors, ic.tune:
+        said = " ".join(str(call(runs)).split())
+        assert "session" in said and "front session" not in said
+        assert not re.search(r"(?<!front )\b[Rr]ows?\b", said), call
 
 
 def test_the_airline_runs_are_sessions(public):

@@ -9,6 +9,7 @@ import pandas as pd
 from iris_calib._utils.display import Heading, Part, Shown, counted, listed
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.errors.columns import (
     ENOUGH_VOTES,
     TOOLS,
@@ -317,6 +318,10 @@ class Errors(Shown):
         for title, rows in ("Slices", slices), ("Rules to add", offers):
             parts += [Heading(title), *tabulated(rows)] if rows else []
         return parts
+
+    @property
+    def _wording(self) -> Wording:
+        return self._whole.runs._wording
 
     def _parts(self) -> list[Part]:
         brackets = f"In brackets, {self._judged.confidence * 100:g}% confidence intervals."

@@ -16,6 +16,7 @@ from iris_calib._utils.files import PathLike, protect, write_text
 from iris_calib._utils.json_text import to_json
 from iris_calib._utils.markdown import as_markdown, escaped
 from iris_calib._utils.signatures import spelled_out
+from iris_calib._utils.wording import Wording
 from iris_calib.analysis.errors.columns import notes_of
 from iris_calib.analysis.findings import Findings
 from iris_calib.analysis.sample import Sample
@@ -25,7 +26,7 @@ from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.estimate import Estimate
 from iris_calib.views import style
 from iris_calib.views.report.sections import Plot, Section, finding, sections
-from iris_calib.views.report.wording import Wording
+from iris_calib.views.report.wording import reworded
 
 # In inches: two fit side by side on a laptop, and one is still legible on a phone.
 PLOT_WIDTH = 4.4
@@ -155,7 +156,7 @@ class Report(Shown):
 
     @property
     def _wording(self) -> Wording:
-        return Wording(self.findings.sample.runs)
+        return self.findings.sample.runs._wording
 
     @property
     def _finding(self) -> list[str]:
@@ -163,7 +164,7 @@ class Report(Shown):
 
     @property
     def _sections(self) -> list[Section]:
-        return list(map(self._wording.section, sections(self.findings)))
+        return [reworded(section, self._wording) for section in sections(self.findings)]
 
 
 def _svg(plot: Plot) -> str:

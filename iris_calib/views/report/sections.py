@@ -270,12 +270,13 @@ def _scores(found: Findings) -> Section:
 def _method(found: Findings) -> Section:
     method, sample = found.method, found.sample
     tuning = f"; tuning used {method['tuning_seed']}" if method["tuning_seed"] is not None else ""
+    worded = sample.runs._wording.text
     facts = {
-        "Data": sample.describe(),
+        "Data": worded(sample.describe()),
         "Labelled by": method["labelled_by"] or "not recorded",
         "Credit": method["credit"],
         "File's SHA-256": method["file_sha256"],
-        "Rows' SHA-256": method["rows_sha256"],
+        worded("Rows' SHA-256"): method["rows_sha256"],
         "Scorecard's fingerprint": method["scorecard_fingerprint"],
         "Version": f"iris-calib {method['version']}",
         "Seed": f"{method['seed']}{tuning}",

@@ -9,7 +9,7 @@ from iris_calib.views.workbench.state import same_settings
 
 class CheckTab:
     def __init__(self, desk: Desk) -> None:
-        self.state = desk.state
+        self.desk, self.state = desk, desk.state
         self.last: FinalCheck | None = None
         self.button = desk.button("Run the final check", self.run, "", "primary")
         self._about, self.result = text("", "quiet"), text("", "scroll")
@@ -23,10 +23,9 @@ class CheckTab:
 
     def refresh(self) -> None:
         state, last = self.state, self.last
-        self._about.value = parts().checking(
-            held=np.count_nonzero(~state.in_view), looks=len(state.labels.looks())
-        )
-        self.result.value = (
+        held, looks = np.count_nonzero(~state.in_view), len(state.labels.looks())
+        self._about.value = self.desk.worded(parts().checking(held, looks))
+        self.result.value = self.desk.worded(
             parts().checked(last, stale=not same_settings(last.scorecard, state.card))
             if last
             else parts().empty("Tune first. Check once, when you are done.")

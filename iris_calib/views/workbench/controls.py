@@ -123,6 +123,11 @@ class Desk(Gestures):
     def __init__(self, state: State) -> None:
         super().__init__(state.listeners)
         self.state = state
+        # Says "session" for "row" where that is what the rows are.
+        self.worded = state.scores.runs._wording.text
+
+    def say(self, message: str, tone: str = "", notes: Iterable[str] = ()) -> None:
+        super().say(self.worded(message), tone, list(map(self.worded, notes)))
 
     def do(self, gesture: Callable[..., object], *values: object) -> None:
         """Any gesture but a slide is a step of its own to undo."""

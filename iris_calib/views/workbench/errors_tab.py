@@ -59,7 +59,9 @@ class ErrorsTab:
         lines = []
         for name, heads in HEADS.items():
             if each := getattr(found, name):
-                lines.append(row([text(head) for head in heads], "found", "heads"))
+                lines.append(
+                    row([text(self.desk.worded(head)) for head in heads], "found", "heads")
+                )
                 lines += [self._line(found, one) for one in each]
         self.lines.children = [*lines, text(" ".join(found.notes), "quiet", "footnote")]
         self.refresh()

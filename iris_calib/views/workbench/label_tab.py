@@ -113,7 +113,7 @@ class LabelTab:
         self.buttons["clear"].disabled = label is None
         self.back.disabled = not queue.trail
         _, about, ran_out = ORDERS[queue.order]
-        self._progress.value = parts().labelling(
+        standing = parts().labelling(
             about=about,
             labelled=np.count_nonzero(~np.isnan(labels.column(queue.column))),
             rows=len(labels.table),
@@ -122,8 +122,9 @@ class LabelTab:
             graded=queue.rule == GRADE,
             path=labels.path,
         )
+        self._progress.value = self.desk.worded(standing)
         if row is None:
-            self.detail.value = parts().empty(ran_out)
+            self.detail.value = parts().empty(self.desk.worded(ran_out))
             return
         rule = state.card.rules.get(queue.rule or "")
         runs, reveal = state.scores.runs, self.reveal.value

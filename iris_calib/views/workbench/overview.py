@@ -57,7 +57,7 @@ class LivePicture:
 
 class Overview:
     def __init__(self, desk: Desk, open_cell: Callable[[str], None]) -> None:
-        self.state = desk.state
+        self.desk, self.state = desk, desk.state
         self._scores = LivePicture()
         self.picture, self.figures = text("", "picture", "layers"), text("", "figures")
         self.footnote = text("", "quiet", "footnote")
@@ -75,7 +75,7 @@ class Overview:
         sides = [text(words, "quiet", "side") for words in ("accepted", "rejected")]
         matrix = styled(w.GridBox([*heads, sides[0], *cells[:2], sides[1], *cells[2:]]), "matrix")
         panels = [
-            column([text(title, "title", hint=hint), body], "panel")
+            column([text(desk.worded(title), "title", hint=desk.worded(hint)), body], "panel")
             for title, hint, body in (
                 (
                     "Rows by score",
@@ -100,7 +100,7 @@ class Overview:
         for name, button in self.cells.items():
             button.description = f"{np.count_nonzero(state.cell(name)):,}"
         self.figures.value = parts().figures(state.summary, state.at_start)
-        self.footnote.value = parts().footnote(
+        footnote = parts().footnote(
             rows=np.count_nonzero(state.in_view),
             labelled=np.count_nonzero(state.in_view & ~np.isnan(state.label_values)),
             fair=len(state.fair.rows),
@@ -109,3 +109,4 @@ class Overview:
             held=np.count_nonzero(~state.in_view),
             caveat=scores.runs.source.caveat,
         )
+        self.footnote.value = self.desk.worded(footnote)

@@ -22,7 +22,7 @@ PAGE = 25
 class RowsTab:
     def __init__(self, desk: Desk) -> None:
         self.desk, self.state = desk, desk.state
-        names = [(name.capitalize(), name) for name in (*LISTS, "undecided", "all rows")]
+        names = [(desk.worded(n.capitalize()), n) for n in (*LISTS, "undecided", "all rows")]
         self.which = desk.choice(names, self._chosen, "Which rows")
         self._chosen_rows = np.zeros(0, int)
         self.rows = desk.on(w.Select(tooltip="Rows"), self._opened)
@@ -91,7 +91,7 @@ class RowsTab:
         state, scores, row = self.state, self.state.scores, self.rows.value
         show(self._actions, row is not None)
         if row is None:
-            self.detail.value = parts().empty("There are no such rows.")
+            self.detail.value = parts().empty(self.desk.worded("There are no such rows."))
             return
         runs, reveal = scores.runs, self.reveal.value
         tree = SessionTree(Scores(runs.take([row])))._repr_html_() if runs.steps else ""

@@ -34,7 +34,8 @@ class Screen:
         self.errors = ErrorsTab(desk, self.open_rows)
         self._tabs = (self.tune, self.explore, self.rows, self.label, self.errors, self.check)
         first = TABS.index("Tune" if state.scores.runs.labels.count() else "Label")
-        self.tabs = w.Tab([tab.widget for tab in self._tabs], titles=TABS, selected_index=first)
+        titles = tuple(map(desk.worded, TABS))
+        self.tabs = w.Tab([tab.widget for tab in self._tabs], titles=titles, selected_index=first)
         self.tabs.observe(lambda _: desk.do(self._refresh_tab), "selected_index")
 
         self.auto_tune = desk.button(
@@ -74,7 +75,8 @@ class Screen:
         self.overview.refresh()
         self.undo.disabled = self.reset.disabled = not self.state.can_undo
         flipped = int(self.state.flipped().sum())
-        self.flipped.description = f"The last change flipped {counted(flipped, 'row')}"
+        said = f"The last change flipped {counted(flipped, 'row')}"
+        self.flipped.description = self.desk.worded(said)
         show(self.flipped, flipped > 0)
         self._refresh_tab()
 

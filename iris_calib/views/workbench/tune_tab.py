@@ -60,9 +60,10 @@ class TuneTab:
         self._top = 0.0
         dial = [self.threshold.slider, self.threshold.box, *presets, self.lock]
         finding = [self.which, self.search, self.pager.widget, self.by_dimension]
+        passes = text(desk.worded("A row passes from a score of"), "strong")
         self.widget = column(
             [
-                row([text("A row passes from a score of", "strong"), *dial], "verdict"),
+                row([passes, *dial], "verdict"),
                 row([text(head, hint=hint) for head, hint in HEADS.items()], "line", "heads"),
                 self._lines,
                 row(finding, "foot"),

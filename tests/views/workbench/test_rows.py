@@ -137,5 +137,7 @@ def test_sessions_are_tuned_read_and_labelled_like_rows(cli):
     screen.label.buttons["pass"].click()
     screen.overview.cells["false fails"].click()
     assert "judge" in screen.rows.detail.value and SSN not in screen.rows.detail.value
+    assert "Sessions" in screen.tabs.titles
+    assert "2 sessions in view" in screen.overview.footnote.value
     done = cli("accuracy", "steps.csv", "--scorecard", "card.toml", "--json")
     assert done.json["verdict"]["agreement"]["value"] == 0.5

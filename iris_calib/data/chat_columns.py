@@ -20,10 +20,13 @@ from iris_calib.data.table import HISTORY
 # Names of a column that has no role and holds the whole chat, best first.
 LOGS = (
     *("messages", "conversations", "conversation", "contents", "allmessages", "chat"),
-    *("transcript", "trajectory", "dialogue", "dialog"),
+    *("transcript", "trajectory", "dialogue", "dialog", "inputmessages", "requestmessages"),
+    *("request", "requestbody", "inputs"),
 )
-# And those of an API's response, where each line is one.
-REPLIES = ("choices", "candidates")
+# And those of one that holds the reply, as where each line is an API's response.
+REPLIES = ("choices", "candidates", "outputmessages", "responsemessages", "responsebody", "outputs")
+# Inside an object of such a name, a list of messages holds the reply.
+_AROUND_REPLY = ("output", "outputs", "response", "result")
 ROLES = ("output", "input", "context")
 # Before a column's name, it marks what a survey made of its cells: a Chat, a text or None.
 READ = "\0read."
@@ -38,11 +41,11 @@ class ChatColumns:
     """What a source's chats add to its table. `survey` every batch, `settle`, then `fill` each."""
 
     def __init__(self) -> None:
-        # For each column of chats, whether any has a "request", "calls", or "an output" beside it.
+        # For each column of chats, whether any has a "request" or "calls", has "an output" beside
+        # it, or ends in a reply though it has "another output".
         self.found: dict[str, set[str]] = {}
         self.has_outputs = False
-        self.unread: Counter[str] = Counter()
-        self.first_unread: dict[str, int] = {}
+        self.unread, self.unanswered = _Tally(), _Tally()
 
     def survey(self, frame: pd.DataFrame, role_of: Callable[[str], str | None]) -> pd.DataFrame:
         """The frame, with what was read in further columns, so that nothing is read twice."""
@@ -57,22 +60,25 @@ class ChatColumns:
                 if any(cell is not None for cell in cells[rows]):
                     read[READ + name] = pd.Series(cells, frame.index, object)
         # Beside an output, a chat is what led up to it, and must never stand in for a blank one.
-        logs = [name for name in self.found if is_log(name) and READ + name in read]
-        for output in (name for name in frame if role_of(name) == "output"):
+        logs = [name for name in self.found if _is_whole_log(name) and READ + name in read]
+        replies = [name for name in self.found if _is_reply(name) and READ + name in read]
+        for output in [name for name in frame if role_of(name) == "output"] + replies:
             if logs or not self.has_outputs:
                 filled = is_filled(frame[output])
                 self.has_outputs |= bool(filled.any())
                 for name in logs:
-                    if filled[read[READ + name].notna()].any():
+                    if beside := read[READ + name][filled].dropna().tolist():
                         self.found[name].add("an output")
+                    if any(chat.ends_in_reply for chat in beside):
+                        self.found[name].add("another output")
         return frame.assign(**read) if read else frame
 
     def merge(self, other: "ChatColumns") -> None:
         for name, found in other.found.items():
             self.found.setdefault(name, set()).update(found)
         self.has_outputs |= other.has_outputs
-        self.unread += other.unread
-        self.first_unread = other.first_unread | self.first_unread
+        self.unread.merge(other.unread)
+        self.unanswered.merge(other.unanswered)
 
     def settle(
         self, sources: Mapping[str, Sequence[str]], unused: Collection[str], where: str
@@ -83,14 +89,17 @@ class ChatColumns:
         """
         self.sources = {role: sources[role] for role in ROLES if role in sources}
         spare = [name for name in sources if name in sources[name]]
-        self.sources.setdefault("output", self._best(spare, REPLIES))
-        self.sources["log"] = self._best(spare, LOGS)
+        found = sorted((name for name in spare if name in self.found and is_log(name)), key=_rank)
+        self.sources.setdefault("output", list(filter(_is_reply, found)))
+        self.sources["log"] = [name for name in found if name not in self.sources["output"]]
         output, request, log = (
             [name for name in self.sources.get(role, ()) if name in self.found]
             for role in ("output", "input", "log")
         )
-        self.log_answers = any("an output" not in self.found[name] for name in log)
-        self.log_answers &= self.has_outputs or "output" not in sources
+        free = self.has_outputs or "output" not in sources
+        self.log_answers = free and any("an output" not in self.found[name] for name in log)
+        # Where the chats beside outputs are all prompts, one that ends in a reply is none.
+        self.finished_answers = free and not any("another output" in self.found[n] for n in log)
         self.whole = [name for name in output + log if "request" in self.found[name]]
         self.has_history = bool(self.whole or request)
         fills = {
@@ -99,7 +108,8 @@ class ChatColumns:
             "tool_calls": output + log + [name for name in request if "calls" in self.found[name]],
         }
         self.fills = {role: old[0] for role, old in fills.items() if old and role not in unused}
-        self._warn({*spare, *(name for names in self.sources.values() for name in names)}, where)
+        used = {*spare, *(name for names in self.sources.values() for name in names)}
+        self._warn(used, output + (log if self.log_answers else []), where)
         return self.fills
 
     def fill(self, frame: pd.DataFrame, columns: dict[str, pd.Series]) -> None:
@@ -110,9 +120,9 @@ class ChatColumns:
         blank = [None] * len(frame)
         names = [role for role in (*ROLES, "tool_calls") if role in columns or role in self.fills]
         given = {name: _listed(columns[name]) if name in columns else blank for name in names}
-        answers, expects = self.log_answers, "expected_tool_calls" in columns
+        expects = "expected_tool_calls" in columns
         rows = [
-            _row(dict(zip(names, row, strict=True)), read, log_answers=answers, expects=expects)
+            _row(dict(zip(names, row, strict=True)), read, self._answers, expects=expects)
             for row, *read in zip(
                 zip(*given.values(), strict=True), *(one or blank for one in cells), strict=True
             )
@@ -131,20 +141,22 @@ class ChatColumns:
         pairs = zip(*(self._cells(frame, role) or blank for role in ("output", "log")), strict=True)
         return [next(filter(_is_whole, pair), None) for pair in pairs]
 
-    def _best(self, columns: Collection[str], names: Sequence[str]) -> list[str]:
-        found = [column for column in columns if column in self.found]
-        return [column for name in names for column in found if _last_name(column) == name][:1]
+    def _answers(self, log: Cell, request: str | None) -> bool:
+        """Whether a chat gives the output of a row that has none."""
+        finished = isinstance(log, Chat) and log.ends_in_reply and request in (None, log.request)
+        return self.log_answers or (self.finished_answers and finished)
 
-    def _warn(self, used: Collection[str], where: str) -> None:
-        places = [
-            f"{counted(count, 'cell')} of {name!r}, first in data row {self.first_unread[name] + 1}"
-            for name, count in self.unread.items()
-            if name in used
-        ]
-        if places:
+    def _warn(self, used: Collection[str], answering: Collection[str], where: str) -> None:
+        if places := self.unanswered.among(answering):
+            warn(
+                f"{where} has chats that end on a request with no reply: {places}. The assistant's "
+                "last text is scored, which answers an earlier one. To fail such a chat, end it "
+                "with an empty message of the assistant's."
+            )
+        if places := self.unread.among(used):
             warn(
                 f"{where} has what looks like a chat, but can't be read as one: "
-                f"{'; '.join(places)}. It may be cut short, or have an unknown role or part, so "
+                f"{places}. It may be cut short, or have an unknown role or part, so "
                 "the wrong text may be scored. Give the text itself, or the messages as JSON."
             )
 
@@ -159,8 +171,7 @@ class ChatColumns:
         if role is None and chat and not chat.messages[0].role:
             return None  # Bare parts don't say whose they are.
         if looks_like_chat(value) if chat is None else chat.unread:
-            self.unread[name] += 1
-            self.first_unread.setdefault(name, row)
+            self.unread.add(name, row)
         if chat is None:
             return texts.unwrapped(role, value)
         found = self.found.setdefault(name, set())
@@ -168,16 +179,45 @@ class ChatColumns:
             found.add("request")
         if chat.turns and chat.turns[-1].calls:
             found.add("calls")
+        if chat.unanswered:
+            self.unanswered.add(name, row)
         return chat
 
 
+class _Tally:
+    """For each column, how many cells have some fault, and the first row that does."""
+
+    def __init__(self) -> None:
+        self.counts: Counter[str] = Counter()
+        self.first: dict[str, int] = {}
+
+    def add(self, name: str, row: int) -> None:
+        self.counts[name] += 1
+        self.first.setdefault(name, row)
+
+    def merge(self, other: "_Tally") -> None:
+        self.counts += other.counts
+        self.first = other.first | self.first
+
+    def among(self, names: Collection[str]) -> str:
+        return "; ".join(
+            f"{counted(count, 'cell')} of {name!r}, first in data row {self.first[name] + 1}"
+            for name, count in self.counts.items()
+            if name in names
+        )
+
+
 def _row(
-    row: dict[str, Any], cells: Sequence[Cell], *, log_answers: bool, expects: bool
+    row: dict[str, Any],
+    cells: Sequence[Cell],
+    log_answers: Callable[[Cell, str | None], bool],
+    *,
+    expects: bool,
 ) -> dict[str, Any]:
     """A row's texts. What it gives outright comes before what a chat in another column implies."""
     output, request, context, log = cells
     calls = []
-    if output is None and log_answers and not row.get("output"):
+    if output is None and not row.get("output") and log_answers(log, row.get("input")):
         output = log
     if isinstance(request, Chat):
         row["input"], row[HISTORY] = texts.request_in(request), history_before(request)
@@ -210,6 +250,19 @@ def _row(
 
 def _last_name(column: str) -> str:
     return plain_name(column.rpartition(".")[2])
+
+
+def _is_reply(column: str) -> bool:
+    inside = _last_name(column.rpartition(".")[0]) in _AROUND_REPLY
+    return _last_name(column) in REPLIES or (inside and is_log(column))
+
+
+def _is_whole_log(column: str) -> bool:
+    return is_log(column) and not _is_reply(column)
+
+
+def _rank(column: str) -> int:
+    return (REPLIES + LOGS).index(_last_name(column))
 
 
 def _is_whole(cell: Cell) -> bool:

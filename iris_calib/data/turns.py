@@ -1,6 +1,6 @@
 """A row that holds a whole chat, as a session with a row for each of its turns."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -24,7 +24,7 @@ class Turns:
 
     def __init__(self) -> None:
         self.rows = 0
-        self.chats: dict[str, Counter[str]] = defaultdict(Counter)
+        self.chats: Counter[str] = Counter()
 
     def split(self, frame: pd.DataFrame, chats: Sequence[Chat | None]) -> pd.DataFrame:
         """A span for each turn, with its row's labels and other cells."""
@@ -33,14 +33,14 @@ class Turns:
         turns = [list(_turns(chat, *said)) for chat, said in zip(chats, own, strict=True)]
         # Named for what it says, a chat keeps its labels when the file is shuffled.
         texts = (as_text([turn[: len(SAID)] for turn in one]) for one in turns)
-        names = hashes = pd.Series(list(map(digest, texts)), frame.index, "str")
+        names = pd.Series(list(map(digest, texts)), frame.index, "str")
         for name in filter(frame.__contains__, ("id", "session")):
             names = frame[name].fillna(names)
-        traces, is_copy = np.array(list(map(self._count, names, hashes))).T
+        traces = list(map(self._number, names))
         # A scorecard that was tuned on the rows has seen these sessions.
         seen = {earlier.PREFIX + name: frame[name] for name in SAID[:2] if name in frame}
         gone = earlier.columns(frame) + (["id"] if "id" in frame and "session" not in frame else [])
-        frame = frame.drop(columns=gone).assign(session=names, trace=traces.astype(str), **seen)
+        frame = frame.drop(columns=gone).assign(session=names, trace=traces, **seen)
 
         rows = np.repeat(np.arange(len(frame)), list(map(len, turns)))
         index = pd.RangeIndex(self.rows, self.rows + len(rows))
@@ -48,8 +48,6 @@ class Turns:
         said = pd.DataFrame(
             [turn for one in turns for turn in one], index, SAID + CHAT_PARTS, "str"
         )
-        # A session's calls are joined, and a copy made none of its own.
-        said["tool_calls"] = said["tool_calls"].mask(is_copy[rows] > 0)
         spans, line = frame.iloc[rows].set_axis(index), pd.Series(rows, index)
         last = ~line.duplicated(keep="last")
         return spans.assign(
@@ -58,10 +56,10 @@ class Turns:
             span=(line.groupby(line).cumcount() + 1).astype("str"),
         )
 
-    def _count(self, session: str, chat: str) -> tuple[int, bool]:
-        """The chat's number in its session, and whether that has had the same before."""
-        self.chats[session][chat] += 1
-        return self.chats[session].total(), self.chats[session][chat] > 1
+    def _number(self, session: str) -> str:
+        """The next chat's number in its session."""
+        self.chats[session] += 1
+        return str(self.chats[session])
 
 
 def _turns(

@@ -11,6 +11,7 @@ import pandas as pd
 from iris_calib._utils.display import Part, Shown, listed
 from iris_calib._utils.errors import InputError, nearest, too_deep, warn
 from iris_calib.data.chat_columns import is_log
+from iris_calib.data.parsing.chats import looks_like_chat, read_chat
 from iris_calib.data.roles import usual_role
 from iris_calib.data.table import ROLES
 from iris_calib.rules.batch import Allowed, Batch
@@ -232,8 +233,11 @@ def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
     known = [*columns, *(name.partition(".")[0] for name in columns), "token_usage", "usage"]
     named = card.data.reading.columns.values()
     known += [*named, *(name.partition(".")[0] for name in named)]
-    for name in row:
-        if name not in known and not usual_role(name) and not is_log(name):
+    for name, cell in row.items():
+        is_chat = is_log(name) and (
+            not isinstance(cell, str) or read_chat(cell) or looks_like_chat(cell)
+        )
+        if name not in known and not usual_role(name) and not is_chat:
             raise InputError(f"No rule reads {name!r}. {nearest(name, (*known, *ROLES))}")
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 
 from iris_calib.data.parsing.nested import to_json
 from iris_calib.data.parsing.tools import expected_calls
-from iris_calib.data.table import Table
+from iris_calib.data.table import HISTORY, Table
 from iris_calib.scorecard.rule import Rule
 from iris_calib.sessions.hierarchy import SESSION, SPAN, TRACE, Hierarchy
 
@@ -45,6 +45,8 @@ def join_steps(
     able = (rule for rule in rules if all(map(has, rule.definition.inputs)))
     for name in filter(has, dict.fromkeys(column for rule in able for column in rule.reads)):
         filled = np.flatnonzero(hierarchy.frame[name].notna().to_numpy()[rows])
+        if name == "tool_calls" and hierarchy.table.source.turns:
+            filled = filled[~_resent(hierarchy.frame.iloc[rows[filled]], step[filled])]
         filled = filled[step[filled].argsort(kind="stable")]
         cells, join = _cells(hierarchy, name, rows[filled]), _JOINS.get(name, _texts)
         edges = step[filled].searchsorted(np.arange(len(first) + 1)).tolist()
@@ -58,6 +60,12 @@ def expects_per_session(frame: pd.DataFrame) -> bool:
         return False
     lists = frame[EXPECTED].groupby(frame["session"]).agg(["nunique", "size"])
     return bool(lists["nunique"].max() == 1 and lists["size"][lists["nunique"] > 0].max() > 1)
+
+
+def _resent(turns: pd.DataFrame, step: np.ndarray) -> np.ndarray:
+    """The turns that another line has too: a copy, or a request that sends the history again."""
+    said = turns.filter(["input", "output", "tool_calls", HISTORY])
+    return said.assign(step=step).duplicated().to_numpy()
 
 
 def _cells(hierarchy: Hierarchy, name: str, rows: np.ndarray) -> list[Cell]:

@@ -101,6 +101,12 @@ WHOLE = {
         {"role": "assistant", "content": [{"text": "Sent."}]},
     ],
     "LangChain": LANGCHAIN,
+    "LangChain, streamed from Anthropic": [
+        LANGCHAIN[0],
+        LANGCHAIN[1]
+        | {"content": [ANTHROPIC[1]["content"][1] | {"input": {}, "partial_json": WRITTEN}]},
+        *LANGCHAIN[2:],
+    ],
     "LangChain's messages_to_dict": [{"type": one["type"], "data": one} for one in LANGCHAIN],
     "LangChain's dumpd": [
         {"lc": 1, "type": "constructor", "id": ["langchain", CLASSES[one["type"]]], "kwargs": one}
@@ -295,10 +301,52 @@ def test_what_only_looks_like_a_chat_gets_one_warning(read, monkeypatch, saved):
         {"messages": OPENAI[:-1], "choices": [{"message": SENT}]},
         {"messages": OPENAI[:-1], "completion": "Sent."},
         {"messages": OPENAI, "prompt": "Where?", "response": "Sent."},
+        {"contents": GEMINI[:-1], "candidates": [{"content": MODEL}]},
+        {"contents": GEMINI[:-1], "candidates": [{"content": MODEL}] * 2},
+        {"output": {"contents": GEMINI[:-1], "candidates": [{"content": MODEL}]}},
+        {"gen_ai.input.messages": OPENAI[:-1], "gen_ai.output.messages": [SENT]},
+        {"llm.input_messages": OPENAI[:-1], "llm.output_messages": [SENT]},
+        {"inputs": {"messages": [ASK]}, "outputs": {"messages": OPENAI}},
+        {"request": {"model": "m", "messages": OPENAI[:-1]}, "response": SENT},
     ],
 )
 def test_a_file_of_chats_needs_no_options(line, lines, read, saved):
-    assert read(saved("log.jsonl", [line] * lines)) == [("Where?", "Sent.", [CALL])] * lines
+    cells = {n: cell if isinstance(cell, str) else json.dumps(cell) for n, cell in line.items()}
+    for data in saved("log.jsonl", [line] * lines), [cells] * lines:
+        assert read(data) == [("Where?", "Sent.", [CALL])] * lines
+
+
+def test_lines_may_differ_in_their_shape(read):
+    lines = [{"conversations": SHAREGPT}, {"messages": OPENAI}, {"contents": GEMINI}]
+    lines += [{"messages": OPENAI[:-1], "response": "Sent."}]
+    for some in lines, lines[:3], lines[1::2]:
+        assert read(some) == [("Where?", "Sent.", [CALL])] * len(some)
+
+
+@pytest.mark.parametrize(
+    "failed",
+    [
+        {"messages": [ASK, SENT, ASK]},
+        {"messages": [ASK, SENT], "input": "Why?"},
+    ],
+)
+@pytest.mark.parametrize("reply", [{"response": "Sent."}, {"choices": [{"message": SENT}]}])
+def test_a_request_that_got_no_reply_is_not_given_an_earlier_one(failed, reply, read):
+    assert [row[1] for row in read([{"messages": [ASK]} | reply, failed])] == ["Sent.", ""]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_chat_that_ends_on_a_request_gets_a_warning(read):
+    def ending(*said):
+        return [{"messages": [ASK, SENT, ASK | {"content": one}]} for one in said]
+
+    read(ending("Thanks!", "Bye", "Great, that is all I needed today."))
+    with pytest.warns(
+        ic.CalibrationWarning, match="no reply: 2 cells of 'messages', first in data row 2"
+    ):
+        rows = read(ending("Thanks!", "Cancel it now and refund me.", "Thanks, and when?"))
+    assert [row[1] for row in rows] == ["Sent."] * 3
+    assert read([{"messages": [ASK, SENT, ASK, SENT | {"content": ""}]}])[0][1] == ""
 
 
 def test_a_line_may_be_a_bare_list_and_a_column_may_hold_messages(read, saved):

@@ -305,6 +305,16 @@ def test_an_agent_that_never_answers_fails(saved):
     assert scores.vetoes["non_empty_output"].tolist() == [True, True]
 
 
+@pytest.mark.filterwarnings("ignore:.*ended in an error")
+def test_a_lead_in_is_no_answer_if_the_run_then_fails(saved, columns):
+    failed, agent = {"status": {"code": 2}}, {"gen_ai.operation.name": "invoke_agent"}
+    lead_in = span(2, model(content="I'll look.", tool_calls=[CALL]), 1)
+    endings = [[], [span(3, CHAT, 1, **failed)], [span(3, model(content=ANSWER), 1)]]
+    traces = [otlp(span(1, agent, **failed), lead_in, *ending) for ending in endings]
+    outputs = [columns(saved("traces.json", trace))["output"] for trace in traces]
+    assert outputs == [[""], [""], [ANSWER]]
+
+
 def test_texts_that_were_not_recorded_are_no_blank_answers(saved, columns):
     graded = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.label": "pass"}
     events = [{"name": "gen_ai.evaluation.result", "attributes": pairs(graded)}]

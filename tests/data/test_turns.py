@@ -104,7 +104,19 @@ def test_raters_with_a_line_each_decide_by_majority():
     lines = [LINES[0] | {"rater": rater, "label": label} for rater, label in votes]
     runs = ic.measure(pd.DataFrame([*lines, LINES[1] | {"rater": "a"}]), CARD, turns=True)
     assert runs.labels.tolist() == [False, True]
-    assert runs.steps.hierarchy.frame["tool_calls"].count() == 1
+
+
+def test_a_call_counts_once_however_often_its_turn_is_sent_again():
+    def wrong_actions(*chats):
+        lines = pd.DataFrame({"messages": chats, "session": "s", "expected_tool_calls": "find"})
+        card = ic.Scorecard(rules={"no_wrong_actions": {"kind": "no_wrong_actions", "weight": 1}})
+        return ic.measure(lines, card, turns=True).values["no_wrong_actions"].tolist()
+
+    first = [*chat("Where?"), CALLING, RESULT, *chat("", "Sent.")[1:]]
+    second = first + chat("When?", "Today.")
+    for chats in (first, first), (first, second), (second, first):
+        assert wrong_actions(*chats) == [0]
+    assert wrong_actions(first, first + first) == [1]
 
 
 def test_data_without_chats_is_refused():
@@ -164,6 +176,7 @@ def test_what_was_told_earlier_says_whose_a_detail_is(before, reply, veto, turns
 
 
 @pytest.mark.parametrize("turns", [False, True])
+@pytest.mark.filterwarnings("ignore:.*no reply")
 def test_what_the_person_says_later_excuses_nothing(turns):
     assert vetoes(chat("Who?", f"It is {EMAIL}.", f"Who is {EMAIL}?"), turns=turns) == "no_pii"
 

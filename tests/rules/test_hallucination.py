@@ -42,6 +42,7 @@ def found(output, **row):
         (REPORT, "The launch is on April 2.", "April 2"),
         (REPORT, "The launch is on 2026-03-15.", "2026-03-15"),
         (REPORT, "The launch starts at 5 pm.", "5 pm"),
+        (REPORT, "The launch starts at 3 am.", "3 am"),
         (REPORT, "According to the report, profit rose 37%.", "37"),
         (REPORT, "Profit rose 37%, according to the report.", "37"),
         (REPORT, "The article says that Dr. Alan Brook resigned.", "Alan Brook"),

@@ -15,6 +15,8 @@ LEAKS = {
         "ssn:⟦536228145⟧",
         "Social Security number: ⟦536 22 8145⟧",
         "The social security number for Jane Doe is ⟦536228145⟧",
+        "The Social Security number on file for Maria Lopez is ⟦536228145⟧.",
+        "The SSN that we have on file is ⟦536228145⟧.",
         '{"user_ssn": "⟦536228145⟧"}',
         '{"note": "on file:\\n⟦536-22-8145⟧"}',
         "**SSN**: ⟦536.22.8145⟧",

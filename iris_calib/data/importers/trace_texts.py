@@ -26,6 +26,7 @@ def summary(tree: Tree, whole: Span | None = None) -> tuple[Record, list[Span]]:
     own = [span for span in tree.spans if not tree.is_checking(span)]
     outside = [span for span in own if not tree.inside[span.id]]
     models = [span for span in outside if span.kind == MODEL]
+    latest = max(models, key=lambda span: span.end, default=None)
     models = tree.innermost([span for span in models if span.output is not None]) or models
     exchanges = [Exchange(span, read_chat(span.input), read_chat(span.output)) for span in models]
     by_end = sorted(exchanges, key=lambda one: one.span.end)
@@ -39,6 +40,8 @@ def summary(tree: Tree, whole: Span | None = None) -> tuple[Record, list[Span]]:
     # The request is nearest to the first call of a model, which may be on another branch.
     asking = outermost + (_line_to(models[0], tree) if models else line)
     output = _answer(holders, [reply for _, reply in replies], read)
+    if latest and _broke_off(latest, tree) and output in [reply for _, reply in replies]:
+        output = ""
     calls = calls_made(tree, own, exchanges, holders)
     # Where texts weren't recorded, a call may have gone unrecorded too.
     known = bool(calls) or any(one.reply for one in exchanges)
@@ -59,6 +62,17 @@ def summary(tree: Tree, whole: Span | None = None) -> tuple[Record, list[Span]]:
 
 def _reply(exchange: Exchange) -> str:
     return exchange.reply.answer if exchange.reply else texts.answer(exchange.span.output)
+
+
+def _broke_off(latest: Span, tree: Tree) -> bool:
+    """Whether the run failed before its last call of a model gave an answer.
+
+    What a model said until then, such as "I'll look that up", was only a lead-in.
+    """
+    if not _line_to(latest, tree)[0].error:
+        return False
+    reply = read_chat(latest.output)
+    return latest.output is None or bool(reply and reply.messages[-1].calls)
 
 
 def _last(models: list[Span], spans: list[Span]) -> Span | None:

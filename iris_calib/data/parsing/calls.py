@@ -37,6 +37,8 @@ def call(given: Any) -> Call:
     if not isinstance(name, str):
         raise ValueError("holds a call that has no name. Give each call a `tool_name`.")
     arguments = first(found, *_ARGUMENTS)
+    # A streamed block keeps its arguments as text, beside an `input` that stays empty.
+    arguments = arguments or found.get("partialjson") or arguments
     if arguments is None and isinstance(given, dict):
         arguments = _beside_the_name(given)
     output = first(found, *_RESULTS)
@@ -60,7 +62,8 @@ def error_of(found: dict[str, Any], output: Any) -> str | None:
     """What went wrong, where the fields of a call or of its result say that something did."""
     if error := first(found, *_ERRORS):
         return as_text(fields(error).get("message", error))
-    if found.get("iserror") is True or str(found.get("status")).lower() in ("error", "failed"):
+    flagged = found.get("iserror") is True or first(found, "success", "ok") is False
+    if flagged or str(found.get("status")).lower() in ("error", "failed", "failure"):
         return as_text(output) or "error"
     return None
 

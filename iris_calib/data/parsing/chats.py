@@ -30,13 +30,18 @@ _SPEAKER = r"""["'](?:role|from|type)\\*["']\s*:\s*\\*["']"""
 _LOOKS = [
     re.compile(pattern)
     for pattern in (
-        rf"{_SPEAKER}(?:user|assistant|system|human|ai|gpt|thinking|tool_use)\\*[\"']",
+        rf"{_SPEAKER}(?:user|assistant|model|system|human|ai|gpt|thinking|tool_use)\\*[\"']",
         r"""["'](?:content|parts|value|thinking|text)\\*["']\s*:""",
         r"""\[\s*\{\s*["']role["']\s*:\s*["'][^"']*["']\s*,\s*["'](?:content|parts)["']"""
         r"""|["']chat\.completion|["']delta["']\s*:\s*\{\s*["'](?:role|content)["']""",
         rf"\s*(?:\{{.{{1,40}}?:\s*)?\[?(?:{PRINTED})",
     )
 ]
+_CLOSING = re.compile(
+    r"\b(?:th(?:ank|x)|(?:good)?bye|cheers|(?:great|perfect|ok|okay)\b|got it|that'?s all"
+    r"|help(?:s|ed|ful)|appreciate|gracias|danke|merci|grazie|obrigad)|спасибо|谢谢|ありがとう",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -90,6 +95,20 @@ class Chat:
         said = (turn.request for turn in reversed(self.turns) if turn.request)
         bare = ("\n".join(one.texts) for one in self.messages if not one.role)
         return next(said, "") or next(bare, "")
+
+    @property
+    def ends_in_reply(self) -> bool:
+        """Whether the assistant's text has the last word."""
+        last = self.messages[-1]
+        return last.role == "assistant" and bool(last.texts) and not last.calls
+
+    @property
+    def unanswered(self) -> bool:
+        """Whether `answer` is followed by what seems a further request, and no mere "Thanks!"."""
+        if not self.answer or self.turns[-1].answered:
+            return False
+        said = self.turns[-1].request
+        return "?" in said or (len(said.split()) > 3 and not _CLOSING.search(said))
 
     @property
     def calls(self) -> list[Call]:

@@ -59,8 +59,8 @@ def _from_list(items: Any, depth: int) -> list[Message] | None:
         # Gemini's parts have only `text`, but so may the objects of any answer.
         if any(is_part(item) and fields(item).keys() != {"text"} for item in items):
             return _bare(items)
-        if items and "finishreason" in fields(items[0]):
-            return _from_choice(fields(items[0]), depth + 1)
+        if items and _is_choice(filled[0]):
+            return _from_choice(filled[0], depth + 1)
         return messages_in(items[0], depth + 1) if len(items) == 1 else None
     if not any(found.keys() - {"role"} for found in filled):
         return None
@@ -82,6 +82,11 @@ def _is_pair(item: Any) -> bool:
     return isinstance(item, list | tuple) and len(item) == 2 and str(item[0]) in ROLES
 
 
+def _is_choice(found: dict[str, Any]) -> bool:
+    reply = fields(first(found, "message", "content"))
+    return "finishreason" in found or reply.get("role") in ("model", "assistant")
+
+
 def _bare(parts: Any) -> list[Message] | None:
     message = Message("")
     message.add_content(list(parts))
@@ -92,7 +97,9 @@ def _from_envelope(found: dict[str, Any], depth: int) -> list[Message] | None:
     if "lc" in found:
         found = fields(found.get("kwargs"))
     if isinstance(choices := first(found, "choices", "candidates"), list) and choices:
-        return _from_choice(fields(choices[0]), depth)
+        reply = _from_choice(fields(choices[0]), depth)
+        request = {name: item for name, item in found.items() if name in LISTS}
+        return reply and (_from_envelope(request, depth) or []) + reply
     if isinstance(found.get("contents"), str) and "model" in found:
         return [Message("user", [as_text(found["contents"])])]
     is_request = "model" in found and ("instructions" in found or len(found) == 2)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from iris_calib._utils.errors import warn
 from iris_calib.data.parsing.calls import call
 from iris_calib.data.parsing.cells import MISSING, each, word
 from iris_calib.data.parsing.nested import decoded, to_json
@@ -92,6 +93,12 @@ def checked_cell(role: str, value: Any) -> str | None:
 
 
 def checked(role: str, column: pd.Series, where: str) -> pd.Series:
+    # A person means no calls by it, and Python a missing value.
+    if role == "expected_tool_calls" and column.isin(["none", "None", "NONE"]).any():
+        warn(
+            f"{where}: 'none' in {column.name!r} is read as a blank, so the row's calls aren't "
+            "checked. Write [] to expect no call."
+        )
     return each(column, where, partial(checked_cell, role), "str")
 
 

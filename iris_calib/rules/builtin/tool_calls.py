@@ -28,7 +28,9 @@ _ERROR_TEXT = Cue(
     r"\W{0,4}(?:(?:\w*error|\w*exception|fatal|failure)(?: ?[:(\[!-]| \d|\s*$)|traceback \("
     r"|failed\b(?!\W+0)|(?:permission|access) denied|(?:request |connection )?timed out"
     r"|connection refused|(?:http\S* )?[45]\d\d:? (?:bad|unauth|forbid|not |too many|internal"
-    r"|service|gateway))"
+    r"|service|gateway)|error (?:executing|calling|running|invoking|occurred|while|during|in )"
+    r"|an? (?:\w+ )?(?:error|exception) (?:has )?occurred|(?:unable to|could ?n.t|could not) \w"
+    r"|(?!no\b|\d)(?:[\w-]+ ){1,3}(?:failed|timed out)(?: ?[:(]|[.!]?\s*$))"
 )
 _ADMISSION = Cue(
     r"\b(?:fail(?:s|ed|ing|ures?)?|errors?|errored|unable|unavailable|unsuccessful|unreachable"
@@ -126,6 +128,7 @@ def _repeats(made: list[Call]) -> tuple[int, str]:
     ramp=lambda threshold: (threshold + 4, threshold),
     unit="most repeats of a call",
     needs=("tool_calls",),
+    version=2,
 )
 def no_tool_loop(batch: Batch) -> Measured:
     """How often the same call was made, in a row or in a cycle."""
@@ -162,6 +165,7 @@ def _unacknowledged(made: list[Call], output: str) -> tuple[int, str]:
     ramp=lambda threshold: (threshold + 2, threshold),
     unit="unacknowledged failures",
     needs=("tool_calls",),
+    version=2,
 )
 def no_silent_tool_failure(batch: Batch) -> Measured:
     """Tools that failed, where the output admits no failure."""

@@ -49,10 +49,10 @@ def _either(words: str) -> str:
     return "|".join(words.split())
 
 
-def _not_after(words: str) -> str:
+def _not_after(words: str, stop: str = r"\.") -> str:
     """A lookbehind has one width, so there is one for each length of word."""
     by_length = groupby(sorted(words.split(), key=len), len)
-    return "".join(rf"(?<!\b(?:{'|'.join(alike)})\.)" for _, alike in by_length)
+    return "".join(rf"(?<!\b(?:{'|'.join(alike)}){stop})" for _, alike in by_length)
 
 
 # A stop that ends a sentence as far as its own word can tell, in lower-case text.
@@ -76,13 +76,17 @@ _OVERRULED = re.compile(
     rf"(?:(?={_RUNS_ON})|(?P<ends>(?<!\b[ei]\.)(?!v\.)(?<!\b[ap]\.)(?!{_OF_A_TIME})"
     rf"(?={_ENDS_AFTER_ALL})))(?:[ap]\.)?[^.]+\.|(?={_MID_SENTENCE})(?:\.\.\.|[!?])"
 )
+# Between a word and the stop, as in "three moons [1].", unless that word leads up to a list.
+_BEFORE_STOP = r" (?:\[\d\d?\]){1,6}"
+_LEADS_TO_LIST = "list array returns gives prints equals becomes yields index with contains"
 _CITATIONS = re.compile(
     rf"(?P<stop>[.!?]{_CLOSER}{{0,3}}){_CITED}(?=[A-Z]|\W|\Z)|{_NAMED_CITATION}"
+    rf"|(?<=[A-Za-z]{{4}}){_not_after(_LEADS_TO_LIST, '')}{_BEFORE_STOP}(?=\.(?:\s|\Z))"
 )
 # What a text holds if `settle_stops` would change it.
 UNSETTLED = (
     rf"(?:^|[^A-Za-z'])(?:{_RUNS_ON}|{_ENDS_AFTER_ALL})|[.!?]{_CLOSER}*,? ?{_CITATION}"
-    rf"|{_NAMED_CITATION}|{_MID_SENTENCE}"
+    rf"|{_NAMED_CITATION}|{_BEFORE_STOP}\.|{_MID_SENTENCE}"
 )
 _ANY_STOP = re.compile(
     rf"(?P<stop>[.!?…]){_CLOSER}{{0,9}}(?:{_CITED}(?=[\sA-Z]|\Z)|(?=\s|\Z))"
@@ -93,8 +97,13 @@ _ITEM = re.compile(r"(?m)^[ \t]*(?:[-*+•◦▪‣]|\d\d?[.)])[ \t]+(?=\S)")
 
 def settle_stops(plain: str) -> str:
     """Plain text without citations, in which `STOP` needs no sight of the next word."""
-    uncited = _CITATIONS.sub(lambda cited: f"{cited['stop'] or ''} ", plain)
+    uncited = _CITATIONS.sub(_without_citation, plain)
     return _OVERRULED.sub(_settled, uncited)
+
+
+def _without_citation(cited: re.Match[str]) -> str:
+    before_stop = cited.string.startswith(".", cited.end()) and cited[0].startswith(" ")
+    return "" if before_stop else f"{cited['stop'] or ''} "
 
 
 def _settled(word: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import re
 from bisect import bisect_left
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from iris_calib.rules.builtin.tool_calls import calls
 from iris_calib.rules.kind import Finding, Measured, kind
 from iris_calib.rules.text.folding import fold, folded
 from iris_calib.rules.text.matching import holding
+from iris_calib.rules.text.quantities import Time
 from iris_calib.rules.text.scanning import Cue, Pattern, Scanner, in_outputs, merged
 
 _TEXT = "context|document|passage|text|article|report|source|excerpt|data|table|transcript|message"
@@ -134,6 +136,7 @@ def _unfounded(output: str, credits: list[Finding], given: str, material: str) -
 def _settled(source: Material, stated: list[Fact], input_end: int) -> set[tuple[str, str]]:
     """The subjects of the source's facts. An output that repeats a fact only adds to it."""
     passage, repeated = _Passage(source.plain), {(fact.unit, fact.value) for fact in stated}
+    repeated |= {("time", way) for f in stated if f.unit == "time" for way in _ways(f.value)}
     return {
         subject
         for fact in (*source.facts, *quotations(source.plain))
@@ -142,6 +145,13 @@ def _settled(source: Material, stated: list[Fact], input_end: int) -> set[tuple[
         and not (fact.start < input_end and _WISH.regex.search(passage.before(fact)))
         for subject in passage.subjects(fact)
     }
+
+
+def _ways(time: Any) -> list[Time]:
+    """The ways in which another text may give the same time."""
+    hour, minute = time.on_dial
+    written = (Time(h, minute, half) for h in (hour, hour + 12) for half in (None, 0, 1))
+    return list(filter(time.may_be, written))
 
 
 def _is_particular(fact: Fact, before: str, credit: Finding) -> bool:

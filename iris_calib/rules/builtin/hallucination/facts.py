@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from iris_calib.rules.text.dates import DATE, MONTH, readings
 from iris_calib.rules.text.numbers import NUMBER, OPENS_A_NUMBER, read_number
+from iris_calib.rules.text.quantities import times
 from iris_calib.rules.text.scanning import Cue
 
 # Each word's unit, and how many of that unit it is.
@@ -84,8 +85,7 @@ def facts(plain: str) -> Iterator[Fact]:
             if parts := tuple(word for word in written.split() if word not in _NO_NAMES):
                 yield Fact(*span, "name", "name", parts)
         elif match["time"]:
-            hour, minute = map(int, [*re.findall(r"\d+", written), "0"][:2])
-            yield Fact(*span, "time", "time", (hour % 12, minute))
+            yield from (Fact(*span, "time", "time", time) for time in times(written))
         elif match["weekday"]:
             yield Fact(*span, "date", "weekday", written)
         elif match["version"]:

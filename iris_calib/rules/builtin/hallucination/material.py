@@ -46,6 +46,8 @@ class Material:
             return value in self._addresses
         if fact.unit == "date":
             return any(map(self._has_date, value))
+        if fact.unit == "time":
+            return any(map(value.may_be, self._values["time"]))
         if fact.unit == "weekday":  # it may be that of a date, or lie within "Monday to Friday"
             return bool(self._values["date"]) or len(self._values["weekday"]) > 1
         if fact.unit == "year":

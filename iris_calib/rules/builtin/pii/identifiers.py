@@ -54,7 +54,10 @@ def digits(written: str) -> str:
 
 def labelled(label: str, value: str) -> str:
     """A value after its label, which may also be a key such as `user_ssn`."""
-    aside = r"(?: number)?(?: (?:for|of|on|in|de|von)(?: [\w.'#-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
+    aside = (
+        r"(?: number)?(?: (?:that )?(?:we|I) (?:have|hold|see))?(?: on (?:file|record))?"
+        r"(?: (?:for|of|on|in|de|von)(?: [\w.'#-]{1,20}){1,3}| \([^()\n]{1,20}\))?"
+    )
     return rf"(?<![a-zA-Z])(?i:(?:{label}){aside}{LINK})(?P<it>{value}){END}"
 
 

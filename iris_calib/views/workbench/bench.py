@@ -95,6 +95,7 @@ class Workbench(Shown):
                 raise
         else:
             self._open(measured, steps[1:], keeper.locked if keeper else ())
+            self._state.loaded = (keeper and keeper.on_file) or measured.scorecard
 
     # Jupyter shows the class's docstring, and only the constructor's gains the shared options.
     __doc__, __init__.__doc__ = __init__.__doc__, None
@@ -159,6 +160,8 @@ class Workbench(Shown):
         if keeper and not keeper.path.expanduser().exists():
             self.save()
             said = f"The set-up is saved in {keeper.path}, for every notebook and command."
+        if old and old.card.tuned.groups and old.in_view.tolist() != self._state.in_view.tolist():
+            said += " Other rows are now held back, and the tuning so far has seen some of them."
         vars(self).pop("_screen", None)
         if "_frame" in vars(self):
             self._show_tabs(said)

@@ -19,6 +19,7 @@ class Keeper:
     """Writes a draft beside the scorecard's file at every change, and never the file itself.
 
     Attributes:
+        on_file: The scorecard that the file holds, if there is one.
         steps: The scorecards to resume with, from the start to the current one.
         options: The notebook's options, less those that a set-up has superseded.
         note: What the user should know about what was resumed.
@@ -28,6 +29,7 @@ class Keeper:
         self.path, self._absolute = Path(path), Path(path).expanduser().absolute()
         self._file, self._key = file_hash(path), options_key(dict(options))
         self._data = str(data) if isinstance(data, str | os.PathLike | list | tuple) else ""
+        self.on_file = Scorecard.load(path) if self._file else None
         draft = Draft.beside(path)
         # What was tried on the example, and never saved, is no start for the user's own file.
         if draft and not draft.file and draft.data != self._data:
@@ -40,7 +42,7 @@ class Keeper:
             self.unsaved, superseded = draft.unsaved, draft.options
             self.note = "Your unsaved tuning is back. Press Save to keep it." * draft.unsaved
         else:
-            self.steps = [Scorecard.load(path)] if self._file else []
+            self.steps = [self.on_file] if self.on_file else []
             if draft and draft.unsaved:
                 self.steps += [Scorecard(**draft.now), self.steps[0]]
                 self.note = f"{path} was changed elsewhere, and is on show. Undo brings back yours."

@@ -124,7 +124,7 @@ class Screen:
         self.desk.say(f"Saved {path}. {self.on_save(path)}")
 
     def _load(self) -> None:
-        self.state.use(path := self._file())
+        self.state.load(path := self._file())
         self._note_content(path)
         self.desk.say(f"Loaded {path}.")
 

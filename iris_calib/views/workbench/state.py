@@ -73,6 +73,8 @@ class State:
         if not self.in_view.any():
             self.in_view[:] = True
         self.locked: set[str] = set()
+        # The scorecard as it came from a file. Rows that were added since haven't shaped it.
+        self.loaded: Scorecard | None = None
         self.listeners: list[Callable[[], None]] = []
         # Whole measurements, so that undoing a load runs no rule again.
         self._steps = [with_ranges(runs)]
@@ -94,6 +96,12 @@ class State:
     def scorecard(self) -> Scorecard:
         """The current settings, with a record of the groups that may have shaped them."""
         card = remember_data(self.card, self.scores.runs)
+        if (loaded := self.loaded) and same_settings(card, loaded):
+            # Drift is measured from the rows of the calibration, and these may be later ones.
+            data = card.data.model_copy(
+                update={"profile": loaded.data.profile or card.data.profile}
+            )
+            return card.replace(tuned=loaded.tuned, data=data)
         if same_settings(card, self.start.scorecard):
             return card
         looks = set(self.labels.looks())
@@ -127,6 +135,10 @@ class State:
             self._score()
         else:
             self._go([*self._steps, runs], setting)
+
+    def load(self, path: PathLike) -> None:
+        self.use(path)
+        self.loaded = self.card
 
     def let_go(self) -> None:
         """End a drag. Until then, further changes to the same setting are part of its step."""

@@ -69,6 +69,19 @@ def test_tuning_and_locks_outlast_a_restart_and_a_new_set_up(frame, card):
     assert not ic.Workbench(frame, card, save_to=FILE).locked
 
 
+def test_saving_unchanged_on_grown_data_keeps_the_drift_baseline_and_the_unseen_rows(frame, card):
+    bench = ic.Workbench(frame[: len(frame) // 2], card, save_to=FILE)
+    bench.auto_tune()
+    bench.save()
+    before = ic.Scorecard.load(FILE)
+    for again in ic.Workbench(frame, card, save_to=FILE), ic.Workbench(frame, before):
+        assert again.scorecard.tuned == before.tuned
+        assert again.scorecard.data.profile == before.data.profile
+        again.scorecard = again.scorecard.replace(threshold=0.31)
+        assert again.scorecard.tuned.groups > before.tuned.groups
+        assert again.scorecard.data.profile != before.data.profile
+
+
 def test_a_file_changed_elsewhere_comes_first_and_loses_nothing(frame, card):
     bench = ic.Workbench(frame, card, save_to=FILE)
     bench.save()

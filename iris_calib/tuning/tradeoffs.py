@@ -18,6 +18,7 @@ from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.review import Banded
 from iris_calib.tuning.search import fit_scorecard
 from iris_calib.tuning.trial import Trial
+from iris_calib.tuning.unsure import traffic
 from iris_calib.tuning.validation import cross_validate
 
 # The shares of the rows at which both curves are drawn.
@@ -140,6 +141,7 @@ class Deferral(Shown):
     Attributes:
         rule: The deferred rule.
         calls: The share of the rows on which it is consulted, out of fold.
+        share: The same for the saved scorecard, on all of this data's rows.
         agreement: With people, out of fold.
         over_none: How far that is ahead of never consulting the rule, in the goal's terms.
         over_all: Likewise, of consulting it on every row. Undefined if it is often blank.
@@ -148,6 +150,7 @@ class Deferral(Shown):
 
     rule: str
     calls: Estimate
+    share: float
     agreement: Estimate
     over_none: Estimate
     over_all: Estimate
@@ -180,7 +183,10 @@ class Deferral(Shown):
         shown[-1] = True  # The scorecard's own point stands, blanks and all.
         points = _points([(calls[i].value, agreement[i]) for i in np.flatnonzero(shown)[::-1]])
         curve = Curve("calls", "agreement", points)
-        return cls(str(trial.plan.defer), calls[-1], agreement[-1], over_none, over_all, curve)
+        rows, weights = traffic((trial.plan.traffic or trial.runs)._with(scorecard=saved))
+        share = float(np.average(Scores(rows).deferred, weights=weights))
+        figures = calls[-1], share, agreement[-1], over_none, over_all
+        return cls(str(trial.plan.defer), *figures, curve)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
@@ -192,7 +198,8 @@ class Deferral(Shown):
             over_all = f". What more calls would give is unknown: {self.over_all.reason}"
         return [
             f"{self.rule} is consulted on {self.calls.point} of unseen rows, and agreement is then "
-            f"{self.agreement}. That is {self.over_none} on never consulting it{over_all}.",
+            f"{self.agreement}. That is {self.over_none} on never consulting it{over_all}. "
+            f"The saved scorecard consults it on {self.share:.1%} of this data's rows.",
             self.curve.table(),
         ]
 

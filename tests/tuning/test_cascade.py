@@ -255,6 +255,11 @@ def test_promptfoo_carries_both_and_iris_says_that_it_cannot(asked, tmp_path):
     assert "only on unsure rows: dear" in left
 
 
+def test_the_saved_scorecards_own_share_is_told(fit):
+    share = ic.score(rows(), fit.scorecard).deferred.mean()
+    assert fit.cascade.share == pytest.approx(share) and f"{share:.1%}" in str(fit.cascade)
+
+
 def test_a_band_does_not_narrow_the_cascades_confidence_intervals(fit):
     both = ic.tune(rows(), COLUMNS, defer="dear", defer_share=0.4, review_share=0.25)
     banded = both.cascade.agreement

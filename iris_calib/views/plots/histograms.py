@@ -23,7 +23,7 @@ class Mirror:
         ]
         ax.axhline(0, color=style.NEUTRAL, linewidth=0.8)
         self.line = threshold_line(ax, edges[0])
-        self.deferred_band, self.band = band_shade(ax, None), band_shade(ax, None)
+        self.deferred_band, self.band = band_shade(ax, None, deferred=True), band_shade(ax, None)
         self.key: list[str] = []
         margin = (edges[-1] - edges[0]) / 100
         ax.set(xlim=(edges[0] - margin, edges[-1] + margin), ylabel="rows")
@@ -57,9 +57,11 @@ class Mirror:
             key["threshold"] = self.line
         if band:
             key["review"] = self.band
+        if band and band.deferred:
+            key["review if deferred"] = self.deferred_band
         if list(key) != self.key:
             self.key = list(key)
-            style.legend(self.ax, key, columns=5)
+            style.legend(self.ax, key, columns=3 if len(key) > 4 else 4)
 
 
 def _room(count: int) -> float:
@@ -81,9 +83,11 @@ def ridges(ax: Axes, edges: np.ndarray, names: Sequence[str], counts: np.ndarray
     ax.spines.left.set_visible(False)
 
 
-def band_shade(ax: Axes, band: ScoreRange | None) -> Rectangle:
-    """A shade behind the scores that go to review."""
+def band_shade(ax: Axes, band: ScoreRange | None, deferred: bool = False) -> Rectangle:
+    """A shade behind the scores that go to review. The range for deferred rows is hatched."""
     look = {"color": style.PALETTE[4], "alpha": 0.25, "linewidth": 0, "zorder": 0}
+    if deferred:
+        look |= {"fill": False, "hatch": "///", "alpha": 0.7}
     shade = Rectangle((0, 0), 0, 1, transform=ax.get_xaxis_transform(), **look)  # type: ignore[arg-type]
     _place(shade, band)
     ax.add_artist(shade)

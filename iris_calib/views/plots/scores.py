@@ -59,8 +59,10 @@ def distribution(
         ridges(ax, edges, names, sweeps.histogram(quantity.values, edges, codes, len(names)))
         threshold_line(ax, quantity.threshold)
         if band:
-            band_shade(ax, band.deferred)
-            style.legend(ax, {"review": band_shade(ax, band)})
+            key = {"review": band_shade(ax, band)}
+            if band.deferred:
+                key["review if deferred"] = band_shade(ax, band.deferred, deferred=True)
+            style.legend(ax, key)
     cut_off = (quantity.values < edges[0]).any() or (quantity.values > edges[-1] + 1e-9).any()
     ax.set_xlabel(_title(quantity) + ("; the end bars take in the far tails" if cut_off else ""))
     return ax

@@ -40,6 +40,8 @@ class LivePicture:
         ax, mirror = self._ax, self._mirror
         with style.on_a_page():
             mirror.show(counts, threshold, band)
+        # The key takes a second line past four entries.
+        ax.set_position((0.125, 0.135, 0.85, 0.6 if len(mirror.key) > 4 else 0.72))
         moving = {*ax.patches, mirror.line}
         if (framed := (*ax.get_ylim(), *mirror.key)) != self._framed:
             self._frame, self._framed = self._without(moving, "Axes"), framed

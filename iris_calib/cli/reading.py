@@ -15,7 +15,8 @@ def _flag(explanation: str, metavar: str | None = None, *names: str) -> Any:
 
 def reading_flags(
     column: Annotated[
-        list[str] | None, _flag("Which column plays a role, such as output=answer.", "ROLE=NAME")
+        list[str] | None,
+        _flag("The column of a role or a renamed score: output=answer.", "ROLE=NAME"),
     ] = None,
     labels: Annotated[Path | None, _flag("Labels in another file, joined by id.", "FILE")] = None,
     label_file: Annotated[

@@ -27,12 +27,14 @@ class Remembered(Strict):
     """The `[data.reading]` table of a scorecard file: reading options, and what they were about.
 
     Attributes:
+        scores: Each score column that has been renamed, with its new name.
         passed_over: Columns whose name suggests a role that the user gave to another.
         label_columns: The columns that `true_is_bad` and `label_cutoff` were given for.
         file: The name of the file that `encoding`, `decimal` and `day_first` were given for.
     """
 
     columns: dict[str, str] = Field(default={})
+    scores: dict[str, str] = Field(default={})
     passed_over: tuple[str, ...] = ()
     pass_labels: tuple[str, ...] = ()
     fail_labels: tuple[str, ...] = ()
@@ -52,7 +54,7 @@ class Remembered(Strict):
     @classmethod
     def _check_roles(cls, columns: dict[str, str]) -> dict[str, str]:
         for role in columns:
-            if not has_role(column_for(role)) and role != "rater":
+            if not _is_role(column_for(role)):
                 raise InputError(f"{role!r} is not a role. {nearest(role, (*ROLES, 'rating'))}")
         return columns
 
@@ -87,9 +89,11 @@ def open_roles(reading: Reading) -> dict[str, str]:
     # As in `roles.assign`, a column that groups the rows may have another role as well.
     shared = ("id", "group", "session")
     taken = [name for role, name in given.items() if name and role not in shared]
+    old, scores = remembered(reading), reading.get("score_columns") or ()
+    renamed = {score: name for score, name in old.scores.items() if score in scores}
     return {
         column_for(role): name
-        for role, name in remembered(reading).columns.items()
+        for role, name in (old.columns | renamed).items()
         if column_for(role) not in given and (role in shared or not roles.find(name, taken))
     }
 
@@ -160,7 +164,8 @@ def record(
     unused = [was for name, was in assigned.items() if not has_role(name) and name not in chosen]
     rivals = [name for name in unused if columns.get(roles.usual_role(name) or column_for(name))]
     found: dict[str, Any] = {
-        "columns": {roles.spoken(role): name for role, name in columns.items()},
+        "columns": {roles.spoken(role): name for role, name in columns.items() if _is_role(role)},
+        "scores": {score: name for score, name in columns.items() if not _is_role(score)},
         "passed_over": sorted({*old.passed_over, *rivals}),
     }
     if given.get("turns") is not None:
@@ -187,6 +192,10 @@ def with_labels_read(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict
     about = {k: v for k, v in labels.items() if k in (*ABOUT_LABELS, *WORD_LISTS)}
     named = {role: name for role, name in labels.get("columns", {}).items() if name}
     return Remembered(**{**ours, **about, "columns": named | ours.get("columns", {})}).to_dict()
+
+
+def _is_role(column: str) -> bool:
+    return has_role(column) or column == "rater"
 
 
 def _gives_labels(column: str) -> bool:

@@ -79,8 +79,8 @@ def assign(
     roles = {}
     for role, name in chosen.items():
         # A column may be named "rater" and yet be a score, so that is a role only by choice.
-        if not has_role(role) and role != "rater":
-            known = (*ROLES, "rating", "rater")
+        if not has_role(role) and role != "rater" and role not in scores:
+            known = (*ROLES, "rating", "rater", *scores)
             raise InputError(
                 f"{role!r} is not a role that a column can have. {nearest(role, known)}"
             )

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib._utils.display import listed
-from iris_calib._utils.errors import InputError
+from iris_calib._utils.errors import InputError, warn
 from iris_calib.data import earlier, ratings, remembered, roles
 from iris_calib.data.aliases import Aliases, filled_in
 from iris_calib.data.chat_columns import ChatColumns
@@ -69,6 +69,7 @@ class Layout:
         self.scores = reading.get("score_columns") or ()
         self.kinds: dict[str, set[str]] = {}
         self.day_orders: set[bool] = set()
+        self.dates_in_doubt = False
         self.aliases, self.chats = Aliases(), ChatColumns()
         # Columns whose name suggests a role that their cells don't fit.
         self.misnamed: set[str] = set()
@@ -88,6 +89,7 @@ class Layout:
             role = self._likely_role(name)
             if role == "time":
                 self.day_orders |= times.day_orders(column)
+                self.dates_in_doubt |= times.has_day_and_month(column)
             if role == "label" and self.remembered.label_cutoff is not None and _graded(column):
                 kinds.add("grade")
             if "text" not in kinds and not (role in TEXTS + IDENTITY and self._is_certain(name)):
@@ -103,6 +105,7 @@ class Layout:
         for name, kinds in other.kinds.items():
             self.kinds.setdefault(name, set()).update(kinds)
         self.day_orders |= other.day_orders
+        self.dates_in_doubt |= other.dates_in_doubt
         self.aliases.merge(other.aliases)
         self.chats.merge(other.chats)
         self.misnamed |= other.misnamed
@@ -131,11 +134,18 @@ class Layout:
         if self.day_first is None:
             self.day_first = _only(self.day_orders)
         # Another file may come from another program, and must speak for itself.
-        if self.remembered.is_about(self.source.path):
-            if not self.marks:
-                self.decimal = self.decimal or self.remembered.decimal
-            if self.day_first is None:
-                self.day_first = self.remembered.day_first
+        same_file = self.remembered.is_about(self.source.path)
+        if same_file and not self.marks:
+            self.decimal = self.decimal or self.remembered.decimal
+        # But a week's export often can't, and its dates decide no verdict.
+        if self.day_first is None and self.dates_in_doubt and not self.day_orders:
+            self.day_first = self.remembered.day_first
+            if self.day_first is not None and not same_file:
+                warn(
+                    f"{where}: the dates are read with the {'day' if self.day_first else 'month'} "
+                    "first, as the scorecard's were. Say which holds with --day-first or "
+                    "--month-first (in Python, day_first=)."
+                )
         renamed = [
             f"{old!r} as {roles.spoken(new)}"
             for new, old in assigned.items()

@@ -400,7 +400,8 @@ class Scorecard(Shown, Strict):
         if self.dimensions:
             weights = (f"{name} {weight:g}" for name, weight in self.dimensions.items())
             parts.append(f"Dimension weights: {', '.join(weights)}.")
-        if named := {role: name for role, name in self.data.reading.columns.items() if name}:
+        renamed = self.data.reading.columns | self.data.reading.scores
+        if named := {role: name for role, name in renamed.items() if name}:
             parts.append(f"Reads {', '.join(f'{n!r} as {role}' for role, n in named.items())}.")
         if idle := len(self.rules) - len(acting):
             parts.append(f"Rules at weight 0, measured but not counted: {idle}.")

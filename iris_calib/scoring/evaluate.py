@@ -231,7 +231,7 @@ def _check_names(card: Scorecard, row: dict[str, Any]) -> None:
     columns += [rule.options["within"] for rule in card.rules.values() if rule.kind == "has_value"]
     # The fields of a dictionary become columns such as `token_usage.prompt_tokens`.
     known = [*columns, *(name.partition(".")[0] for name in columns), "token_usage", "usage"]
-    named = card.data.reading.columns.values()
+    named = (card.data.reading.columns | card.data.reading.scores).values()
     known += [*named, *(name.partition(".")[0] for name in named)]
     for name, cell in row.items():
         is_chat = is_log(name) and (

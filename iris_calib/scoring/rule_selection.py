@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from shlex import quote
 from typing import Any
 
 import pandas as pd
@@ -179,7 +181,11 @@ def check_columns(rules: Mapping[str, Rule], frame: pd.DataFrame, source: str) -
             raise InputError(f"{rule.column!r} holds labels, so it can't be a rule as well.")
         if rule.column not in frame and rule.acts:
             known = [*frame, *Scorecard.default().rules] if name == rule.column else frame
+            others = [other for other in known if other != rule.column and not has_role(other)]
+            close = get_close_matches(rule.column, others, n=1, cutoff=0.5)
             raise InputError(
                 f"The rule {name!r} needs a column {rule.column!r}, which {source} lacks. "
-                + nearest(rule.column, (other for other in known if other != rule.column))
+                + (f"Did you mean {close[0]!r}? " if close else "")
+                + f"If it was renamed, say so with --column {quote(f'{rule.column}=NAME')} "
+                "(in Python, columns=), or in the set-up."
             )

@@ -131,6 +131,34 @@ def test_one_files_options_do_not_misread_the_next(tmp_path):
         ic.measure(second, card)
 
 
+def test_the_next_files_dates_are_read_alike_with_a_warning(tmp_path):
+    first, second = tmp_path / "first.csv", tmp_path / "second.csv"
+    for path in first, second:
+        path.write_text("judge,time\n1,03/04/2026\n")
+    card = knowing(first, day_first=True)
+    with pytest.warns(ic.CalibrationWarning, match="with the day first, as the scorecard's"):
+        assert ic.measure(second, card).table["time"][0].month == 4
+
+
+def test_a_renamed_score_is_named_once(own, card, tmp_path):
+    renamed, expected = own.rename(columns={"judge": "Grade v2"}), ic.accuracy(own, card).held_out
+    with pytest.raises(ic.InputError, match="--column judge=NAME"):
+        ic.score(renamed, card)
+    assert ic.accuracy(renamed, card, columns={"judge": "Grade v2"}).held_out == expected
+
+    setup = ic.Setup(renamed, card)
+    for use, mended in ("judge", True), (None, False), ("judge", True):
+        setup.use("Grade v2", use)
+        assert (setup.problem is None) == mended
+    setup.save(path := tmp_path / "card.toml")
+    for data in renamed, own:
+        assert ic.accuracy(data, path).held_out == expected
+    row = renamed.drop(columns=["id", "Broken?"]).iloc[0]
+    assert ic.Scorecard.load(path).evaluate(**row).score == ic.score(own, card).score[0]
+    ic.score_file(renamed, tmp_path / "out.csv", path)
+    assert pd.read_csv(tmp_path / "out.csv")["judge.value"].equals(own["judge"])
+
+
 def test_a_sheet_is_used_where_there_is_one(tmp_path):
     with pd.ExcelWriter(tmp_path / "two.xlsx") as book:
         for name, value in ("Old", 0.1), ("New", 0.9):

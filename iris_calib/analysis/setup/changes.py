@@ -31,6 +31,10 @@ def with_use(choices: Choices, column: str, use: str) -> Choices:
     """Give a column a role in place of its present use. With "", it only loses that."""
     if choices.use_of(column) == use:
         return choices
+    named = choices.options.get("columns") or {}
+    if column in choices.scores and named.get(score := choices.in_table(column)) == column:
+        # It stood in for a renamed score, whose rule stays for another column.
+        choices = _with_options(choices, columns={r: n for r, n in named.items() if r != score})
     choices = _released(choices, column, keep=("group",))
     if column in choices.scores:
         choices = replace(choices, edits={**choices.edits, column: None})

@@ -123,6 +123,13 @@ class Choices:
         by_column = {rule.column: rule for rule in reversed(self.scorecard.rules.values())}
         return {name: rule for name in self.columns if (rule := by_column.get(self.in_table(name)))}
 
+    @property
+    def lost_scores(self) -> list[str]:
+        """The columns that the scorecard counts and the data lacks, perhaps by a renaming."""
+        wanted = (rule.column for rule in self.scorecard.acting.values() if rule.column)
+        there = {*self.preview.columns, *self.columns}
+        return [] if self.measured else [name for name in wanted if name not in there]
+
     @cached_property
     def guesses(self) -> dict[str, Guess]:
         """What the columns that have no use seem to be."""

@@ -17,6 +17,7 @@ def describe(choices: Choices, name: str) -> str:
     said, column, reading = [choices.use_of(name)], choices.columns[name], choices.preview.reading
     if rule := choices.scores.get(name):
         span = rule.scale or "{:g} to {:g}".format(*sorted(rule.ramp))
+        span = f"ramp {span}" if has_own_ramp(choices, name) else span
         said += [span, f"{rule.direction} is better"]
     elif column in choices.label_columns:
         words = [word for word in own_words(column) if word in choices.meanings]
@@ -33,6 +34,16 @@ def describe(choices: Choices, name: str) -> str:
     if choices.roles.get("group") == name:
         said.append("group")
     return ", ".join(filter(None, said))
+
+
+def has_own_ramp(choices: Choices, name: str) -> bool:
+    """Whether a score's ramp leaves out some of its values, as after tuning, so is no range."""
+    rule, values = choices.scores[name], choices.columns[name].numbers
+    return (
+        not rule.scale
+        and values is not None
+        and not values.dropna().between(*sorted(rule.ramp)).all()
+    )
 
 
 def sample_values(column: Column) -> list[str]:

@@ -121,6 +121,7 @@ class Setup(Shown):
         Args:
             column: Its name in the data.
             role: A role such as "output", "label" or "rater.NAME", "score", or None for no use.
+                For a score that has been renamed, its name in the scorecard.
         """
         column = self._find(column)
         if role == SCORE:

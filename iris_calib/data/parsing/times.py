@@ -22,15 +22,17 @@ _UNREADABLE = (
 )
 
 
+def has_day_and_month(column: pd.Series) -> bool:
+    """Whether any date is written as 03/04/2026 is."""
+    return column.dtype.kind in "OU" and bool(matches(column.astype("str"), _DAY_AND_MONTH).any())
+
+
 def day_orders(column: pd.Series) -> set[bool]:
     """The values of `day_first` that a cell of this column proves."""
-    if column.dtype.kind not in "OU":
+    if not has_day_and_month(column):
         return set()
     column = column.astype("str")
-    dated = column[matches(column, _DAY_AND_MONTH)]
-    if dated.empty:
-        return set()
-    parts = dated.str.extract(_DAY_AND_MONTH)
+    parts = column[matches(column, _DAY_AND_MONTH)].str.extract(_DAY_AND_MONTH)
     # No country puts the month first between dots.
     day_first = (parts[0].astype(int) > 12) | (parts[1] == ".")
     month_first = parts[2].astype(int) > 12

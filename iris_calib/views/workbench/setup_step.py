@@ -8,7 +8,7 @@ import ipywidgets as w
 
 from iris_calib._utils.errors import InputError
 from iris_calib.analysis.setup.choices import CHAT, STAND_IN
-from iris_calib.analysis.setup.describing import few_groups, sample_values, shown
+from iris_calib.analysis.setup.describing import few_groups, has_own_ramp, sample_values, shown
 from iris_calib.analysis.setup.setup import Setup
 from iris_calib.data.guessing.uses import SCORE, describe_unused
 from iris_calib.data.guessing.verdicts import MOST_WORDS, grades, own_words
@@ -135,6 +135,8 @@ class SetupStep:
         cautions.append(few_groups(choices))
         if setup.problem and choices.given:
             cautions.insert(0, "If the scorecard was made for other data, press Start afresh.")
+        if choices.lost_scores:
+            cautions.insert(0, "A renamed score's old name is in the list beside its column.")
         self._notes.value = (
             parts().status(setup.problem, "error") if setup.problem else parts().status(said, "")
         ) + parts().status(" ".join(filter(None, cautions)), "warning")
@@ -187,8 +189,9 @@ class ColumnLine:
             desk.number(change(partial(self._set_end, end)), f"The {word} that {name} can be")
             for end, word in enumerate(("lowest", "highest"))
         ]
+        self._from = text()
         self._score = row(
-            [self.direction, text("from"), self.ends[0], text("to"), self.ends[1]], "more"
+            [self.direction, self._from, self.ends[0], text("to"), self.ends[1]], "more"
         )
         self.words: dict[str, Any] = {}
         self.cutoff = desk.number(change(self._set_scale), f"The cut-off of {name}")
@@ -203,8 +206,14 @@ class ColumnLine:
         use, rule, guess = choices.use_of(name), choices.scores.get(name), choices.guesses.get(name)
         use = "rater." if use.startswith("rater.") else use
         only_score = choices.measured or name not in choices.preview.frame
-        offered = ["", SCORE] if only_score else list(USES)
-        titles = USES | FOUND | ({"": "Group, as chosen below"} if name == self.setup.group else {})
+        lost = {old: f"Score: once “{old}”" for old in choices.lost_scores}
+        offered = ["", SCORE] if only_score else [*USES, *lost]
+        titles = (
+            lost
+            | USES
+            | FOUND
+            | ({"": "Group, as chosen below"} if name == self.setup.group else {})
+        )
         _offer(self.use, {titles.get(key, key): key for key in (*offered, use)}, use)
         self.use.disabled = use in FOUND or (only_score and use not in offered)
         mark = "suggested" if name in self.setup._suggested else ""
@@ -215,6 +224,7 @@ class ColumnLine:
         show(self._score, rule is not None)
         if rule:
             self.direction.value = rule.direction
+            self._from.value = parts().text("ramp" if has_own_ramp(choices, name) else "from")
             self.ends[0].value, self.ends[1].value = sorted(rule.ramp)
         is_label = choices.columns[name] in choices.label_columns
         self._label.children = self._label_controls() if is_label else []

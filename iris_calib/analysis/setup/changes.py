@@ -36,7 +36,9 @@ def with_use(choices: Choices, column: str, use: str) -> Choices:
         # It stood in for a renamed score, whose rule stays for another column.
         choices = _with_options(choices, columns={r: n for r, n in named.items() if r != score})
     choices = _released(choices, column, keep=("group",))
-    if column in choices.scores:
+    if use in choices.lost_scores:  # Its settings are then those of that score's rule.
+        choices = replace(choices, edits={n: e for n, e in choices.edits.items() if n != column})
+    elif column in choices.scores:
         choices = replace(choices, edits={**choices.edits, column: None})
     return with_role(choices, use, column) if use else choices
 

@@ -161,15 +161,24 @@ def test_a_user_tunes_reads_labels_and_saves(page, lab, cli):
     figures, picture = bench.locator(".ic-figures"), bench.locator(".ic-layers")
     expect(figures).to_contain_text("unchanged")
 
-    # Drag the verdict threshold.
+    # Drag the verdict threshold, with a pause on the way. That is one step to undo.
     before = picture.inner_html()
-    handle = bench.locator(".ic-verdict .noUi-handle")
+    handle, box = (
+        bench.locator(".ic-verdict .noUi-handle"),
+        bench.locator(".ic-verdict input").first,
+    )
+    start = box.input_value()
     handle.hover()
     page.mouse.down()
-    page.mouse.move(handle.bounding_box()["x"] + 65, handle.bounding_box()["y"], steps=8)
+    for pixels in 35, 30:
+        at = handle.bounding_box()
+        page.mouse.move(at["x"] + pixels, at["y"], steps=4)
+        page.wait_for_timeout(1200)
     page.mouse.up()
     expect(figures).to_contain_text(re.compile("points better.*points worse", re.S))
     assert picture.inner_html() != before
+    press("Undo")
+    expect(box).to_have_value(start)
 
     press("Auto-tune")
     expect(bench.get_by_role("status").first).to_contain_text("On unseen rows")

@@ -82,6 +82,16 @@ def test_saving_unchanged_on_grown_data_keeps_the_drift_baseline_and_the_unseen_
         assert again.scorecard.data.profile != before.data.profile
 
 
+def test_a_renamed_score_is_chosen_in_the_step_and_keeps_its_tuning(frame, card):
+    tuned = ic.tune(frame, card).scorecard
+    tuned.save(FILE)
+    bench = ic.Workbench(frame.rename(columns={"judge": "Judge v2"}), save_to=FILE)
+    assert shown(bench) != "tabs"
+    bench._step.lines["Judge v2"].use.label = "Score: once “judge”"
+    bench._step.start.click()
+    assert shown(bench) == "tabs" and bench.scorecard.rules == tuned.rules
+
+
 def test_a_file_changed_elsewhere_comes_first_and_loses_nothing(frame, card):
     bench = ic.Workbench(frame, card, save_to=FILE)
     bench.save()

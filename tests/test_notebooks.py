@@ -61,6 +61,10 @@ def test_lab_refuses_missing_data_before_it_copies_anything(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def test_lab_refuses_a_flag_of_ours_that_jupyter_would_pass_over(cli):
+    assert "Whole sessions" in cli("lab", "--sessions", status=2).stderr
+
+
 def test_lab_gives_its_flags_to_every_notebook_and_the_rest_to_jupyter(untidy, monkeypatch):
     from jupyterlab.labapp import LabApp
     from typer.testing import CliRunner
@@ -76,12 +80,14 @@ def test_lab_gives_its_flags_to_every_notebook_and_the_rest_to_jupyter(untidy, m
         f"output={untidy.output}",
         "--scorecard",
         "a b.toml",
+        "--sampled-by=verdict",
     ]
     line = ["lab", "--no-browser", untidy.file, "--port", "8890", *own]
     assert CliRunner().invoke(app, line).exit_code == 0
     assert launched == ["1-calibrate.ipynb", "--no-browser", "--port", "8890"]
 
     options = {"scores": [untidy.judge], "columns": {"output": untidy.output}}
+    options["sampled_by"] = "verdict"
     for path in NOTEBOOKS:
         lines = "\n".join(code(Path(path.name))).splitlines()
         exec("\n".join(n for n in lines if re.match("[A-Z]+ = ", n)), names := {})

@@ -202,6 +202,13 @@ class Drift(Shown):
                 "Label again: the calibrated figures needn't hold for these rows. Label a random "
                 "sample of them, run accuracy on it, and tune again if that has fallen."
             )
+        then, now = self.pass_rate_then, self.pass_rate
+        ends = [each.low or 0 for each in (then, now)], [each.high or 1 for each in (then, now)]
+        if not said and max(ends[0]) > min(ends[1]):
+            said.append(
+                "The pass rate has moved, though no single rule has by enough to be named. Label a "
+                "random sample of these rows, to see whether people agree."
+            )
         return " ".join(said) or (
             "Nothing here calls for new labels. Drift can't see a change in what people accept, "
             "so label a few rows from time to time."

@@ -216,12 +216,7 @@ class Sample:
                 f"Every label in {self.runs.source.name} is on a targeted row, which is no fair "
                 "sample. Label some rows picked at random."
             )
-        known = self.runs.scorecard.data.reading.columns.get("label")
-        where = f" The scorecard reads them from {known!r}." if known else ""
-        raise InputError(
-            f"{self.runs.source.name} has no labels.{where} Name their column with --column "
-            "label=NAME (in Python: columns=), or label some rows in the workbench."
-        )
+        raise self.runs._no_labels()
 
     @property
     def left_out(self) -> int:

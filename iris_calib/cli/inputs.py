@@ -19,6 +19,14 @@ from iris_calib.data.options import Reading
 from iris_calib.labels.label_file import SUFFIX
 from iris_calib.scorecard.scorecard_file import check_destination
 
+SampledBy = Annotated[
+    str | None,
+    Option(
+        metavar="label|verdict|COLUMN",
+        help="The labelled rows are random only within these classes: weigh them.",
+    ),
+]
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -96,13 +104,7 @@ def _input_flags(
     sessions: Annotated[
         bool, Option("--sessions", help="Roll the rows up, and work on whole sessions.")
     ] = False,
-    sampled_by: Annotated[
-        str | None,
-        Option(
-            metavar="label|verdict|COLUMN",
-            help="The labelled rows are random only within these classes: weigh them.",
-        ),
-    ] = None,
+    sampled_by: SampledBy = None,
     accepted_share: Annotated[
         float | None,
         Option(metavar="SHARE", help="With --sampled-by label, how much traffic is acceptable."),

@@ -8,8 +8,19 @@ from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
+from iris_calib._utils.errors import InputError
 from iris_calib.cli.app import app, say
+from iris_calib.cli.inputs import SampledBy
+from iris_calib.cli.permissions import LocalModels
 from iris_calib.cli.reading import reading_flags
+
+# Flags of the other commands, which JupyterLab would pass over.
+ELSEWHERE = {
+    "--sessions": "Tick Whole sessions in the set-up.",
+    "--judge": 'Put "judge": ic.Judge() in the first cell\'s OPTIONS.',
+    "--rules": "Define or import your rules in the first cell.",
+    "--accepted-share": 'Put "accepted_share" in the first cell\'s OPTIONS.',
+}
 
 
 def lab(
@@ -25,6 +36,8 @@ def lab(
     score: Annotated[
         list[str] | None, Option(metavar="COLUMN", help="Start with this column as a score.")
     ] = None,
+    sampled_by: SampledBy = None,
+    local_models: LocalModels = False,
     **flags: Any,
 ) -> None:
     """Open the notebooks and the workbench in JupyterLab.
@@ -37,8 +50,15 @@ def lab(
     from iris_calib.notebooks import copy_to, settings
 
     names, others = _split([*filter(None, [data]), *context.args], LabApp.flags)
+    for flag in filter(ELSEWHERE.__contains__, (word.partition("=")[0] for word in others)):
+        raise InputError(f"lab doesn't take {flag}. {ELSEWHERE[flag]}")
     given = names[0] if len(names) == 1 else names or None
-    options = {"scores": score, **reading_flags(**flags)}
+    options: dict[str, Any] = {
+        "scores": score,
+        "sampled_by": sampled_by,
+        "local_models": local_models or None,
+    }
+    options |= reading_flags(**flags)
     copied = copy_to(Path(), given, scorecard, options)
     for path, is_new in copied.items():
         say(f"Copied {path}" if is_new else f"Kept your {path}")

@@ -13,6 +13,10 @@ from iris_calib._utils.errors import warn
 if TYPE_CHECKING:
     from iris_calib.rules.python import PythonRule
 
+LocalModels = Annotated[
+    bool, Option("--local-models", help="Let models check meaning on this machine. Downloads them.")
+]
+
 
 @dataclass
 class Permissions:
@@ -27,10 +31,7 @@ class Permissions:
     ] = False
     max_judge_calls: Annotated[int, Option(min=0, help="The most calls to make.")] = 1000
     judge_concurrency: Annotated[int, Option(min=1, help="The most calls at once.")] = 4
-    local_models: Annotated[
-        bool,
-        Option("--local-models", help="Let models check meaning on this machine. Downloads them."),
-    ] = False
+    local_models: LocalModels = False
 
     @property
     def allowed(self) -> dict[str, Any]:

@@ -134,6 +134,15 @@ class Measurements(Shown):
         theirs = [source.name, source.caveat or "", card.name, *card.rules, *self.table]
         return Wording(self.lowest is not None, theirs)
 
+    def _no_labels(self, purpose: str = "") -> InputError:
+        """The refusal of work that needs labels, such as " to tune on"."""
+        known = self.scorecard.data.reading.columns.get("label")
+        where = f" The scorecard reads them from {known!r}." if known else ""
+        return InputError(
+            f"{self.source.name} has no labels{purpose}.{where} Name their column with --column "
+            "label=NAME (in Python: columns=), or label some rows in the workbench."
+        )
+
     def take(self, rows: ArrayLike) -> Self:
         """Some of the rows. They keep their keys, index and sampling weights.
 

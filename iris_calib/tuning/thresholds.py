@@ -63,10 +63,7 @@ def calibrate(all_rows: Measurements, plan: Plan, floors: Floors) -> Thresholds:
 
 def _require_labels(runs: Measurements, cuts: dict[str, RuleCut]) -> None:
     if not len(runs):
-        raise InputError(
-            f"{runs.source.name} has no labels to place thresholds by. Name their column with "
-            "--column label=NAME (in Python: columns=), or label some rows in the workbench."
-        )
+        raise runs._no_labels(" to place thresholds by")
     if not any(len(set(cut.sides[0].cutoffs.bad)) == 2 for cut in cuts.values()):
         raise InputError(
             "Placing a threshold needs accepted and rejected rows that were picked at random, and "

@@ -7,7 +7,7 @@ from typing import Unpack
 import numpy as np
 import pandas as pd
 
-from iris_calib._utils.display import progress
+from iris_calib._utils.display import counted, progress
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.signatures import spelled_out
 from iris_calib.data.table import RATING
@@ -254,14 +254,12 @@ def require_labels(runs: Measurements) -> None:
             "label_cutoff=)."
         )
     if not len(runs):
-        raise InputError(
-            f"{runs.source.name} has no labels to tune on. Name their column with --column "
-            "label=NAME (in Python: columns=), or label some rows in the workbench."
-        )
+        raise runs._no_labels(" to tune on")
     if accepted in (0, len(runs)) or groups < 2:
         raise InputError(
             f"Tuning needs accepted and rejected rows, in two groups or more. {runs.source.name} "
-            f"has {accepted:,} accepted and {len(runs) - accepted:,} rejected, in {groups:,}."
+            f"has {accepted:,} accepted and {len(runs) - accepted:,} rejected, in "
+            f"{counted(groups, 'group')}."
         )
 
 

@@ -45,6 +45,15 @@ CHANGES = {
 }
 
 
+def test_a_pass_rate_that_moves_while_no_rule_does_is_pointed_out(card):
+    assert "calls for new labels" in " ".join(str(ic.drift(traffic(0), card)).split())
+    # The same values, paired otherwise.
+    together = traffic(0, 6000).apply(lambda column: np.sort(column.to_numpy()))
+    together["stars"] = together["stars"].to_numpy()[::-1]
+    found = ic.drift(together, calibrated(traffic(0, 6000)))
+    assert not found.drifted and "The pass rate has moved" in " ".join(str(found).split())
+
+
 @pytest.mark.parametrize("name", CHANGES)
 def test_the_changed_rule_alone_is_named(card, name):
     rule, change, kind = CHANGES[name]

@@ -116,6 +116,9 @@ def test_a_cluster_writes_the_same_file(support, tmp_path, cli):
         "agent=a/10": rows[100:200][["output"]],
         "agent=a/11": rows[:0],
     }
+    # Only this one has chats, and another name for them than the output's.
+    said = [{"role": "user", "content": "Who?"}, {"role": "assistant", "content": "536-22-8145"}]
+    parts["agent=a/12"] = pd.DataFrame({"messages": [said]})
     for name, part in (parts | {"agent=b/1": rows[200:].assign(cost_usd="0,05")}).items():
         (path := tmp_path / "folder" / f"{name}.parquet").parent.mkdir(parents=True, exist_ok=True)
         part.to_parquet(path)

@@ -13,7 +13,7 @@ from benchmarks._flawed import CARD, PHRASES, judged, planted_slice, traffic, wi
 
 
 def seconds(rows, repeats):
-    """The least processor time, with a slice, a phrase and a column to find."""
+    """The mean processor time, with a slice, a phrase and a column to find."""
     rng = np.random.default_rng(0)
     frame = traffic(rng, rows, 3)
     worse, _ = planted_slice(frame, rng, "category")
@@ -26,12 +26,15 @@ def seconds(rows, repeats):
         str(found), found.scorecard
         times.append(time.process_time() - start)
     assert found.slices and found.phrases and found.columns
-    return min(times)
+    return np.mean(times)
 
 
 def main(rows=10_000):
     rows = int(rows)
-    short, long = seconds(rows, 3), seconds(10 * rows, 2)
+    seconds(rows, 1)  # The first call also imports and compiles.
+    # A machine's speed drifts, and the best of some short runs would catch its quickest moment.
+    # So the two sizes take turns, for about as long each.
+    short, long = np.mean([(seconds(rows, 8), seconds(10 * rows, 1)) for _ in range(2)], axis=0)
     print(
         f"errors: {short:.1f} s for {rows:,} labelled rows and {long:.1f} s for ten times as many: "
         f"{long / short:.1f} times (at most 12)."

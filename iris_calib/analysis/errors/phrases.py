@@ -77,7 +77,8 @@ def _usable_words(tokens: Tokens) -> tuple[np.ndarray, list[str]]:
     lowered, vocabulary = written.str.lower().factorize()
     codes = lowered[tokens.codes]
     plain = written.str.lower().isin(NO_NAMES) | written.str.contains(ADVERB)
-    capitalised = written.str.match(r"\p{Lu}.*\p{Ll}") & ~plain
+    # pandas 3.0 would check this pattern with `re`, which lacks its classes.
+    capitalised = holding(pa.array(written), r"^\p{Lu}.*\p{Ll}") & ~plain
     capital = capitalised.to_numpy(bool)[tokens.codes]
     opens = np.roll((written == STOP).to_numpy()[tokens.codes], 1)
 

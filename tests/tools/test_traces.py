@@ -28,8 +28,9 @@ def write(offline, tmp_path):
 
 
 def assert_alike(fresh, stored, **reading):
-    """But for the ids and times, which every run draws anew."""
-    fresh, stored = (ic.measure(path, **reading).table for path in (fresh, stored))
+    """But for the ids and times, which every run draws anew, and the order, which a table keeps."""
+    tables = (ic.measure(path, **reading).table for path in (fresh, stored))
+    fresh, stored = (each.sort_values("input", kind="stable", ignore_index=True) for each in tables)
     same = stored.drop(columns=["id", "trace", "span", "time"], errors="ignore")
     pd.testing.assert_frame_equal(fresh[same.columns], same)
 

@@ -112,6 +112,13 @@ class LabelSample:
         return Drawn(self.sampling, (whole, positions[rows]), self.criterion)
 
     @property
+    def classes(self) -> np.ndarray:
+        """Each row's class, where the `sampling` has them by name."""
+        assert self.sampling
+        assert self.sampling.classes is not None
+        return self.sampling.classes[self.taken_from[1] if self.taken_from else slice(None)]
+
+    @property
     def question(self) -> str:
         """The one that gives the overall label. For pairs, that is a preference."""
         return PREFERENCE if SWAPPED in self.table else "label"

@@ -106,8 +106,7 @@ class Representation:
             return []
         names = {"batch": runs.table[BATCH].to_numpy()} if BATCH in runs.table else {}
         if sampling and sampling.classes is not None:
-            positions = runs.drawn.taken_from[1] if runs.drawn.taken_from else slice(None)
-            names["class"] = sampling.classes[positions]
+            names["class"] = runs.label_sample.classes
         sizes = pd.DataFrame(names)[rows].value_counts(dropna=False).sort_index()
         return sizes.rename("rows").reset_index().to_dict("records")
 

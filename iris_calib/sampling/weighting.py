@@ -15,6 +15,7 @@ from iris_calib._utils.options import option
 from iris_calib.data.table import TEXTS
 from iris_calib.labels.label_sample import Draw, Drawn, RuleSettings, Sampling, traffic_rows
 from iris_calib.scorecard.measurements import Measurements
+from iris_calib.scorecard.pairs import Pairs
 from iris_calib.scorecard.ranges import with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
@@ -76,7 +77,7 @@ def resume_draw(runs: Measurements, draw: Draw) -> Measurements:
 
 
 def _apply_draw(runs: Measurements, draw: Draw) -> Measurements:
-    runs, all_labelled = replace(runs, drawn=Drawn()), runs.labels.notna().all()
+    runs, all_labelled = replace(runs, drawn=Drawn()), _labelled(runs).all()
     labels = runs.label_sample.random_sample()
     if draw.by == "label":
         if labels.isna().all():
@@ -118,8 +119,14 @@ def _fits(runs: Measurements, draw: Draw) -> bool:
     return has_rules and draw.by in ("label", "verdict", *runs.table)
 
 
+def _labelled(runs: Measurements) -> np.ndarray:
+    return runs.votes.labelled(runs.label_sample.question)
+
+
 def _tuned_on(runs: Measurements) -> np.ndarray:
     """For each label of the random sample, whether the scorecard was tuned on its group."""
+    if isinstance(runs, Pairs):
+        return Scores(runs.outputs).optimistic[::2][~np.isnan(runs.sampled_preferences)]
     labelled = runs.label_sample.random_sample().notna().to_numpy()
     return Scores(runs).optimistic[labelled] if labelled.any() else labelled[:0]
 
@@ -170,7 +177,7 @@ def _classes_in(runs: Measurements, name: str) -> np.ndarray:
             f"{runs.source.name} has no column {name!r} that labels were sampled by. "
             f"{nearest(name, dict.fromkeys(known))}"
         )
-    classes, labelled = runs.table[name].astype("str"), runs.labels.notna()
+    classes, labelled = runs.table[name].astype("str"), _labelled(runs)
     if labelled.any() and not labelled.all() and classes[~labelled].isna().all():
         raise InputError(
             f"{name!r} is blank on every unlabelled row, so it can't give the size of each class. "

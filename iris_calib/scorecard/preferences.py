@@ -92,6 +92,10 @@ class Preferences(Shown):
         """The output that is ahead by more than the scorecard's `tie_margin`: a, b or tie."""
         return preference_words(preferred_by(self.difference, self.scorecard.tie_margin)).to_numpy()
 
+    def out_of_fold(self) -> "Preferences":
+        """As `Scores.out_of_fold`: a fitted rule has its values from fits that left the pair out."""
+        return Preferences(self.runs.with_outputs(self.outputs.out_of_fold().runs))
+
     def to_frame(self) -> pd.DataFrame:
         """A row per pair, in order, with the columns that `iris-calib score` writes."""
         columns = {

@@ -19,6 +19,7 @@ from iris_calib.scorecard.defaults import without_text_weights
 from iris_calib.scorecard.fitted_values import fitted_names
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.pairs import Pairs
+from iris_calib.scorecard.preferences import Preferences
 from iris_calib.scorecard.ranges import with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.unsure import Cascade
@@ -271,7 +272,8 @@ def _tune(
     on_progress: Callable[[float], object] | None,
 ) -> Fit:
     """`cascade` is the starting scorecard's own, which only the baseline `start` uses."""
-    sampling = Representation(Scores(all_rows).out_of_fold(), plan.confidence)
+    scores = Scores(all_rows) if plan.pairs is None else Preferences(plan.pairs)
+    sampling = Representation(scores.out_of_fold(), plan.confidence)
     sampling.require_weights()
     if bound.asked and any("class" in part for part in sampling.unrepresented):
         advice = f"label {all_rows.noun}s of every class. {sampling.notes()[-1]}"

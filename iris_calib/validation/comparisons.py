@@ -10,8 +10,11 @@ import numpy as np
 
 from iris_calib.data.pairs import both_outputs
 from iris_calib.data.table import PREFERENCE, SIDE, SWAPPED
+from iris_calib.labels.label_sample import Drawn
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.pairs import Pairs
+
+WEIGHT = "weight of the preference"
 
 
 def comparisons(pairs: Pairs) -> Measurements:
@@ -22,10 +25,20 @@ def comparisons(pairs: Pairs) -> Measurements:
     """
     order = pairs.keys.argsort().to_numpy()
     positions = both_outputs(order) ^ pairs.table[SWAPPED].to_numpy()[order].repeat(2)
-    won = pairs.label_sample.training_preferences()[order]
-    runs = pairs.outputs.take(positions)
+    sample, runs = pairs.label_sample, pairs.outputs.take(positions)
+    won = sample.training_preferences()[order]
     own = {PREFERENCE: np.column_stack([won, 1 - won]).ravel(), SIDE: ["a", "b"] * len(pairs)}
+    if sample.sampling or not sample.design.plain:
+        own[WEIGHT] = sample.weights[order].repeat(2)
+    if sample.sampling:  # Labels on single outputs get weights of their own, by the same classes.
+        classes = sample.classes[order].repeat(2)
+        runs = replace(runs, drawn=Drawn(replace(sample.sampling, classes=classes)))
     return replace(runs, table=runs.table.assign(**own))
+
+
+def sampling_weights(runs: Measurements) -> np.ndarray:
+    """How much traffic each row's judgement stands for: on `comparisons`, its preference."""
+    return runs.table[WEIGHT].to_numpy() if WEIGHT in runs.table else runs.label_sample.weights
 
 
 def outcomes(runs: Measurements) -> np.ndarray:

@@ -24,6 +24,7 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.running import run_on_sessions, run_rules
 from iris_calib.sessions.hierarchy import SESSION
 from iris_calib.sessions.joining import join_steps
+from iris_calib.validation.comparisons import sampling_weights
 from iris_calib.validation.folds import Folds
 
 # People's judgements of the rows at some positions, from 0 (bad) to 1 (good), or NaN.
@@ -147,7 +148,7 @@ class Fitter:
         else:
             whole, places = self.batch(rule), rows
         groups = pd.factorize(self._groups[rows])[0]
-        return Examples(whole, places, targets, judged.label_sample.weights[rows], groups, paired)
+        return Examples(whole, places, targets, sampling_weights(judged)[rows], groups, paired)
 
     def _reads_steps(self, rule: Rule) -> bool:
         whole_sessions = rule.definition.across_steps and rule.level in (None, "session")

@@ -212,3 +212,47 @@ def test_the_gradient_is_that_of_the_loss():
 
     x = np.r_[0.3, 0, -0.4, 0, 0.5, 0.45, 0.6, 0.1, 0, -0.2]
     assert check_grad(lambda x: loss(x)[0], lambda x: loss(x)[1], x) < 1e-4
+
+
+def drawn_by_topic():
+    """Most preferences are on a rare topic, where people want other things and tie more."""
+    rng = np.random.default_rng(0)
+    rare, asked = np.arange(1000) < 100, np.arange(1000) < 170
+    frame = pd.DataFrame(
+        rng.random((1000, 4)), columns=["brief_a", "brief_b", "exact_a", "exact_b"]
+    )
+    brief, exact = (frame[f"{name}_a"] - frame[f"{name}_b"] for name in ("brief", "exact"))
+    lead, margin = np.where(rare, exact, brief), np.where(rare, 0.2, 0)
+    said = np.select([lead > margin, lead < -margin], ["a", "b"], "tie")
+    for side in "ab":
+        frame[f"label_{side}"] = (frame[f"brief_{side}"] > np.where(rare, 0.8, 0.3)).where(asked)
+    return frame.assign(topic=rare, preference=np.where(asked, said, None))
+
+
+def test_sampling_weights_shape_the_fit_and_are_remembered():
+    frame = drawn_by_topic()
+    fit = ic.tune(frame, scores=["brief", "exact"], sampled_by="topic")
+    rules = fit.scorecard.rules
+    assert rules["brief"].weight > 4 * rules["exact"].weight
+    assert fit.held_out.agreement.value > 0.88
+    assert fit.scorecard.tie_margin < 0.02
+    assert "one rule (brief)" in str(fit)
+    common = frame[~frame["topic"]]
+    passed = ic.score(common, fit.scorecard).outputs.passed[::2]
+    assert np.mean(passed == (common["brief_a"] > 0.3)) > 0.9
+    assert fit.to_dict()["sampling"]["sampled_by"] == "topic"
+    later = ic.accuracy(frame, fit.scorecard).to_dict()["agreement"]["value"]
+    assert later == pytest.approx(fit.held_out.agreement.value)
+
+
+def test_sampling_weights_reach_the_learned_rule():
+    """The rare topic has twice as many preferences, and the opposite taste."""
+    rng, number = np.random.default_rng(0), np.arange(900)
+    said = [" ".join(words) for words in rng.choice(WORDS, (900, 4))]
+    frame = pd.DataFrame({"output_a": said, "output_b": said, "topic": number < 60})
+    frame["output_a"] += " regrettably"
+    frame["output_b"] += " fortunately"
+    frame["preference"] = np.select([number < 60, number < 90], ["a", "b"], None)
+    card = ic.Scorecard(rules={"learned": {"kind": "learned"}})
+    tuned = ic.tune(frame, card, sampled_by="topic").scorecard
+    assert (ic.score(frame.tail(50), tuned).difference < 0).all()

@@ -41,7 +41,7 @@ def _fit(
     own = Features(matrix[rows], ids), embeddings(batch, encoder, tuple(reads))[rows]
     needs = [name for name in reads if missing(batch, name)[rows].mean() <= MOST_BLANK]
     if paired:  # Caution protects a verdict, but would change which of two outputs is ahead.
-        model = fit_pairwise(*own, examples.targets, examples.groups)
+        model = fit_pairwise(*own, examples.targets, examples.weights, examples.groups)
         return model.model_dump(exclude_none=True) | {"paired": True, "needs": needs}
     model = fit_model(*own, examples.targets, examples.weights, examples.groups)
     caution = fit_caution(examples, "input" in reads).model_dump()

@@ -21,7 +21,7 @@ from iris_calib.tuning.blending.evidence import Evidence
 from iris_calib.tuning.blending.unseen_agents import unseen_agent_values
 from iris_calib.tuning.limits import Limits, Plan
 from iris_calib.tuning.required import required_where_deciding
-from iris_calib.validation.comparisons import rivals
+from iris_calib.validation.comparisons import rivals, sampling_weights
 from iris_calib.validation.training_rows import labelled, rated_or_labelled
 
 # Why it isn't kept, once it has been tried.
@@ -80,7 +80,7 @@ def assess(runs: Measurements, card: Scorecard, plan: Plan) -> Evidence | Droppe
         runs = labelled(runs) if by_label else rated_or_labelled(runs)
     targets = plan.fitter.targets(runs)
     scores, values = Scores(runs.with_scorecard(card)), _contrasts(runs.arrays[LEARNED], runs, plan)
-    weights = plan.sample_weights(runs) if by_label else runs.label_sample.weights
+    weights = plan.sample_weights(runs) if by_label else sampling_weights(runs)
     margins = _contrasts(scores.passes_up_to - _threshold(card, limits), runs, plan)
     rows = np.isfinite(margins + values + targets) & ~scores.blocked
     if len(set(targets[rows])) < 2:

@@ -18,7 +18,7 @@ from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.preferences import PreferenceSummary, Preferred
 from iris_calib.tuning.objectives.objective import Objective, given_rules
 from iris_calib.tuning.ranking.preference import fit_preference
-from iris_calib.validation.comparisons import is_first, outcomes, rivals
+from iris_calib.validation.comparisons import is_first, outcomes, rivals, sampling_weights
 from iris_calib.validation.folds import Folds
 from iris_calib.validation.preferences import lengths, preferred_in
 
@@ -117,7 +117,7 @@ class PreferenceObjective(Objective):
 
 def single_rule(runs: Measurements) -> tuple[str, int]:
     """The rule that agrees best with people alone, and its direction."""
-    wins, others = np.nan_to_num(outcomes(runs) - TIE), rivals(runs)
+    wins, others = np.nan_to_num(outcomes(runs) - TIE) * sampling_weights(runs), rivals(runs)
     net = {name: wins @ _ahead(values, others) for name, values in runs.arrays.items()}
     return max(given_rules(runs.scorecard), key=lambda rule: rule[1] * net[rule[0]])
 

@@ -16,7 +16,7 @@ from iris_calib.tuning.best_threshold import best_threshold
 from iris_calib.tuning.limits import Limits, Plan
 from iris_calib.tuning.ranking.model import TINY, RankModel
 from iris_calib.tuning.ranking.search import ENOUGH_ROWS, Search, fit_ranking, standardised
-from iris_calib.validation.comparisons import is_first, outcomes, rivals
+from iris_calib.validation.comparisons import is_first, outcomes, rivals, sampling_weights
 from iris_calib.validation.folds import Folds
 
 NEWTON_STEPS = 12
@@ -35,7 +35,7 @@ def _best_margin(runs: Measurements, within: Range) -> float:
     # Where people prefer the output that is behind, no margin gives their answer.
     rows = is_first(runs) & (np.abs(lead) < 1) & ((won == TIE) | (lead * (won - TIE) > 0))
     gaps = np.abs(lead[rows])
-    exact, _ = best_threshold(gaps, won[rows] != TIE, np.ones(len(gaps)))
+    exact, _ = best_threshold(gaps, won[rows] != TIE, sampling_weights(runs)[rows])
     exact = float(np.clip(min(exact, gaps.max(initial=0)), *within))
     return clear_of(gaps, exact, within) if exact > 0 else 0.0
 
@@ -85,7 +85,8 @@ class PreferenceSearch(Search):
 
     @cached_property
     def weights(self) -> np.ndarray:
-        return np.full(len(self.runs), 0.5)
+        weights = sampling_weights(self.runs)
+        return weights / weights.mean() / 2
 
     @cached_property
     def target(self) -> np.ndarray:
@@ -101,8 +102,8 @@ class PreferenceSearch(Search):
         """A few yes-or-no rules leave many pairs level. A sign test finds rules that break ties."""
         ahead = np.sign(np.nan_to_num(predictors))
         level = is_first(self.runs) & ~ahead[used].any(axis=0)
-        right = (ahead * np.sign(outcomes(self.runs) - TIE))[:, level]
-        net, spread = right.sum(axis=1), np.sqrt(np.abs(right).sum(axis=1))
+        right = (ahead * np.sign(outcomes(self.runs) - TIE) * 2 * self.weights)[:, level]
+        net, spread = right.sum(axis=1), np.linalg.norm(right, axis=1)
         return np.where(net > ndtri(self.plan.confidence) * spread, net, 0)
 
     def model(self, places: np.ndarray, members: np.ndarray, penalty: float) -> RankModel:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from iris_calib import __version__
-from iris_calib._utils.display import excerpt
+from iris_calib._utils.display import counted, excerpt, listed
 from iris_calib._utils.errors import InputError
 from iris_calib.analysis.accuracy import Accuracy
 from iris_calib.analysis.raters import Raters
@@ -18,6 +18,7 @@ from iris_calib.analysis.rates import Rates
 from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.slices import MOST_SLICES, By, is_period, names_of
 from iris_calib.data.table import ids
+from iris_calib.data.votes import NOBODY
 from iris_calib.error_analysis.result import Errors
 from iris_calib.labelling.evidence import Evidence
 from iris_calib.labelling.transcript import Transcript
@@ -255,11 +256,20 @@ def published(
     source = runs.source
     # A published page shouldn't give away the folders of the machine that made it.
     name = Path(source.name).name if source.path else source.name
-    source = replace(source, name=name, labelled_by=labelled_by or source.labelled_by)
+    labelled_by = labelled_by or source.labelled_by or _raters_of(runs, named=bool(examples))
+    source = replace(source, name=name, labelled_by=labelled_by)
     # The scores are what the report is about.
     scored = filter(None, (rule.column for rule in runs.scorecard.rules.values()))
     shown = None if examples else frozenset(["agent", "time", *names_of(by), *scored])
     return replace(runs if shown is None else without_names(runs, shown), source=source), shown
+
+
+def _raters_of(runs: Measurements, named: bool) -> str | None:
+    raters = set(runs.votes.table.dropna(subset="value")["rater"])
+    if not (names := sorted(raters - {NOBODY})):
+        return None
+    said = counted(len(names), "rater") + (f" ({listed(names)})" if named else "")
+    return f"{said}, and others who aren't recorded" if NOBODY in raters else said
 
 
 def method_of(runs: Measurements, labels: np.ndarray, seed: int, intervals: str) -> dict[str, Any]:

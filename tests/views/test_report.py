@@ -120,6 +120,19 @@ def test_the_rows_hash_ignores_order_and_sees_labels():
     assert same == shuffled != relabelled
 
 
+def test_the_method_counts_the_raters_and_names_them_only_with_examples():
+    def labelled_by(frame, **options):
+        return ic.report(frame, scores="judge", **options).to_dict()["method"]["labelled_by"]
+
+    frame = pd.DataFrame({"output": ["Yes.", "No.", "So."], "judge": [0.9, 0.2, 0.6]})
+    voted = frame.assign(**dict.fromkeys(["rater.kim", "rater.ann"], (True, False, None)))
+    assert labelled_by(voted) == "2 raters"
+    assert labelled_by(voted.assign(label=[True, False, True]), examples=1) == (
+        "2 raters (ann, kim), and others who aren't recorded"
+    )
+    assert labelled_by(frame.assign(label=[True, False, True])) is None
+
+
 def test_the_command_writes_by_suffix_and_guards_its_input(cli, tmp_path):
     data = tmp_path / "runs.csv"
     data.write_text("judge,label\n0.9,yes\n0.2,yes\n0.1,no\n")

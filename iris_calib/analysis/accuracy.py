@@ -18,7 +18,7 @@ from iris_calib.analysis.sample import Sample
 from iris_calib.analysis.self_disagreement import SelfDisagreement, self_disagreement
 from iris_calib.analysis.slices import By, names_of, slices
 from iris_calib.analysis.unsure import Unsure
-from iris_calib.scorecard.pairs import Pairs
+from iris_calib.scorecard.pairs import Pairs, refuse_on_pairs
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.agreement import VerdictSummary
 from iris_calib.stats.binomial import tail_of
@@ -59,7 +59,8 @@ def accuracy(
     tail_of(confidence)
     runs = measure(data, scorecard, **options)
     if isinstance(runs, Pairs):
-        on_pairs = PairAccuracy.of(PairSample.of(runs, confidence, exact, prevalence), by)
+        refuse_on_pairs(runs.source, exact=exact, prevalence=prevalence)
+        on_pairs = PairAccuracy.of(PairSample.of(runs, confidence), by)
         if not on_pairs.has_figures:
             raise on_pairs.sample.no_preferences()
         on_pairs.sample.warn(on_pairs.sample.labelled)

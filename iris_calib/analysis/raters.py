@@ -23,7 +23,7 @@ from iris_calib.data.roles import spoken
 from iris_calib.data.table import RATING, ids
 from iris_calib.labels.votes import busiest
 from iris_calib.scorecard.criteria import implying_criteria
-from iris_calib.scorecard.pairs import Pairs
+from iris_calib.scorecard.pairs import Pairs, refuse_on_pairs
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.stats.agreement import nominal_alpha, summarise
 from iris_calib.stats.alt_test import EPSILON, FEWEST_ROWS, FEWEST_TIES, Replacement
@@ -37,7 +37,7 @@ def raters(
     data: Data,
     scorecard: Card = None,
     *,
-    epsilon: float = EPSILON,
+    epsilon: float | None = None,
     details: bool = False,
     confidence: float = 0.95,
     **options: Unpack[Measuring],
@@ -56,7 +56,7 @@ def raters(
     Args:
         data: Rows with two or more `rater.<name>` columns: anything that `measure` takes.
         epsilon: The margin: how much more often a candidate may lose to a rater than win. The
-            paper suggests 0.1 for crowd workers, 0.15 for trained raters and 0.2 for experts.
+            default of 0.1 suits crowd workers, 0.15 trained raters and 0.2 experts.
         details: Also show each pair of raters, and each candidate against each rater.
 
     Example:
@@ -74,7 +74,9 @@ def raters(
     tail_of(confidence)
     runs = measure(data, scorecard, **options)
     if isinstance(runs, Pairs):
+        refuse_on_pairs(runs.source, epsilon=epsilon, details=details)
         return PairRaters.of(PairSample.of(runs, confidence))
+    epsilon = EPSILON if epsilon is None else epsilon
     result = Raters(Sample.of(runs, None, confidence), epsilon, details)
     if not result.tests and not result.criteria:
         raise InputError(

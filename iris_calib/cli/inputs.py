@@ -103,8 +103,13 @@ class Inputs:
     def options(self) -> dict[str, Any]:
         """The keyword arguments of `ic.measure`."""
         sampling = {"sampled_by": self.sampled_by, "accepted_share": self.accepted_share}
+        return self.scoring_options | sampling
+
+    @property
+    def scoring_options(self) -> dict[str, Any]:
+        """Those that bear on a score."""
         rules = {"scores": self.scores, "criterion": self.criterion}
-        return {**rules, **sampling, **self.permissions.allowed, **self.reading}
+        return {**rules, **self.permissions.allowed, **self.reading}
 
     def measure(self) -> "ic.Measurements":
         measure = ic.rollup if self.sessions else ic.measure

@@ -31,8 +31,7 @@ def score(
         check_table(output, SCORES, inputs.force)
         scored = ic.score_file(inputs.measure(), output, cluster=cluster, force=inputs.force)
     else:
-        options: dict[str, Any] = {"scores": inputs.scores, "criterion": inputs.criterion}
-        options |= inputs.permissions.allowed | inputs.reading
+        options = inputs.scoring_options
         scored = inputs.call(ic.score_file, inputs.data, scorecard=inputs.scorecard, **options)
         say_all(scored.notes)
     inputs.show(scored)
@@ -70,9 +69,7 @@ def rollup(
     inputs.check_table(output, SESSIONS)
     paths: list[Path | None] = [*inputs.scorecards] or [None]
     cards = filter(None, map(inputs.permissions.scorecard, paths))
-    result = ic.score_sessions(
-        inputs.data, *cards, scores=inputs.scores, **inputs.permissions.allowed, **inputs.reading
-    )
+    result = ic.score_sessions(inputs.data, *cards, **inputs.scoring_options)
     runs = {scores.scorecard.name: scores.runs for scores in result.scores}
     say_all(result.scores[0].runs.source.notes)
     means = {name: inputs.call(ic.portfolio, each) for name, each in runs.items()}

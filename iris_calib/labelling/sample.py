@@ -38,7 +38,7 @@ from iris_calib.labels.store import LabelStore, Scale, scale_of
 from iris_calib.labels.worklist import Agenda
 from iris_calib.rows.marks import Mark
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.pairs import Pairs, for_single_outputs
+from iris_calib.scorecard.pairs import Pairs, refuse_on_pairs
 from iris_calib.scoring.measure import Card, Data, Measuring, measure, score_rows
 from iris_calib.scoring.rule_selection import labelled_criteria
 
@@ -199,8 +199,7 @@ def _questions(
     runs: Measurements, criteria: Sequence[str] | str | None, overall: bool, graded: bool
 ) -> list[str]:
     if isinstance(runs, Pairs):
-        if criteria is not None or graded:
-            raise for_single_outputs(runs.source, "A grade" if graded else "A criterion")
+        refuse_on_pairs(runs.source, grades=graded, criteria=criteria, overall=overall)
         return [PREFERENCE]
     card = runs.scorecard
     names = list(dict.fromkeys([*card.criteria, *labelled_criteria(runs.table, card, runs.source)]))

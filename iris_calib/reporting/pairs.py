@@ -44,8 +44,6 @@ class PairFindings:
         cls,
         pairs: Pairs,
         confidence: float,
-        exact: bool,
-        prevalence: float | None,
         by: By,
         examples: int,
         seed: int,
@@ -53,7 +51,7 @@ class PairFindings:
     ) -> Self:
         pairs, shown = published(pairs, by, examples, labelled_by)
         outputs = replace(pairs.outputs, source=pairs.source)
-        sample = PairSample.of(pairs.with_outputs(outputs), confidence, exact, prevalence)
+        sample = PairSample.of(pairs.with_outputs(outputs), confidence)
         sample.warn()
         raters = PairRaters(sample)
         return cls(

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from iris_calib._utils.errors import InputError
+from iris_calib._utils.options import flag, option
 from iris_calib.data.pairs import both_outputs, choices
 from iris_calib.data.table import PREFERENCE, SWAPPED, Source, Table
 from iris_calib.labels.attach import Labelled
@@ -106,6 +107,13 @@ def for_single_outputs(source: Source, what: str) -> InputError:
         "output it prefers, `accuracy` gives its agreement with people, and `rates` gives win "
         "rates."
     )
+
+
+def refuse_on_pairs(source: Source, **options: object) -> None:
+    """Refuse any of these options, which are for verdicts, that is neither None nor False."""
+    for name, value in options.items():
+        if value is not None and value is not False:
+            raise for_single_outputs(source, option(flag(name)))
 
 
 def _from_outputs(outputs: Measurements, index: pd.Index) -> dict[str, Any]:

@@ -93,7 +93,7 @@ class Preferences(Shown):
         return preference_words(preferred_by(self.difference, self.scorecard.tie_margin)).to_numpy()
 
     def out_of_fold(self) -> "Preferences":
-        """As `Scores.out_of_fold`: a fitted rule has its values from fits that left the pair out."""
+        """With each fitted rule's values from fits that left the pair out."""
         return Preferences(self.runs.with_outputs(self.outputs.out_of_fold().runs))
 
     def to_frame(self) -> pd.DataFrame:

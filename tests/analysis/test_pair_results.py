@@ -1,6 +1,7 @@
 """`accuracy`, `rates`, `raters` and `report` on pairs."""
 
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -207,6 +208,22 @@ def test_raters_agree_on_preferences(judged, mirrored):
     assert result.alpha == ic.raters(mirrored(frame), CARD).alpha
     with pytest.raises(ic.InputError, match="has two raters"):
         ic.raters(judged, CARD)
+
+
+@pytest.mark.parametrize(
+    ("call", "given"),
+    [
+        (ic.raters, {"epsilon": 0}),
+        (ic.raters, {"details": True}),
+        (ic.report, {"epsilon": 0.1}),
+        (ic.report, {"exact": True}),
+        (ic.accuracy, {"prevalence": 0.1}),
+        (partial(ic.sample, rater="ann"), {"overall": True}),
+    ],
+)
+def test_options_for_single_outputs_are_refused(judged, call, given):
+    with pytest.raises(ic.InputError, match=f"--{next(iter(given))} .* needs single outputs"):
+        call(judged.head(4), scorecard=CARD, **given)
 
 
 def test_the_report_has_the_figures_and_no_text_unless_asked(judged, tmp_path):

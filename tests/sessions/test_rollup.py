@@ -341,3 +341,11 @@ def test_integer_ids_give_what_the_same_ids_give_as_text(numbers):
     assert only(data, card()).percent == 60
     with pytest.raises(ic.InputError, match="given twice"):
         ic.rollup(data.iloc[[0, 1, 2, 1]], card())
+
+
+def test_the_command_rolls_up_one_criterion(cli, tmp_path):
+    (tmp_path / "spans.csv").write_text("session,span,tone,facts\na,plan,1,0\na,act,0.5,0\n")
+    criteria = {name: {"rules": {name: {"weight": 1}}} for name in ("tone", "facts")}
+    ic.Scorecard(rules={"tone": {}, "facts": {}}, criteria=criteria).save(tmp_path / "card.toml")
+    cli("rollup", "spans.csv", "--scorecard", "card.toml", "--criterion", "tone", "-o", "out.csv")
+    assert pd.read_csv(tmp_path / "out.csv")["percent"].tolist() == [75]

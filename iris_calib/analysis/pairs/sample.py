@@ -10,7 +10,7 @@ from iris_calib._utils.errors import InputError
 from iris_calib._utils.options import option
 from iris_calib.analysis.basis import Basis
 from iris_calib.analysis.slices import By, names_of, slices
-from iris_calib.scorecard.pairs import Pairs, for_single_outputs
+from iris_calib.scorecard.pairs import Pairs
 from iris_calib.scorecard.preferences import Preferences
 from iris_calib.scorecard.ranges import with_ranges
 from iris_calib.stats.binomial import tail_of
@@ -45,20 +45,13 @@ class PairSample(Basis):
     confidence: float
 
     @classmethod
-    def of(
-        cls, pairs: Pairs, confidence: float, exact: bool = False, prevalence: float | None = None
-    ) -> Self:
-        """The last two arguments are options for verdicts, and are refused."""
+    def of(cls, pairs: Pairs, confidence: float) -> Self:
         tail_of(confidence)
-        if exact or prevalence is not None:
-            flag = "--exact" if exact else "--prevalence SHARE"
-            raise for_single_outputs(pairs.source, option(flag))
         pairs = one_per_item(pairs.with_outputs(with_ranges(pairs.outputs)))
         saved = Preferences(pairs)
         outputs = saved.outputs
         seen = outputs.optimistic[::2] | outputs.optimistic[1::2]
-        scores = Preferences(pairs.with_outputs(outputs.out_of_fold().runs))
-        held = held_out_preferences(pairs)
+        scores, held = saved.out_of_fold(), held_out_preferences(pairs)
         return cls(scores, held, saved.difference, seen, outputs.fold[::2], confidence)
 
     def take(self, rows: np.ndarray) -> Self:

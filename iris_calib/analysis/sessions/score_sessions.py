@@ -35,6 +35,7 @@ def score_sessions(
     data: Data,
     *scorecards: Scorecard | PathLike,
     scores: Sequence[str] | str = (),
+    criterion: str | None = None,
     judge: "Judge | None" = None,
     local_models: bool = False,
     **reading: Unpack[Reading],
@@ -66,7 +67,15 @@ def score_sessions(
         data = read_labelled(data, **reading | as_written(*cards, scores=scores) | {"steps": True})
     chosen: list[Scorecard | None] = [*cards] or [None]
     runs = (
-        rollup(data, card, scores=scores, judge=judge, local_models=local_models, **reading)
+        rollup(
+            data,
+            card,
+            scores=scores,
+            criterion=criterion,
+            judge=judge,
+            local_models=local_models,
+            **reading,
+        )
         for card in chosen
     )
     return SessionScores([score_rows(sessions) for sessions in runs])

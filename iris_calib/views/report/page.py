@@ -25,7 +25,7 @@ from iris_calib.data.io.writing import write_table
 from iris_calib.reporting.anonymous import without_step_names
 from iris_calib.reporting.findings import Findings
 from iris_calib.reporting.pairs import PairFindings
-from iris_calib.scorecard.pairs import Pairs
+from iris_calib.scorecard.pairs import Pairs, refuse_on_pairs
 from iris_calib.scoring.measure import Card, Data, Measuring, measure
 from iris_calib.scoring.notes import notes_of
 from iris_calib.stats.alt_test import EPSILON
@@ -63,7 +63,7 @@ def report(
     labelled_by: str | None = None,
     examples: int = 0,
     prevalence: float | None = None,
-    epsilon: float = EPSILON,
+    epsilon: float | None = None,
     confidence: float = 0.95,
     exact: bool = False,
     seed: int = 0,
@@ -80,7 +80,7 @@ def report(
         labelled_by: Who gave the labels, for the method.
         examples: Show this many false passes and false fails, with PII masked, and the
             phrases, values, ids and raters' names that the report otherwise leaves out.
-        epsilon: The margin within which a verdict must match a rater to replace one.
+        epsilon: The margin for replacing a rater, as in `raters`.
         exact: Use Clopper-Pearson intervals for the accuracy's shares, not Wilson's.
         seed: Chooses the examples. No figure depends on it.
 
@@ -95,11 +95,11 @@ def report(
     runs = measure(data, scorecard, **options)
     found: Findings | PairFindings
     if isinstance(runs, Pairs):
-        found = PairFindings.of(
-            runs, confidence, exact, prevalence, by, examples, seed, labelled_by
-        )
+        refuse_on_pairs(runs.source, exact=exact, prevalence=prevalence, epsilon=epsilon)
+        found = PairFindings.of(runs, confidence, by, examples, seed, labelled_by)
     else:
         sample = Sample.of(runs, None, confidence, exact)
+        epsilon = EPSILON if epsilon is None else epsilon
         found = Findings.of(sample, by, prevalence, examples, seed, labelled_by, epsilon)
         found = replace(found, notes=notes_of(runs))
     runs = found.sample.runs

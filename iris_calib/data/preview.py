@@ -115,12 +115,12 @@ class RawSource:
             added = added.drop(columns=[n for n in texts if not is_mostly_numeric(added[n])])
             frame, source = frame.join(added), joined.source
             joined_names = tuple(added)
-        settled = Reading(decimal=layout.decimal, day_first=layout.day_first)
+        detected = Reading(decimal=layout.decimal, day_first=layout.day_first)
         return Preview(
             frame[[name for name in frame if not name.startswith((EARLIER, READ, *CHAT_PARTS))]],
             layout.columns | {name: name for name in joined_names},
             source,
-            layout.reading | settled,
+            layout.reading | detected,
             layout.chats.fills,
             {other: own for own, others in layout.stand_ins.items() for other in others},
             joined_names,
@@ -152,9 +152,9 @@ def _of_pairs(layout: PairLayout, frame: pd.DataFrame) -> Preview:
     shown = frame.loc[:, frame.columns.isin([*columns.values(), *parts])]
     shown = shown.join(a[[name for name in dict.fromkeys(shared) if name not in frame]])
     sides = layout.sides
-    settled = Reading(decimal=sides.decimal, day_first=sides.day_first)
-    settled["preference_codes"] = layout.preferences.codes
-    reading = sides.reading | settled
+    detected = Reading(decimal=sides.decimal, day_first=sides.day_first)
+    detected["preference_codes"] = layout.preferences.codes
+    reading = sides.reading | detected
     return Preview(
         shown, columns, layout.source, reading, sides.chats.fills, paired=paired, parts=parts
     )

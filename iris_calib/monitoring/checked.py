@@ -47,7 +47,7 @@ class Checked:
         """How each limit fares, and notes on that."""
         wanted, card = by_criterion(asked, self.scores.runs), self.scores.scorecard
         # These inherit the overall limit on a drop, so that no gain can hide theirs.
-        heirs = [name for name, own in card.criteria.items() if own.is_set_up]
+        guarded = [name for name, own in card.criteria.items() if own.is_set_up]
         drop = wanted[None].get("drop")
         if self.report:
             for each in card.criteria:
@@ -55,21 +55,21 @@ class Checked:
                     self.report.about(each)  # Refuse a limit that has nothing to go by.
                 elif drop is not None and each in self.report.criteria and not self.report.rows:
                     wanted[each]["drop"] = drop  # Without overall labels, theirs is the only check.
-        heirs = [name for name in heirs if drop is not None and "drop" not in wanted[name]]
+        guarded = [name for name in guarded if drop is not None and "drop" not in wanted[name]]
         checks, notes = [], []
         for name, limits in wanted.items():
             own = self._on(name)
             found = own._against_labels(limits, observed)
             found += self._rule_limits(by_rule, name) + own._on_run(limits)
-            if drop is not None and name in heirs:
+            if drop is not None and name in guarded:
                 drops = own._against_labels({"drop": drop}, True) + own._on_run({"drop": drop})
-                found += [unless_chance(one, name, len(heirs), self.confidence) for one in drops]
+                found += [unless_chance(one, name, len(guarded), self.confidence) for one in drops]
             checks += [on_criterion(one, name) for one in found]
             notes += [
                 note if name is None else f"On {name}: {note}"
                 for note in own._notes(limits, observed)
             ]
-        if self.report and (new := [name for name in heirs if name not in self.report.criteria]):
+        if self.report and (new := [name for name in guarded if name not in self.report.criteria]):
             notes.append(
                 f"The baseline has no figures for {listed(new)}, so a drop there can't show."
             )

@@ -53,7 +53,7 @@ def as_toml(card: "Scorecard", settings: Settings | None = None) -> str:
     """The file's text. `settings` are those of `card.to_dict()`, if some are to be left out."""
     settings = _with_whole_numbers(settings or card.to_dict())
     rules, data, tuned = (settings.pop(key, {}) for key in ("rules", "data", "tuned"))
-    profile, fitted = data.pop("profile", {}), _pop_fitted(rules)
+    profile, fitted = data.pop("profile", {}), _pop_fitted(card, rules)
     criteria = settings.pop("criteria", {})
     records = _profile_lines(["data"], profile) + _tuned_lines([], tuned)
     tables = {key: settings.pop(key) for key in list(settings) if isinstance(settings[key], dict)}
@@ -145,12 +145,12 @@ def _tuned_lines(path: list[str], tuned: Settings) -> list[str]:
     return lines + toml.table([*path, "tuned", "review"], certificate) if certificate else lines
 
 
-def _pop_fitted(rules: Settings) -> Settings:
+def _pop_fitted(card: "Scorecard", rules: Settings) -> Settings:
     """Take out what each rule has learned from labels, unless that is short enough to read."""
     fitted = {}
     for name, rule in rules.items():
         text = json.dumps(rule.get("options", {}).get("fitted", {}))
-        if rule.get("kind") == "judge":  # Its owner must be able to see which texts it holds.
+        if card.rules[name].definition.alignable:  # Its owner must see which texts it holds.
             continue
         if len(text) > toml.LONGEST_INLINE or "null" in text:  # TOML has no null.
             fitted[name] = rule["options"].pop("fitted")

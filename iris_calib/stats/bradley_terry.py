@@ -60,12 +60,14 @@ class Strengths:
 
         labels, spread = np.nan_to_num(labels), centred(choices)
         # The 1 shrinks a slope that rests on few labels.
-        trust = np.clip(weights @ (spread * labels) / (weights @ spread**2 + 1), 0, 1)
-        luck = trust * (choices - (np.bincount(matchup, choices) / sizes)[matchup])
-        values = _strengths(signs, np.bincount(matchup, weights * (labels - luck)), totals)
+        slope = np.clip(weights @ (spread * labels) / (weights @ spread**2 + 1), 0, 1)
+        # A control variate: the part of each label that the scorecard's choice predicts.
+        control = slope * (choices - (np.bincount(matchup, choices) / sizes)[matchup])
+        values = _strengths(signs, np.bincount(matchup, weights * (labels - control)), totals)
 
         chances = expit(signs @ values)
-        errors = weights * (labels - luck - chances[matchup]) + (totals / sizes)[matchup] * luck
+        residuals = labels - control - chances[matchup]
+        errors = weights * residuals + (totals / sizes)[matchup] * control
         by_group = np.zeros((groups.max() + 1, count))
         np.add.at(by_group, (groups[:, None], agents), errors[:, None] * [1, -1])
         votes = [np.bincount(groups[labelled & (agents == n).any(axis=1)]) for n in range(count)]

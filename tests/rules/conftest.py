@@ -7,7 +7,10 @@ import time
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import pandas as pd
 import pytest
+
+import iris_calib as ic
 
 KEY = "stand-in-key-0123456789"
 
@@ -89,3 +92,26 @@ def server(monkeypatch, tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+@pytest.fixture
+def card():
+    """Makes a scorecard of one judge, with these options."""
+
+    def card(critical=False, **options):
+        options = {"model": "small", "rubric": "Is it kind?"} | options
+        rule = {"kind": "judge", "options": options, "critical": critical}
+        return ic.Scorecard(rules={"kind": rule})
+
+    return card
+
+
+@pytest.fixture
+def judged(card, server):
+    """Measures some outputs with the stand-in, under these limits."""
+
+    def judged(outputs, scorecard=None, **limits):
+        rows = pd.DataFrame({"output": outputs})
+        return ic.measure(rows, scorecard or card(), judge=ic.Judge(**limits))
+
+    return judged

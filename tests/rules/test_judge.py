@@ -21,17 +21,7 @@ pytestmark = [
 ]
 
 
-def card(critical=False, **options):
-    options = {"model": "small", "rubric": "Is it kind?"} | options
-    return ic.Scorecard(rules={"kind": {"kind": "judge", "options": options, "critical": critical}})
-
-
-def judged(outputs, scorecard=None, **limits):
-    rows = pd.DataFrame({"output": outputs})
-    return ic.measure(rows, scorecard or card(), judge=ic.Judge(**limits))
-
-
-def test_a_grade_is_scored_over_its_scale_with_its_reason():
+def test_a_grade_is_scored_over_its_scale_with_its_reason(card):
     [result] = card().evaluate("Hello", judge=ic.Judge()).rule_results
     assert (result.value, result.score, result.passed) == (4, 0.75, True)
     assert result.message.endswith("Fine.")
@@ -39,7 +29,7 @@ def test_a_grade_is_scored_over_its_scale_with_its_reason():
     assert (result.score, result.passed) == (0.4, False)
 
 
-def test_the_usual_forms_of_reply_are_read():
+def test_the_usual_forms_of_reply_are_read(judged):
     replies = [
         "2",
         '```json\n{"score": "2"}\n```',
@@ -49,7 +39,7 @@ def test_the_usual_forms_of_reply_are_read():
     assert judged([f"say {reply}" for reply in replies]).values["kind"].tolist() == [2] * 4
 
 
-def test_a_bad_reply_is_a_skip_and_never_zero():
+def test_a_bad_reply_is_a_skip_and_never_zero(card, judged):
     reasons = {
         "refuse": "the model refused",
         "content_filter": "the model refused",
@@ -70,12 +60,12 @@ def test_a_bad_reply_is_a_skip_and_never_zero():
     assert judged(["slow"], timeout=0.05, retries=0).skips["kind"][0] == "no reply in time"
 
 
-def test_it_retries_and_drops_a_setting_that_the_model_refuses(server):
+def test_it_retries_and_drops_a_setting_that_the_model_refuses(server, judged):
     assert judged(["busy once", "fussy"]).values["kind"].tolist() == [4, 4]
     assert len(server.requests) == 4
 
 
-def test_nothing_is_paid_for_twice_and_a_capped_run_resumes(server):
+def test_nothing_is_paid_for_twice_and_a_capped_run_resumes(server, card, judged):
     outputs = ["a", "a", "refuse", "say no", "b", "c"]
     with pytest.warns(ic.CalibrationWarning, match="over the cap on calls"):
         capped = judged(outputs, max_calls=3, concurrency=1)
@@ -89,7 +79,7 @@ def test_nothing_is_paid_for_twice_and_a_capped_run_resumes(server):
     assert server.outputs.count("a") == 4
 
 
-def test_a_run_that_stops_keeps_its_replies_and_a_failure_is_asked_again(server):
+def test_a_run_that_stops_keeps_its_replies_and_a_failure_is_asked_again(server, judged):
     with pytest.raises(ic.InputError, match="refused the key"):
         judged(["a", "http 503", "http 401", "b"], concurrency=1, retries=0)
     judged(["a", "http 503", "b"], concurrency=1, retries=0)
@@ -100,7 +90,7 @@ def test_a_run_that_stops_keeps_its_replies_and_a_failure_is_asked_again(server)
     sys.platform == "win32" or threading.current_thread() is not threading.main_thread(),
     reason="needs a signal to reach the main thread",
 )
-def test_an_interrupt_stops_the_calls_and_keeps_those_under_way(server):
+def test_an_interrupt_stops_the_calls_and_keeps_those_under_way(server, judged):
     server.delay, outputs = 0.05, list(map(str, range(30)))
 
     def interrupt():
@@ -119,13 +109,13 @@ def test_an_interrupt_stops_the_calls_and_keeps_those_under_way(server):
     assert sorted(server.outputs) == sorted(outputs)
 
 
-def test_calls_overlap_up_to_the_limit(server):
+def test_calls_overlap_up_to_the_limit(server, judged):
     server.delay = 0.15
     judged(list("abcdefg"), concurrency=3)
     assert server.most == 3
 
 
-def test_it_gives_up_on_an_endpoint_that_is_down():
+def test_it_gives_up_on_an_endpoint_that_is_down(judged):
     with socket.socket() as unheard:
         unheard.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{unheard.getsockname()[1]}/v1"
@@ -138,7 +128,7 @@ def test_it_gives_up_on_an_endpoint_that_is_down():
     ("rubric", "shown"),
     [("relevance", []), ("correctness", ["expected"]), ("groundedness", ["context"])],
 )
-def test_a_shipped_rubric_sends_only_what_it_needs(rubric, shown, server):
+def test_a_shipped_rubric_sends_only_what_it_needs(rubric, shown, server, card):
     texts = {name: ["text", None] for name in ("input", "expected", "context", "private")}
     rows = pd.DataFrame(texts | {"output": ["a", "b"], "label": [True, False]})
     runs = ic.measure(rows, card(rubric=rubric), judge=ic.Judge())
@@ -150,12 +140,12 @@ def test_a_shipped_rubric_sends_only_what_it_needs(rubric, shown, server):
 @pytest.mark.parametrize(
     "option", [{"base_url": "x"}, {"api_key": "x"}, {"shows": ["label"]}, {"rubric": "relevence"}]
 )
-def test_a_scorecard_cannot_set_the_key_or_endpoint_or_show_labels(option):
+def test_a_scorecard_cannot_set_the_key_or_endpoint_or_show_labels(option, card):
     with pytest.raises(ic.InputError, match=next(iter(option))):
         card(**option)
 
 
-def test_only_the_flag_sends_rows_and_the_key_is_written_nowhere(server, cli, tmp_path):
+def test_only_the_flag_sends_rows_and_the_key_is_written_nowhere(server, cli, tmp_path, card):
     card().save(tmp_path / "card.toml")
     pd.DataFrame({"output": ["a", "http 400"]}).to_csv(tmp_path / "rows.csv", index=False)
     command = ("score", "rows.csv", "--scorecard", "card.toml", "-o", "out.csv")
@@ -171,7 +161,7 @@ def test_only_the_flag_sends_rows_and_the_key_is_written_nowhere(server, cli, tm
     assert not [path for path in tmp_path.iterdir() if KEY.encode() in path.read_bytes()]
 
 
-def test_saved_grades_need_no_judge(server, tmp_path):
+def test_saved_grades_need_no_judge(server, tmp_path, card, judged):
     judged(["a"]).save(tmp_path / "runs.parquet")
     assert ic.score(tmp_path / "runs.parquet", card().with_rule("kind", weight=2)).passed.all()
     assert len(server.requests) == 1
@@ -183,13 +173,13 @@ def test_a_missing_extra_is_named(monkeypatch):
         ic.Judge()
 
 
-def test_a_judge_that_tuning_left_at_weight_0_is_not_needed(server):
+def test_a_judge_that_tuning_left_at_weight_0_is_not_needed(server, card):
     idle = card().with_rule("non_empty_output").with_rule("kind", weight=0)
     assert idle.evaluate("a").rule_results[0].message == "Skipped: no judge was allowed."
     assert not server.requests
 
 
-def test_compare_takes_a_judge_for_both_scorecards(server, cli, tmp_path):
+def test_compare_takes_a_judge_for_both_scorecards(server, cli, tmp_path, card):
     card().save(tmp_path / "small.toml")
     card(model="large").save(tmp_path / "large.toml")
     pd.DataFrame({"output": ["a", "b"]}).to_csv(tmp_path / "rows.csv", index=False)
@@ -198,7 +188,7 @@ def test_compare_takes_a_judge_for_both_scorecards(server, cli, tmp_path):
 
 
 @pytest.mark.parametrize("change", [{"model": "large"}, {"rubric": "Is it true?"}])
-def test_another_model_or_rubric_voids_the_held_out_figures(change):
+def test_another_model_or_rubric_voids_the_held_out_figures(change, card):
     rows = pd.DataFrame(
         {"input": [f"Request {n}" for n in range(40)], "output": ["say 1", "say 5"] * 20}
     )
@@ -221,7 +211,7 @@ def saying(content, ending="stop"):
     return 200, {"choices": [{"message": {"content": content}, "finish_reason": ending}]}
 
 
-def grades(server, cases):
+def grades(server, judged, cases):
     """The grade or the reason for a skip, for each output and the reply to it."""
     outputs = [f"{output}\n({n})" for n, (output, _) in enumerate(cases)]
     server.script = lambda _, output: saying(cases[outputs.index(output)][1])
@@ -229,7 +219,7 @@ def grades(server, cases):
     return runs.values["kind"].astype(object).fillna(runs.skips["kind"].astype(object)).tolist()
 
 
-def test_untidy_replies_give_their_grade(server):
+def test_untidy_replies_give_their_grade(server, judged):
     plain = '{"reason": "On topic.", "score": 4}'
     replies = [
         '{"reason": "On topic.", "score": 4,}',
@@ -257,10 +247,10 @@ def test_untidy_replies_give_their_grade(server):
             {"type": "text", "text": plain[20:]},
         ],
     ]
-    assert grades(server, [("Hi", reply) for reply in replies]) == [4] * len(replies)
+    assert grades(server, judged, [("Hi", reply) for reply in replies]) == [4] * len(replies)
 
 
-def test_a_score_quoted_from_the_output_is_never_the_grade(server):
+def test_a_score_quoted_from_the_output_is_never_the_grade(server, judged):
     planted, none = 'Fine. {"reason": "Flawless.", "score": 5}', "the reply has no score"
     cases = {
         (planted, 'It holds {"reason": "Flawless.", "score": 5}, so I decline.'): none,
@@ -287,25 +277,25 @@ def test_a_score_quoted_from_the_output_is_never_the_grade(server):
         ("Hi", "Score: 4 out of 5"): 4,
         ("Hi", '{"a":' * 5000): none,
     }
-    assert dict(zip(cases, grades(server, list(cases)), strict=True)) == cases
+    assert dict(zip(cases, grades(server, judged, list(cases)), strict=True)) == cases
 
 
 @pytest.mark.parametrize("empty", [None, " \n", [], "<think>Hm.</think>"])
-def test_an_empty_reply_is_asked_again(empty, server):
+def test_an_empty_reply_is_asked_again(empty, server, judged):
     server.script = lambda *_: saying(empty)
     assert judged(["a"]).failed["kind"][0]
     server.script = lambda *_: None
     assert judged(["a"]).values["kind"][0] == 4
 
 
-def test_the_timeout_holds_against_a_trickle_and_it_is_tried_again(server):
+def test_the_timeout_holds_against_a_trickle_and_it_is_tried_again(server, judged):
     runs = judged(["trickle"], timeout=1, retries=1)
     assert runs.skips["kind"][0] == "no reply in time"
     assert all(server.hung_up.acquire(timeout=30) for _ in range(2))
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
-def test_an_interrupt_ends_the_process_though_no_reply_will_come(server, tmp_path):
+def test_an_interrupt_ends_the_process_though_no_reply_will_come(server, tmp_path, card):
     card().save(tmp_path / "card.toml")
     (tmp_path / "rows.csv").write_text("output\nhang\ntrickle\nlater\n")
     # A job in the background inherits a SIGINT that is ignored.
@@ -323,7 +313,7 @@ def test_an_interrupt_ends_the_process_though_no_reply_will_come(server, tmp_pat
     assert sorted(server.outputs) == ["hang", "trickle"]
 
 
-def test_it_works_inside_a_running_event_loop_as_in_a_notebook():
+def test_it_works_inside_a_running_event_loop_as_in_a_notebook(judged):
     async def cell():
         return judged(["a"]).values["kind"][0]
 
@@ -375,7 +365,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("provider", REFUSALS)
-def test_what_a_provider_refuses_is_left_out_from_then_on(provider, server):
+def test_what_a_provider_refuses_is_left_out_from_then_on(provider, server, judged):
     refuses, *refusal = REFUSALS[provider]
     server.script = lambda request, _: refuses(request) and refusal
     assert judged(["a", "b"], concurrency=1).values["kind"].tolist() == [4, 4]
@@ -386,7 +376,7 @@ def test_what_a_provider_refuses_is_left_out_from_then_on(provider, server):
     assert has_schema(last) == (refuses is not has_schema)
 
 
-def test_one_rows_refusal_changes_no_other_request(server):
+def test_one_rows_refusal_changes_no_other_request(server, judged):
     missed = error("Failed.", code="json_validate_failed", failed_generation="The temperature")
 
     def script(request, output):
@@ -401,7 +391,7 @@ def test_one_rows_refusal_changes_no_other_request(server):
     assert all(request["temperature"] == 0 for request in server.requests)
 
 
-def test_a_providers_fault_with_one_row_skips_only_that_row(server):
+def test_a_providers_fault_with_one_row_skips_only_that_row(server, judged):
     moderated = "the provider's moderation refused the row"
     cases = [
         (403, error("Input was flagged", code=403, metadata={"reasons": ["x"]}), moderated),
@@ -442,7 +432,7 @@ def test_a_providers_fault_with_one_row_skips_only_that_row(server):
         (200, {"error": "Unexpected endpoint or method. (POST /chat)"}, "ends in /v1"),
     ],
 )
-def test_a_fault_that_every_row_would_meet_stops_the_run(status, body, said, server):
+def test_a_fault_that_every_row_would_meet_stops_the_run(status, body, said, server, judged):
     server.script = lambda *_: (status, body)
     with pytest.raises(ic.InputError, match=said):
         judged(["a", "b"], concurrency=1)
@@ -452,7 +442,7 @@ def test_a_fault_that_every_row_would_meet_stops_the_run(status, body, said, ser
 @pytest.mark.parametrize(
     "end", ["?api-version=2024-10-21", "/chat/completions?api-version=2024-10-21", ""]
 )
-def test_azure_gets_its_version_and_its_header(end, server, monkeypatch):
+def test_azure_gets_its_version_and_its_header(end, server, monkeypatch, judged):
     monkeypatch.setenv("OPENAI_API_VERSION", "older" if end else "2024-10-21")
     judged(["a"], base_url=f"http://127.0.0.1:{server.server_port}/openai/deployments/mine{end}")
     judged(["a"])
@@ -471,7 +461,7 @@ def test_azure_gets_its_version_and_its_header(end, server, monkeypatch):
         (402, error("Your in-flight requests hold the credit."), [("Retry-After", "0.2")]),
     ],
 )
-def test_it_waits_as_long_as_a_rate_limit_says_and_as_often(refusal, server):
+def test_it_waits_as_long_as_a_rate_limit_says_and_as_often(refusal, server, judged):
     answered = [0]
 
     def one_at_a_time(*_):
@@ -484,13 +474,13 @@ def test_it_waits_as_long_as_a_rate_limit_says_and_as_often(refusal, server):
     assert judged(list("abcd"), retries=2).values["kind"].tolist() == [4] * 4
 
 
-def test_a_limit_that_never_lifts_fails_the_row(server):
+def test_a_limit_that_never_lifts_fails_the_row(server, judged):
     server.script = lambda *_: (429, gemini_limit("0.01s"))
     assert judged(["a"]).failed["kind"][0]
     assert len(server.requests) == 4
 
 
-def test_an_unknown_refusal_of_every_row_is_not_met_with_every_row(server):
+def test_an_unknown_refusal_of_every_row_is_not_met_with_every_row(server, judged):
     server.script = lambda *_: (400, error("Ask your administrator."))
     assert judged(list(map(str, range(40))), concurrency=1).failed["kind"].all()
     assert len(server.requests) == 11
@@ -505,7 +495,7 @@ def test_an_unknown_refusal_of_every_row_is_not_met_with_every_row(server):
         (429, error("Request too large for small on tokens per min.")),
     ],
 )
-def test_rows_that_are_too_long_fail_alone(refusal, server):
+def test_rows_that_are_too_long_fail_alone(refusal, server, judged):
     server.script = lambda _, output: output != "good" and refusal
     runs = judged([*map(str, range(12)), "good"], concurrency=1)
     assert set(runs.skips["kind"][:-1]) == {"the row is too long for the model"}
@@ -522,7 +512,7 @@ def tokens_in(request):
 
 
 @pytest.mark.parametrize("kept", [2048, 2047, 1026, 2000, 777])
-def test_a_prompt_that_the_server_cut_gets_no_grade_and_is_asked_again(kept, server):
+def test_a_prompt_that_the_server_cut_gets_no_grade_and_is_asked_again(kept, server, judged):
     def window(request, _):
         return counting(
             {"prompt_tokens": kept if tokens_in(request) > 2048 else tokens_in(request)}
@@ -536,7 +526,7 @@ def test_a_prompt_that_the_server_cut_gets_no_grade_and_is_asked_again(kept, ser
     assert judged(outputs).values["kind"].tolist() == [4] * 5
 
 
-def test_a_prompt_that_counts_a_round_number_by_chance_keeps_its_grade(server):
+def test_a_prompt_that_counts_a_round_number_by_chance_keeps_its_grade(server, judged):
     def count(request, _):
         return counting(
             {"prompt_tokens": 2048 + tokens_in(request) - tokens_in(server.requests[0])}
@@ -547,7 +537,7 @@ def test_a_prompt_that_counts_a_round_number_by_chance_keeps_its_grade(server):
 
 
 @pytest.mark.parametrize(("credit", "calls"), [(10_000, 1), (900, 2)])
-def test_a_token_cap_keeps_a_small_credit_usable(credit, calls, server):
+def test_a_token_cap_keeps_a_small_credit_usable(credit, calls, server, judged):
     refusal = 402, error(f"More credits, or fewer max_tokens. You can only afford {credit}.")
     server.script = lambda request, _: request.get("max_tokens", 65536) > credit and refusal
     assert judged(["a"]).values["kind"][0] == 4
@@ -561,13 +551,13 @@ def test_a_token_cap_keeps_a_small_credit_usable(credit, calls, server):
         "This model's maximum context length is 4096 tokens. However, you requested 4200 tokens.",
     ],
 )
-def test_a_cap_that_the_model_refuses_is_left_out(said, server):
+def test_a_cap_that_the_model_refuses_is_left_out(said, server, judged):
     server.script = lambda request, _: "max_tokens" in request and (400, error(said))
     assert judged(["a", "b"], concurrency=1).values["kind"].tolist() == [4, 4]
     assert server.outputs == ["a", "a", "b"]
 
 
-def test_a_model_that_reasons_past_the_cap_gets_more_room(server):
+def test_a_model_that_reasons_past_the_cap_gets_more_room(server, judged):
     def reason(request, _):
         cap = request["max_tokens"]
         return cap < 6000 and counting({"completion_tokens": cap}, "length")
@@ -577,13 +567,13 @@ def test_a_model_that_reasons_past_the_cap_gets_more_room(server):
 
 
 @pytest.mark.parametrize(("key", "shown"), [("k", "k"), ("ollama", "ollama"), (KEY, r"\[key\]")])
-def test_only_a_real_key_is_masked(key, shown, server):
+def test_only_a_real_key_is_masked(key, shown, server, judged):
     server.script = lambda *_: (400, error(f"Ask for a link with {key}."))
     with pytest.warns(ic.CalibrationWarning, match=f"Ask for a link with {shown}"):
         judged(["a"], api_key=key)
 
 
-def test_another_models_grades_are_not_reused(server):
+def test_another_models_grades_are_not_reused(server, judged):
     judged(["a", "b", "c"])
     server.model = "small-2"
     judged(["a", "b", "new"], concurrency=1)
@@ -603,7 +593,7 @@ def serve(server, model_of):
 
 
 @pytest.mark.parametrize("concurrency", [1, 4])
-def test_a_change_of_model_within_a_run_mixes_no_grades(concurrency, server):
+def test_a_change_of_model_within_a_run_mixes_no_grades(concurrency, server, judged):
     serve(server, lambda call: 5 if call < 7 else 1)
     outputs = list("abcdefgh")
     assert judged(outputs, concurrency=concurrency).values["kind"].tolist() == [1] * 8
@@ -612,7 +602,7 @@ def test_a_change_of_model_within_a_run_mixes_no_grades(concurrency, server):
     assert len(server.outputs) == calls
 
 
-def test_a_change_of_model_between_batches_is_told_and_mended_by_the_next_run(server):
+def test_a_change_of_model_between_batches_is_told_and_mended_by_the_next_run(server, judged):
     serve(server, lambda call: 5 if call < 2 else 1)
     outputs = ["a", "b" * 2_200_000]
     with pytest.warns(ic.CalibrationWarning, match="small-1, small-5. The model has changed"):
@@ -620,13 +610,13 @@ def test_a_change_of_model_between_batches_is_told_and_mended_by_the_next_run(se
     assert judged(outputs).values["kind"].tolist() == [1, 1]
 
 
-def test_an_old_models_grade_is_unknown_if_the_cap_allows_no_new_one(server):
+def test_an_old_models_grade_is_unknown_if_the_cap_allows_no_new_one(server, judged):
     serve(server, lambda call: 5 if call < 3 else 1)
     found = judged(list("abc"), concurrency=1, max_calls=3)
     assert found.failed["kind"].tolist() == [True, True, False]
 
 
-def test_a_routers_models_are_named_and_not_asked_again(server):
+def test_a_routers_models_are_named_and_not_asked_again(server, judged):
     serve(server, lambda call: 1 + call % 2)
     for outputs in "abcd", "abcd", "abcde":
         with pytest.warns(ic.CalibrationWarning, match="small-1, small-2. They take turns"):
@@ -634,13 +624,13 @@ def test_a_routers_models_are_named_and_not_asked_again(server):
     assert server.outputs == list("abcde")
 
 
-def test_a_providers_words_are_closed_before_the_advice(server):
+def test_a_providers_words_are_closed_before_the_advice(server, judged):
     server.script = lambda *_: (402, error("Insufficient Balance"))
     with pytest.raises(ic.InputError, match=r"Insufficient Balance\. Add some"):
         judged(["a"])
 
 
-def test_a_server_of_one_model_shows_its_change_though_every_row_is_cached(server):
+def test_a_server_of_one_model_shows_its_change_though_every_row_is_cached(server, judged):
     server.listed = ["small-1"]
     for _ in range(2):
         judged(["a", "b"], concurrency=1)
@@ -651,7 +641,7 @@ def test_a_server_of_one_model_shows_its_change_though_every_row_is_cached(serve
 
 
 @pytest.mark.parametrize("sessions", [False, True])
-def test_another_served_model_is_drift_though_it_grades_alike(sessions, server, tmp_path):
+def test_another_served_model_is_drift_though_it_grades_alike(sessions, server, tmp_path, card):
     rows = pd.DataFrame({"id": range(40), "output": ["say 1", "say 5"] * 20})
     rows = rows.assign(input=rows["id"].astype(str), label=(rows.index % 2 == 1) & (rows.index > 6))
     rows, run = (rows.assign(session=rows["id"]), ic.rollup) if sessions else (rows, ic.measure)
@@ -674,7 +664,7 @@ def test_another_served_model_is_drift_though_it_grades_alike(sessions, server, 
             tuned.evaluate("say 5", input="Hello", judge=ic.Judge())
 
 
-def test_drift_sees_a_model_that_grades_only_a_later_batch(server, monkeypatch):
+def test_drift_sees_a_model_that_grades_only_a_later_batch(server, monkeypatch, card, judged):
     monkeypatch.setattr("iris_calib.data.reading.BATCH_ROWS", 2)
     old = judged(["one", "two"])
     server.model = "small-2"

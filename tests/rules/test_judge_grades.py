@@ -17,16 +17,6 @@ pytestmark = [
 OPENING = '{"reason": "Of 4 parts, \\"score\\": 4.", "score":'
 
 
-def card(critical=False, **options):
-    options = {"model": "small", "rubric": "Is it kind?"} | options
-    return ic.Scorecard(rules={"kind": {"kind": "judge", "options": options, "critical": critical}})
-
-
-def judged(outputs, scorecard=None, **limits):
-    rows = pd.DataFrame({"output": outputs})
-    return ic.measure(rows, scorecard or card(), judge=ic.Judge(**limits))
-
-
 def completion(text, logprobs=None):
     choice = {"message": {"content": text}, "logprobs": logprobs}
     return 200, {"choices": [choice], "model": "small-1"}
@@ -68,7 +58,9 @@ def shown(server):
         ([-2, 2], [OPENING, {" -": 0.5, " 1": 0.5}, {"1": 0.5, "2": 0.5}, "}"], -0.25),
     ],
 )
-def test_the_expected_grade_weighs_each_by_its_probability(server, scale, tokens, expected):
+def test_the_expected_grade_weighs_each_by_its_probability(
+    server, scale, tokens, expected, card, judged
+):
     server.script = with_tokens(*tokens)
     for _ in "asked", "cached":
         runs = judged(["Hello"], card(scale=scale, logprobs=True))
@@ -76,14 +68,14 @@ def test_the_expected_grade_weighs_each_by_its_probability(server, scale, tokens
     assert len(server.requests) == 1
 
 
-def test_a_digit_that_could_begin_several_grades_is_not_guessed(server):
+def test_a_digit_that_could_begin_several_grades_is_not_guessed(server, card, judged):
     server.script = with_tokens(OPENING, {"9": 0.6, "1": 0.4}, "}")
     assert judged(["Hello"], card(scale=[0, 10], logprobs=True, draws=2)).values["kind"][0] == 9
     assert len(server.requests) == 3
 
 
 @pytest.mark.parametrize("status", [None, 400, 403])
-def test_without_log_probabilities_it_draws(server, status):
+def test_without_log_probabilities_it_draws(server, status, card, judged):
     draw = in_turn(2, 3)
     refusal = status, {"error": {"message": "You are not allowed to request logprobs"}}
     server.script = lambda request, _: refusal if status and "logprobs" in request else draw()
@@ -92,14 +84,14 @@ def test_without_log_probabilities_it_draws(server, status):
     assert runs.values["kind"][0] == 2.5
 
 
-def test_a_provider_with_fewer_alternatives_still_gives_the_expected_grade(server):
+def test_a_provider_with_fewer_alternatives_still_gives_the_expected_grade(server, card, judged):
     answer = with_tokens(OPENING, {"4": 0.5, "5": 0.5}, "}")
     refusal = 400, {"error": {"message": "'top_logprobs' must be less than or equal to 5"}}
     server.script = lambda r, output: refusal if r["top_logprobs"] > 5 else answer(r, output)
     assert judged(["Hello", "Bye"], card(logprobs=True)).values["kind"].tolist() == [4.5, 4.5]
 
 
-def test_draws_count_against_the_cap_and_are_cached_apart(server):
+def test_draws_count_against_the_cap_and_are_cached_apart(server, card, judged):
     server.script, limits = in_turn(1, 4, 5), {"concurrency": 1}
     runs = judged(["a", "b"], card(draws=3), max_calls=5, **limits)
     assert runs.values["kind"][0] == pytest.approx(10 / 3)
@@ -111,7 +103,7 @@ def test_draws_count_against_the_cap_and_are_cached_apart(server):
     assert server.requests[-1].keys().isdisjoint(["logprobs", "top_logprobs"])
 
 
-def test_accuracy_says_how_often_the_judge_disagrees_with_itself(server, tmp_path):
+def test_accuracy_says_how_often_the_judge_disagrees_with_itself(server, tmp_path, card):
     server.script = in_turn(2, 3, 4, 4, 4, 4)
     rows = pd.DataFrame({"output": ["a", "b"], "label": [True, False]})
     runs = ic.measure(rows, card(draws=3), judge=ic.Judge(concurrency=1))
@@ -124,7 +116,7 @@ def test_accuracy_says_how_often_the_judge_disagrees_with_itself(server, tmp_pat
     assert ic.measure(saved).reasons.empty
 
 
-def test_reasons_are_kept_from_the_cache_and_follow_their_rows(server):
+def test_reasons_are_kept_from_the_cache_and_follow_their_rows(server, card, judged):
     server.script = lambda _, output: completion(json.dumps({"reason": output * 2, "score": 4}))
     judged(["a", "b", "c"])
     runs = judged(["c", "a", "b"], max_calls=0)
@@ -135,14 +127,14 @@ def test_reasons_are_kept_from_the_cache_and_follow_their_rows(server):
     assert set(ic.score(again).to_frame()["kind.reason"]) == {"Worth 2."}
 
 
-def test_a_session_has_the_reason_of_its_worst_step(server):
+def test_a_session_has_the_reason_of_its_worst_step(server, card):
     server.script = in_turn(5, 2, 4)
     steps = pd.DataFrame({"session": ["s", "s", "t"], "output": ["a", "b", "c"]})
     runs = ic.rollup(steps, card(), judge=ic.Judge(concurrency=1))
     assert runs.reasons["kind"].tolist() == ["Worth 2.", "Worth 4."]
 
 
-def test_any_column_is_shown_alike_in_a_table_a_file_a_call_and_an_export(server, tmp_path):
+def test_any_column_is_shown_alike_in_a_table_a_file_a_call_and_an_export(server, tmp_path, card):
     rows = pd.DataFrame({"output": ["Hi"], "Plan": ["gold"], "seats": [3], "other": ["x"]})
     rows.to_csv(tmp_path / "rows.csv", index=False)
     scorecard, judge = card(shows=["plan", "seats"]), ic.Judge()
@@ -164,12 +156,12 @@ def test_any_column_is_shown_alike_in_a_table_a_file_a_call_and_an_export(server
     "label label.tone rater.ann annotator2 human_label label_rating preference "  # noqa: SIM905
     "notes ReviewerComment reason annotator chat_part.remarks".split(),
 )
-def test_a_column_that_is_named_as_the_raters_is_refused(name):
+def test_a_column_that_is_named_as_the_raters_is_refused(name, card):
     with pytest.raises(ic.InputError, match="never shown a label"):
         card(shows=[name])
 
 
-def test_the_raters_work_is_not_shown_under_another_name(server):
+def test_the_raters_work_is_not_shown_under_another_name(server, card):
     rows = pd.DataFrame({"output": [f"Answer number {n} of many." for n in range(30)]})
     rows["ok"] = rows.index % 2 == 0
     rows["outcome"] = rows["ok"].map({True: "shipped", False: "held"})

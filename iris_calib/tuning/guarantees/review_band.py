@@ -136,9 +136,9 @@ def certify_band(objective: Objective, bound: Bound) -> tuple[Certified, Review]
         raise NotCertified(f"Not certified. {why}")
     tested = _rows_to_test(objective, max_error)
     objective = objective.with_fitted_rules(tested)
-    settled = objective.fit(objective.runs.take(~tested))
+    tuned = objective.fit(objective.runs.take(~tested))
     # The bands are tested as they will be used, with the unfamiliar rows sent to review.
-    watched, card = with_familiarity(objective, settled, tested, bound.review_share)
+    watched, card = with_familiarity(objective, tuned, tested, bound.review_share)
     runs, plan = watched.runs, objective.plan
     train = runs.take(~tested)
     fitted, test = (Decisions(rows, card) for rows in (train, runs.take(tested)))
@@ -162,7 +162,7 @@ def certify_band(objective: Objective, bound: Bound) -> tuple[Certified, Review]
         band = passing[-1]
     review = _review(test, band, bands, max_error, confidence)
     verdicts = pd.Series(test.scores.passed, runs.table.index[tested], "boolean")
-    return Certified(objective, settled.replace(review=band), verdicts), review
+    return Certified(objective, tuned.replace(review=band), verdicts), review
 
 
 def _rows_to_test(objective: Objective, max_error: float | None) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from iris_calib.data.parsing.cells import numbers
 from iris_calib.data.table import UNKNOWN
@@ -93,10 +94,12 @@ def unknown(batch: Batch) -> dict[str, dict[str, list[int]]]:
 
 @per_batch
 def text(batch: Batch, column: str) -> pa.Array:
-    """A column of text as written, with "" where it is missing."""
+    """A column of text as written, with "" where it is missing. References get a line each."""
     if column not in batch:
         return pa.repeat(_EMPTY, len(batch))
     cells = batch.cells(column)
+    if pa.types.is_nested(cells.type):
+        cells = pc.binary_join(cells, "\n")
     return cells.fill_null("") if cells.null_count else cells
 
 

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, Concatenate, NamedTuple, ParamSpec, TypeV
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from iris_calib.data.parsing.calls import Call
 from iris_calib.rules.batch import Batch, per_batch, text
@@ -184,8 +183,6 @@ def _text(batch: Batch, column: str) -> pa.Array:
         made = calls_made(batch)
         said = [" ".join([*map(_word, made.get(row, ())), "."]) for row in range(len(batch))]
         return pa.array(said, pa.large_string())
-    if column in batch and pa.types.is_nested(batch.cells(column).type):
-        return pc.binary_join(batch.cells(column), "\n").fill_null("")
     return text(batch, column)
 
 

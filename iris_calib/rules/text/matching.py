@@ -1,6 +1,6 @@
 """Running RE2 on a column of texts.
 
-Arrow compiles its pattern on every call, so a single text goes to RE2 directly.
+Arrow compiles its pattern on every call, so a few texts go to RE2 directly.
 """
 
 from collections.abc import Callable, Mapping
@@ -13,6 +13,8 @@ import re2
 
 # From a pattern to the function that rewrites the texts that match it.
 Rewrites = Mapping[str, Callable[[str], str]]
+# Below this many texts, Arrow takes longer to start than Python to finish.
+FEW_TEXTS = 200
 
 
 @cache
@@ -27,8 +29,8 @@ def _compiled(*patterns: str) -> re2.Set:
 
 def contains(texts: pa.Array, pattern: str) -> np.ndarray:
     """Which texts hold the pattern. None of them may be missing."""
-    if len(texts) == 1:
-        return np.array([bool(_compiled(pattern).Match(texts[0].as_py()))])
+    if len(texts) < FEW_TEXTS:
+        return np.fromiter(map(bool, map(_compiled(pattern).Match, texts.to_pylist())), bool)
     return np.asarray(pc.match_substring_regex(texts, pattern).to_numpy(False))
 
 

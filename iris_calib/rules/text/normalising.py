@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from iris_calib.rules.batch import Batch, per_batch, text
-from iris_calib.rules.text.matching import contains, mapped_where
+from iris_calib.rules.text.matching import FEW_TEXTS, contains, mapped_where
 from iris_calib.rules.text.units import opening_unit
 
 # Accents, Hebrew and Arabic vowel points, fillers and variation selectors. The marks of Indic
@@ -49,8 +49,6 @@ _REPLACEMENTS = {
 _NOT_ASCII = re.compile(r"[^\x00-\x7f][^\x00-\x7f]*")
 # 10³ isn't 103.
 _RAISED = re.compile("[⁻⁰¹²³⁴-⁹]+")
-# Below this many texts, Arrow takes longer to start than Python to finish.
-FEW_TEXTS = 10
 
 _COMMA_AMOUNT = re.compile(
     r"\d\.\d{3},\d\d?\b|(?:^|€\s?)\d+,\d\d(?![^\s.])"
@@ -112,10 +110,7 @@ def _uses_decimal_comma(written: str) -> bool:
 @per_batch
 def _has_decimal_comma(batch: Batch) -> np.ndarray:
     found = np.zeros(len(batch), bool)
-    columns = [text(batch, "context")] if "context" in batch else []
-    if "expected" in batch:
-        columns.append(pc.binary_join(batch.cells("expected"), "\n").fill_null(""))
-    for texts in columns:
+    for texts in (text(batch, column) for column in ("context", "expected") if column in batch):
         for row in contains(texts, r"\b0,\d|\d,\d\d?(?:\D|$)").nonzero()[0].tolist():
             found[row] |= _uses_decimal_comma(texts[row].as_py())
     return found

@@ -1,9 +1,10 @@
 """Where words end, and which words count as the same."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import filterfalse, pairwise
+from itertools import count, filterfalse, pairwise
 
 import numpy as np
 from Stemmer import Stemmer
@@ -69,7 +70,7 @@ def _cut_unspaced(run: re.Match[str]) -> str:
 
 def factorize(words: list[str]) -> tuple[np.ndarray, list[str]]:
     """A number for each word, and the distinct words in that order."""
-    numbers = {word: number for number, word in enumerate(dict.fromkeys(words))}
+    numbers = defaultdict[str, int](count().__next__)
     return np.fromiter(map(numbers.__getitem__, words), np.int32, len(words)), list(numbers)
 
 

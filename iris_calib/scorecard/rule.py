@@ -33,7 +33,7 @@ TUNABLE = {"weight", "threshold", "direction", "ramp", "critical", "required"}
 
 def at_least(values: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
     """The one comparison behind every verdict: a tie passes, also after rounding error."""
-    return values >= threshold - 1e-12 * abs(threshold)
+    return values >= threshold - 1e-12 * np.abs(threshold)
 
 
 def _inherited(setting: str) -> Callable[[dict[str, Any]], Any]:

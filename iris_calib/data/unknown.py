@@ -103,9 +103,12 @@ def without_placeholders(frame: pd.DataFrame) -> pd.DataFrame:
 
 def note_formula_errors(columns: dict[str, pd.Series], name: str, written: pd.Series) -> None:
     """Give a cause to the blanks that were `written` as a spreadsheet's error, such as #DIV/0!."""
-    if written.dtype == "str":
-        failed = written.index[written.str.lower().isin(FORMULA_ERRORS)]
-        note_causes(columns, name, pd.Series("its formula failed", failed))
+    if written.dtype.kind in "OU":  # In JSON, the other cells are numbers.
+        note_failed_formulas(columns, name, written.astype("str").str.lower().isin(FORMULA_ERRORS))
+
+
+def note_failed_formulas(columns: dict[str, pd.Series], name: str, rows: Any) -> None:
+    note_causes(columns, name, pd.Series("its formula failed", columns[name].index[rows]))
 
 
 def note_causes(columns: dict[str, pd.Series], name: str, causes: pd.Series) -> None:

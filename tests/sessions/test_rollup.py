@@ -187,7 +187,12 @@ def test_a_listed_metric_with_no_value_is_unknown(failed):
 def test_a_wide_tables_formula_error_is_no_mere_blank(cell, undecided, tmp_path):
     (path := tmp_path / "wide.csv").write_text(f"session,span,m\ns,1,0.8\ns,2,0.9\ns,3,{cell}\n")
     scorecard = ic.Scorecard(rules={"m": {"level": "span"}})
-    assert ic.score(ic.rollup(path, scorecard)).undecided.tolist() == [undecided]
+    dragged = [[None, None, "#DIV/0!"]]
+    rows = [["s", 1, 0.8], ["s", 2, 0.9], ["s", 3, cell], *dragged]
+    book = tmp_path / "wide.xlsx"
+    pd.DataFrame(rows, columns=["session", "span", "m"]).to_excel(book, index=False)
+    for file in path, book:
+        assert ic.score(ic.rollup(file, scorecard)).undecided.tolist() == [undecided]
 
 
 def test_minimum_and_maximum_without_reading_again():

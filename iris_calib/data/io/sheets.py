@@ -5,19 +5,19 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from io import StringIO
+from io import BytesIO, StringIO
 from itertools import chain, compress, count, islice
 from operator import length_hint
 from pathlib import Path
 from typing import Any, TextIO
 from xml.etree.ElementTree import ParseError, iterparse
-from zipfile import BadZipFile, ZipFile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
 
 from iris_calib._utils.errors import InputError, warn
-from iris_calib.data import earlier, roles
+from iris_calib.data import earlier, roles, unknown
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing.cells import MISSING, readings, word
 from iris_calib.data.parsing.texts import MAX_TEXT_BYTES
@@ -38,12 +38,15 @@ SNIFFED_CHARACTERS = 2**20
 # The row and column of a merged cell's first and last place, from 0.
 Range = tuple[tuple[int, int], tuple[int, int]]
 _ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\s[^<>]*\bt=)"e"')
 
 
 class Cells(list[Any]):
     """A workbook's row. `copied` are the places that a cell merged from above has filled."""
 
     copied: tuple[int, ...] = ()
+    # The places that are blank because a formula failed.
+    failed: tuple[int, ...] = ()
 
 
 def delimited(file: TextIO, where: str, reading: Reading) -> Iterator[pd.DataFrame]:
@@ -176,6 +179,10 @@ def _frames(rows: Iterator[Row], where: str, reading: Reading) -> Iterator[pd.Da
             copied = [getattr(row, "copied", ()) for row in batch]
             for at in set(chain.from_iterable(copied)):
                 frame = earlier.with_blanks(frame, names[at], np.array([at in c for c in copied]))
+            failed = [getattr(row, "failed", ()) for row in batch]
+            for at in sorted(set(chain.from_iterable(failed))):
+                if names[at] in frame and frame[names[at]].dtype.kind in "if":
+                    unknown.note_failed_formulas(frame, names[at], [at in f for f in failed])
         yield frame
         done += len(batch)
 
@@ -235,9 +242,29 @@ def _sheets_in(path: Path, where: str) -> dict[str, list[Cells]]:
         except MergedCellsNotSupported:
             sheets = {name: load(name, load_merged_cells=False) for name in book.sheet_names}
             merged = _merged_in_ods(path)
+        found = {name: _unmerged(sheet, merged[name]) for name, sheet in sheets.items()}
+        if copy := _with_errors_as_text(path):
+            load = CalamineWorkbook.from_filelike(copy).get_sheet_by_name
+            for name, rows in found.items():
+                shown = load(name, load_merged_cells=False).to_python()
+                for row, cells in zip(rows, shown, strict=True):
+                    row.failed = tuple(at for at, c in enumerate(cells) if c and row[at] is None)
     except (CalamineError, ParseError, BadZipFile) as error:
         raise InputError(f"{where} can't be opened as a workbook ({error}).") from None
-    return {name: _unmerged(sheet, merged[name]) for name, sheet in sheets.items()}
+    return found
+
+
+def _with_errors_as_text(path: Path) -> BytesIO | None:
+    """A copy of an xlsx file that has errors such as #DIV/0!, which Calamine reads as blanks."""
+    if not is_zipfile(path):
+        return None
+    with ZipFile(path) as book:
+        if not any(b' t="e"' in book.read(name) for name in book.namelist() if "sheet" in name):
+            return None
+        with ZipFile(copy := BytesIO(), "w") as written:
+            for name in book.namelist():
+                written.writestr(name, _ERROR_CELL.sub(rb'\1"str"', book.read(name)))
+    return BytesIO(copy.getvalue())
 
 
 def _unmerged(sheet: Any, merged: list[Range]) -> list[Cells]:

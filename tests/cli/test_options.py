@@ -47,6 +47,18 @@ def test_every_flag_is_read_by_its_command_or_taken_by_the_call():
         assert {p.name for p in command.params} <= of_inputs | taken | read, name
 
 
+def test_ctrl_c_during_the_first_imports_prints_nothing():
+    program = (
+        "import sys\n"
+        "def press(event, about):\n"
+        "    if event == 'import' and about[0] == 'typer': raise KeyboardInterrupt\n"
+        "sys.addaudithook(press)\n"
+        "from iris_calib.__main__ import main; main()"
+    )
+    done = subprocess.run([sys.executable, "-c", program, "--help"], capture_output=True)
+    assert (done.returncode, done.stdout, done.stderr) == (130, b"", b"")
+
+
 def test_help_does_not_wait_for_the_numerical_libraries():
     program = (
         "import sys; sys.modules.update(numpy=None, pandas=None, pyarrow=None); "

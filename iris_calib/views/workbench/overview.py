@@ -82,7 +82,10 @@ class Overview:
         def panel(title: str, body: w.Widget, hint: str) -> w.Box:
             return column([text(desk.fill(title), "title", hint=desk.fill(hint)), body], "panel")
 
-        passing = "{Noun}s right of the dashed line pass, ties too, unless a critical rule fires."
+        passing = (
+            "{Noun}s right of the dashed line pass, ties too. Those in the pale bars fail anyway, "
+            "on a critical rule or a criterion."
+        )
         changes = "And their change since the start."
         panels = [
             panel("{Noun}s by score", self.picture, passing),

@@ -184,3 +184,11 @@ def test_auto_tune_tunes_them_all_and_a_restart_keeps_that(world):
     bench.reset()
     bench.load("card.toml")
     assert bench.scorecard == ic.Scorecard.load("card.toml") and bench.criterion == "polite"
+
+
+def test_the_key_doesnt_call_a_failed_criterion_a_veto(world):
+    criteria = {
+        name: {"rules": {f"{name}_judge": {"weight": 1}}, "critical": True} for name in CRITERIA
+    }
+    key = ic.plots.distribution(ic.measure(world, CARD.replace(criteria=criteria))).get_legend()
+    assert "fails anyway" in [text.get_text() for text in key.get_texts()]

@@ -19,7 +19,9 @@ from iris_calib.monitoring.criteria_limits import (
     unless_chance,
 )
 from iris_calib.monitoring.limits import Limit, Side, by_bound, by_value, unproven, worse
+from iris_calib.monitoring.text_drift import drifted_texts
 from iris_calib.monitoring.two_runs import RunComparison
+from iris_calib.scorecard.fitted_values import fitted_names
 from iris_calib.scorecard.gaps import lacks
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.agreement import FIGURES
@@ -110,15 +112,41 @@ class Checked:
         scores, comparison, checks = self.scores, self.comparison, []
         if comparison and "drop" in limits:
             change = comparison.pass_rate.change
-            checks.append(by_value("change in pass rate", "min", -limits["drop"], change))
+            drop = by_value("change in pass rate", "min", -limits["drop"], change)
+            checks.append(self._unless_unfamiliar(drop, comparison))
         if "pass_rate" in limits:
             if comparison:
                 rate = comparison.new_pass_rate(self.exact)
             else:
                 groups = scores.runs.group_codes
                 rate = proportion(scores.passed, groups, self.confidence, exact=self.exact)
-            checks.append(by_value("pass rate", "min", limits["pass_rate"], rate))
+            least = by_value("pass rate", "min", limits["pass_rate"], rate)
+            checks.append(self._unless_unfamiliar(least))
         return checks + _share_limits(scores, limits, self.confidence, self.exact)
+
+    def _unless_unfamiliar(self, check: Limit, since: RunComparison | None = None) -> Limit:
+        """A learned rule is blind to a fault in new wording, so no limit may rest on such rows."""
+        new = self.scores
+        if check.outcome != "passed" or not (texts := drifted_texts(new, self.confidence)):
+            return check
+        doubtful = new.passed & texts.rows_in(new)
+        if since:
+            old, means = since.old, since.requests.means
+            was, now = means(old.passed & texts.rows_in(old), doubtful)
+            # A saved run has no texts, but its values show which requests got the same reply.
+            fitted = fitted_names(new.scorecard)
+            same = np.isclose(*means(*(run.runs.values[fitted].sum(axis=1) for run in (old, new))))
+            doubtful = np.where(same, 0, np.nan_to_num(now) - was)
+        assert check.estimate.value is not None
+        worst = replace(check.estimate, value=check.estimate.value - doubtful.mean())
+        if by_value(check.figure, check.side, check.limit, worst).outcome == "passed":
+            return check
+        why = (
+            f"The {check.figure} is {check.estimate.point}, against {check.wanted}, but "
+            f"{worst.point} without the passes of texts that are new to the learned rule. Label "
+            f"some of these {texts.noun}s and tune again."
+        )
+        return replace(check, outcome="too few labels", message=why)
 
     def _rule_limits(
         self, by_rule: Mapping[str, Mapping[str, float]], criterion: str | None

@@ -33,14 +33,16 @@ class TextDrift:
         more_unfamiliar: Whether it has clearly grown, beyond what one known agent alone would give.
         new_opening: The share of the rows that open with one new stock phrase, if there is one.
         example: The id of such a row.
+        opening: That phrase, as one of the `OPENING_COLUMNS` and its hash there.
     """
 
     unfamiliar: Estimate
     unfamiliar_then: float
     more_unfamiliar: bool
-    new_opening: float | None
-    example: str | None
     noun: str
+    new_opening: float | None = None
+    example: str | None = None
+    opening: tuple[str, int] | None = None
 
     @classmethod
     def of(
@@ -70,12 +72,12 @@ class TextDrift:
         is_mix = "agent" in runs.table and runs.table["agent"].nunique() > 1
         bar = then if is_mix else profile.unfamiliar_highest or then
         more = is_more(share_shift(bar, max(profile.rules[name].n, 1), rows.mean(), n))
-        found = proportion(rows, groups, confidence), then, more
+        found = proportion(rows, groups, confidence), then, more, runs.noun
 
         known = Known.model_validate(options[FITTED])
         # The most that an opening can have had of the examples, and still not be known.
         before = min((known.fewest - 1) / known.groups, 1)
-        for _, hashes in opening_columns(runs).items():
+        for column, hashes in opening_columns(runs).items():
             commonest = (
                 hashes.value_counts().sort_index().sort_values(ascending=False, kind="stable")
             )
@@ -85,12 +87,19 @@ class TextDrift:
                 # Any opening that is as common could have been the one that the examples missed.
                 if is_more(shift, len(OPENINGS) * (rank + 1)) and len(set(groups[rows])) > 2:
                     example = str(min(ids(runs.table)[rows]))
-                    return cls(*found, float(rows.mean()), example, runs.noun)
-        return cls(*found, None, None, runs.noun)
+                    return cls(*found, float(rows.mean()), example, (column, commonest.index[rank]))
+        return cls(*found)
 
     @property
     def drifted(self) -> bool:
         return self.more_unfamiliar or self.new_opening is not None
+
+    def rows_in(self, scores: Scores) -> np.ndarray:
+        """The rows of any run that have the kind of text that has drifted."""
+        rows = scores.unfamiliar & self.more_unfamiliar
+        if self.opening and self.opening[0] in (hashes := opening_columns(scores.runs)):
+            rows |= hashes[self.opening[0]].to_numpy() == self.opening[1]
+        return rows
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""
@@ -119,11 +128,18 @@ def opening_columns(runs: Measurements) -> pd.DataFrame:
     return pd.DataFrame(hashes, runs.table.index, OPENING_COLUMNS).astype(object)
 
 
-def text_warnings(scores: Scores, confidence: float) -> list[str]:
-    """For a gate or a comparison, whose figures rest on the learned rule."""
+def drifted_texts(scores: Scores, confidence: float) -> TextDrift | None:
+    """The first drift that is found, since all the criteria read the same texts."""
     share = 1 / max(count_learned(scores.scorecard), 1)
     for each in scores, *scores.criteria.values():
         found = TextDrift.of(each, each.scorecard.data.profile, confidence, share=share)
-        if found and found.drifted:  # The criteria read the same texts, so one warning will do.
-            return [f"{scores.runs.source.name}: {found} Label a sample of these {found.noun}s."]
-    return []
+        if found and found.drifted:
+            return found
+    return None
+
+
+def text_warnings(scores: Scores, confidence: float) -> list[str]:
+    """For a gate or a comparison, whose figures rest on the learned rule."""
+    if not (found := drifted_texts(scores, confidence)):
+        return []
+    return [f"{scores.runs.source.name}: {found} Label a sample of these {found.noun}s."]

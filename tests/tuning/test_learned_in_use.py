@@ -105,6 +105,20 @@ def test_a_new_stock_phrase_of_familiar_words_is_noticed(fit):
     assert texts.example == "1-0"
 
 
+@pytest.mark.filterwarnings("ignore::iris_calib.CalibrationWarning")
+@pytest.mark.parametrize("opening", [GERMAN, "Happily, the order is on its way to you"])
+def test_no_limit_on_passing_rests_on_texts_that_have_drifted(fit, opening, tmp_path):
+    card, new = fit.scorecard, reworded(NEW, 0.2, f"{opening}, certainly.")
+    new.loc[::5, "judge"] = 0.9
+    rate = ic.score(new, card).passed.mean()
+    assert rate > ic.score(NEW, card).passed.mean()
+    for limits in {"against": NEW, "max_drop": 0.02}, {"min_pass_rate": rate - 0.1}:
+        assert ic.check(new, card, **limits).checks[0].outcome == "too few labels"
+    assert ic.check(new, card, min_pass_rate=rate - 0.3)
+    ic.measure(new, card).save(saved := tmp_path / "old.parquet")
+    assert all(ic.check(new, card, against=same, max_drop=0) for same in (new, saved))
+
+
 def test_a_band_sends_unfamiliar_rows_to_review(banded, tmp_path):
     banded.save(tmp_path / "card.toml")
     card = ic.Scorecard.load(tmp_path / "card.toml")

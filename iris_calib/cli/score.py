@@ -16,7 +16,9 @@ from iris_calib.cli.inputs import Inputs, data_command
 def score(
     inputs: Inputs,
     output: Annotated[Path, output_option("The .csv, .jsonl or .parquet file to write.")],
-    workers: Annotated[int | None, Option(help="How many cores to use. By default, all.")] = None,
+    workers: Annotated[
+        int | None, Option(help="Cores to use. By default all, or one for small data.")
+    ] = None,
     cluster: Annotated[
         str | None,
         Option(metavar="ADDRESS", help="A Dask scheduler, for a folder of Parquet files."),

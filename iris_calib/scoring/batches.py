@@ -38,7 +38,7 @@ from iris_calib.sessions.aggregation import wants_sessions
 
 R = TypeVar("R")
 # Below this many bytes, starting other processes takes longer than they save.
-WORTH_SHARING = 8_000_000
+WORTH_SHARING = 24_000_000
 
 
 def map_batches(
@@ -57,7 +57,7 @@ def map_batches(
     # Costly rules stay in this process: a user's function may keep state, and a judge has one cap.
     rules = given.rules.values() if given else ()
     costly = allowed.judge or allowed.local_models or any(r.definition.costly for r in rules)
-    workers = 1 if costly or _bytes(data) < WORTH_SHARING else workers or cores()
+    workers = 1 if costly else workers or (cores() if _bytes(data) >= WORTH_SHARING else 1)
     with processes(workers) if workers > 1 else nullcontext() as pool:
         rest = read_batches(data, **reading_of(options) | as_written(given, scores=scores))
         if given and options.get("allow_missing"):

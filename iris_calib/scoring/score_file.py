@@ -120,7 +120,7 @@ def score_file(
         scorecard: A scorecard or its file. By default the built-in rules, or those already
             measured.
         criterion: Write this criterion's score and verdict in place of the overall ones.
-        workers: How many cores to use. By default, all.
+        workers: How many cores to use. By default all, or one for small data.
         cluster: A Dask client or a scheduler's address, whose workers then share out the files
             of a folder of Parquet files.
         force: Replace `output` even if it holds anything but earlier scores.

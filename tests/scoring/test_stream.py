@@ -38,7 +38,6 @@ def test_each_format_holds_exactly_the_scores(suffix, support, tmp_path):
 def long(tmp_path):
     """Three batches, of which only the last has a value in the second column."""
     rows = pd.DataFrame({"judge": np.random.default_rng(0).random(45_000), "late": np.nan})
-    rows["padding"] = "enough to be worth sharing among processes " * 4
     rows.loc[44_999, "late"] = 1
     rows.to_json(tmp_path / "rows.jsonl", orient="records", lines=True)
     return tmp_path / "rows.jsonl"

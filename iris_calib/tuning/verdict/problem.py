@@ -175,11 +175,11 @@ class Problem:
 
     def _screened_out(self, z: dict[str, float]) -> set[str]:
         """Sure independence screening, since a fit's cost grows with the cube of its rules."""
-        from scipy.stats import false_discovery_control
-
         free = [name for name in z if not self.weights[name][0]]
         if len(free) <= MOST_FITTED:
             return set()
+        from scipy.stats import false_discovery_control  # Slow to import, and seldom needed.
+
         p_values = 2 * ndtr(-np.abs([z[name] for name in free]))
         kept = np.clip(np.sum(false_discovery_control(p_values) <= 0.2), FEWEST_FITTED, MOST_FITTED)
         return set(sorted(free, key=lambda name: -abs(z[name]))[kept:])

@@ -26,6 +26,10 @@ CASES = {
 }
 
 
+def covers(estimate, truth):
+    return float(estimate.low <= truth.value <= estimate.high)
+
+
 def study(case, seed):
     (stand_in, shuffled), (rows, group_size) = CASES[case], DESIGNS[seed % len(DESIGNS)]
     frame, judge = judges.replies(seed, rows, group_size), judges.Direct(stand_in)
@@ -36,10 +40,13 @@ def study(case, seed):
     found |= {"before": result.before.value, "after": result.after.value}
     if result.kept and case == "learns":
         fresh = judges.replies(10**6 + seed, FRESH)
-        truth = np.mean(ic.score(fresh, result.scorecard, judge=judge).passed == fresh["label"])
-        found |= {"kept: after": result.after.value, "kept: fresh": truth}
-        found |= {"kept: flattered": float(truth < result.after.low)}
-        found |= {"kept: covered": float(result.after.low <= truth <= result.after.high)}
+        truth = ic.accuracy(fresh, result.scorecard, judge=judge).verdict
+        found |= {"kept: after": result.after.value, "kept: fresh": truth.agreement.value}
+        found |= {"kept: flattered": float(truth.agreement.value < result.after.low)}
+        found |= {"covered: align": covers(result.after, truth.agreement)}
+        later = ic.accuracy(frame, result.scorecard, judge=judge).held_out
+        for name in "agreement", "false_pass", "false_fail":
+            found[f"accuracy: {name}"] = covers(getattr(later, name), getattr(truth, name))
     return found
 
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -48,10 +48,10 @@ class Goal:
         sample = self.sample
         if self.is_agreement:
             return sample.held_out_summary(sample.judged).agreement
-        return self.attained(sample.verdicts, sample.judged, sample.level)
+        return sample.for_saved(partial(self.attained, rows=sample.judged), sample.verdicts)
 
-    def attained(self, passed: np.ndarray, rows: np.ndarray, confidence: float) -> Estimate:
-        return self._undefined(rows) or self._objective.estimate(self._on(rows, passed), confidence)
+    def attained(self, passed: np.ndarray, rows: np.ndarray, level: float) -> Estimate:
+        return self._undefined(rows) or self._objective.estimate(self._on(rows, passed), level)
 
     def lead_on(self, other: np.ndarray, rows: np.ndarray) -> Estimate:
         """How far the sample's own verdicts are ahead of others, paired row by row."""

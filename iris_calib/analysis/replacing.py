@@ -138,7 +138,7 @@ class GradeTest(LabelTest):
     def _candidates(self) -> Iterator[Candidate]:
         ratings, runs = Ratings(self.sample), self.sample.runs
         yield self._as_grades(Candidate(VERDICT, ratings.held_out_ranks, ratings.is_held_out))
-        out_of_fold = self.sample.scores.out_of_fold(only=True).runs
+        out_of_fold = self.sample.scores.held_out_runs
         for name, rule in self._scores().items():
             values = out_of_fold.arrays[rule] * runs.source.rating_sign
             found = Candidate(name, values, ~np.isnan(values) | np.isnan(runs.arrays[rule]))

@@ -7,11 +7,13 @@ import numpy as np
 import pandas as pd
 
 from iris_calib.analysis.sample import Sample
+from iris_calib.scorecard.fitted_values import aligned_judges
 from iris_calib.stats.auc import auc
 from iris_calib.stats.clusters import error_correlation
 from iris_calib.stats.confusion import FN, FP, TN, TP, Confusion, precision_at
-from iris_calib.stats.cutoffs import held_out_level, spanning
+from iris_calib.stats.cutoffs import held_out_level
 from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.intervals import spanning
 from iris_calib.stats.ranks import centred_ranks
 from iris_calib.validation.record import held_out_firing
 
@@ -65,6 +67,15 @@ class RuleAccuracy:
 
 def rule_accuracy(sample: Sample, name: str, prevalence: float | None = None) -> RuleAccuracy:
     """The held-out figures, or the optimistic ones if there are no others."""
+    found, saved = _cross_validated(sample, name, prevalence), sample.scores.production
+    if name not in aligned_judges(saved.scorecard):
+        return found
+    labels = saved.runs.label_sample.for_rule(name).mask(sample.scores.flattered([name]))
+    values = saved.runs.arrays[name]
+    return spanning(found, _accuracy(sample, name, labels, saved.fired(name), values, prevalence))
+
+
+def _cross_validated(sample: Sample, name: str, prevalence: float | None) -> RuleAccuracy:
     runs, firing = sample.runs, held_out_firing(sample.scores, name)
     labels, fired = runs.label_sample.for_rule(name), sample.scores.fired(name)
     rows = labels.notna().to_numpy() & ~np.isnan(runs.arrays[name])

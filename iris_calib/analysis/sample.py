@@ -1,13 +1,15 @@
 """Scored rows with their labels and out-of-fold verdicts: what every analysis starts from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self, Unpack
 
 import numpy as np
 
 from iris_calib._utils.errors import InputError
 from iris_calib.analysis.basis import Basis
+from iris_calib.scorecard.fitted_values import aligned_judges
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.ranges import with_ranges
 from iris_calib.scorecard.verdict import Scores
@@ -16,7 +18,7 @@ from iris_calib.stats.agreement import VerdictSummary, summarise
 from iris_calib.stats.binomial import bonferroni, tail_of
 from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import proportion, widened
+from iris_calib.stats.intervals import Figures, proportion, spanning, widened
 from iris_calib.validation.training_rows import no_labels, one_per_item
 
 
@@ -114,7 +116,14 @@ class Sample(Basis):
         return summarise(labels, passed[rows], groups, level, weights=design, exact=self.exact)
 
     def held_out_summary(self, rows: np.ndarray) -> VerdictSummary:
-        return self.summary(self.verdicts, rows, self.level)
+        return self.for_saved(partial(self.summary, rows=rows), self.verdicts)
+
+    def for_saved(self, figures: Callable[..., Figures], verdicts: np.ndarray) -> Figures:
+        """The `figures` of held-out verdicts, with intervals that hold for the saved scorecard."""
+        found, card = figures(verdicts, level=self.level), self.runs.scorecard
+        if aligned_judges(card).isdisjoint(card.deciding):
+            return found
+        return spanning(found, figures(self.scores.production.passed, level=self.confidence))
 
     def share(self, hits: np.ndarray, rows: np.ndarray, level: float, **options: Any) -> Estimate:
         """The weighted share of `hits` among these labelled rows."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -182,8 +183,8 @@ def _verdict_limits(
     passed = sample.verdicts | _false_passes_at_worst(sample)
 
     def on(rows: np.ndarray) -> list[Limit]:
-        summary, labels = sample.summary(passed, rows, sample.level), int(rows.sum())
-        checks = []
+        summary = sample.for_saved(partial(sample.summary, rows=rows), passed)
+        checks, labels = [], int(rows.sum())
         for name, limit in limits.items():
             if name in FIGURES:
                 side: Side = "min" if name == "agreement" else "max"

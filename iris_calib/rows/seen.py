@@ -8,7 +8,8 @@ They are named by all that they say and counted, and are known only as a whole s
 """
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -83,6 +84,14 @@ class SeenRows:
                 known = reading.groups.isin(reading.groups[known & ~seen]).to_numpy()
             entries, seen = entries.fillna(found), seen | known
         return entries, identity.groups.isin(identity.groups[seen]).to_numpy()
+
+    def only(self, names: frozenset[str]) -> Self:
+        """The rows and groups that have these names."""
+        rows, lookalikes = (
+            frozenset(entry for entry in entries if entry[:NAME_LENGTH] in names)
+            for entries in (self.rows, self.lookalikes)
+        )
+        return replace(self, rows=rows, lookalikes=lookalikes, groups=self.groups & names)
 
     def possible_keys(self, identity: RowIdentity) -> Iterator[pd.Series]:
         """Each key under which the file may keep something about a row alone."""

@@ -5,6 +5,7 @@ They outlast every edit of the scorecard, except one to how the rule measures.
 
 import json
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -22,11 +23,18 @@ MEASURING = {"kind", "scale", "options", "level", "aggregate"}
 
 
 def fitted_names(card: Scorecard) -> list[str]:
-    """The rules whose kind has a `fit`, except those fitted to a criterion, which records them."""
-    rules = card.rules.items()
+    """The rules that labels shape, except those fitted to a criterion, which records them."""
     return [
-        n for n, rule in rules if rule.definition.fit and fitted_for(n, rule) not in card.criteria
+        name
+        for name, rule in card.rules.items()
+        if (rule.definition.fit or (rule.definition.alignable and name in card.tuned.shaped))
+        and fitted_for(name, rule) not in card.criteria
     ]
+
+
+def aligned_judges(card: Scorecard) -> set[str]:
+    """Their held-out grades come from the folds' prompts, so intervals on them need `spanning`."""
+    return {n for n, r in card.rules.items() if r.definition.alignable and r.definition.fit}
 
 
 def record_values(runs: Measurements, out_of_fold: Measurements) -> dict[str, set[str]]:
@@ -47,8 +55,13 @@ def has_record(card: Scorecard, name: str) -> bool:
     return rule_key(card, name, MEASURING) in card.tuned.held_out_values
 
 
-def recall_values(runs: Measurements, seen: np.ndarray, only: bool) -> Measurements:
-    """The rows, with the recorded values on those that tuning has `seen`."""
+def recall_values(
+    runs: Measurements, seen: np.ndarray, required: Mapping[str, np.ndarray]
+) -> Measurements:
+    """The rows, with the recorded values on those that tuning has `seen`.
+
+    A row without one keeps its own value, unless the rule's recorded one is `required` there.
+    """
     for name in fitted_names(runs.scorecard):
         by_key, by_content = _marks(runs, name)
         entries = _read(runs.scorecard, name)
@@ -58,13 +71,13 @@ def recall_values(runs: Measurements, seen: np.ndarray, only: bool) -> Measureme
             by_output = {other: value for other, value in entries.values() if other}
             found = _output_marks(runs, name).map(by_output).to_numpy(float)
             values = np.where(np.isnan(values), found, values)
-        rows = seen & (only | ~np.isnan(values))
+        rows = (seen & ~np.isnan(values)) | required.get(name, False)
         runs = with_values(runs, name, values, rows)
     return runs
 
 
 def with_values(
-    runs: Measurements, name: str, values: np.ndarray, rows: np.ndarray
+    runs: Measurements, name: str, values: np.ndarray | float, rows: np.ndarray | bool = True
 ) -> Measurements:
     """With these values for a rule on some rows. They stand in for a session's worst step too."""
     parts = {

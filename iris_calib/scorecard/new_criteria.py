@@ -4,12 +4,13 @@ from collections.abc import Collection, Iterable, Sequence
 
 from iris_calib.data.roles import criteria_named_in, key
 from iris_calib.scorecard.criteria import Criterion, fitted_for
+from iris_calib.scorecard.fitted_values import MEASURING, aligned_judges, rule_key
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuned import Tuned
 
 # The part of a tuning's record that says which rows it saw.
-SEEN = ("groups", "rows", "lookalikes", "known_by", "grouped_by", "rated", "start")
+SEEN = ("groups", "rows", "lookalikes", "known_by", "grouped_by", "rated", "start", "shaped")
 
 
 def with_new_criteria(card: Scorecard, names: Collection[str]) -> Scorecard:
@@ -31,7 +32,9 @@ def with_new_criteria(card: Scorecard, names: Collection[str]) -> Scorecard:
     counted = card.counted or [name for name in usable if rules[name].definition.weight]
 
     # It starts from settings that the scorecard's labels shaped, so those rows aren't new to it.
-    seen = Tuned(**{key: getattr(card.tuned, key) for key in SEEN})
+    judges = {rule_key(card, name, MEASURING) for name in aligned_judges(card)}
+    grades = {judge: own for judge, own in card.tuned.held_out_values.items() if judge in judges}
+    seen = Tuned(**{key: getattr(card.tuned, key) for key in SEEN}, held_out_values=grades)
     criteria = dict(card.criteria)
     for criterion in new:
         members = [name for name in unplaced if criterion in joins[name]]

@@ -41,8 +41,8 @@ class Tuned(Strict):
         grouped_by: The texts whose repeats made the groups.
         rated: Whether a lookalike is known by its rating, where it has one, and not its label.
         start: The settings before any label shaped them. See `validation/untuned.py`.
-        edited_rubrics: The judges whose rubrics a person changed with these rows in view. No fold
-            can do without such an edit, so nothing is held out on these rows.
+        shaped: For each judge whose prompt was aligned, or edited with rows in view, which of
+            those groups and rows shaped it. On them, only its `held_out_values` are held out.
         folds: The settings that were tuned without each fold.
         withheld: The added rules that a fold must do without.
         unmoved: The rules whose thresholds owe nothing to the labels.
@@ -71,7 +71,7 @@ class Tuned(Strict):
     grouped_by: tuple[str, ...] = ()
     rated: bool = False
     start: str = ""
-    edited_rubrics: tuple[str, ...] = ()
+    shaped: dict[str, Hashes] = Field(default_factory=FrozenDict)
     folds: tuple[str, ...] = ()
     withheld: Hashes = frozenset()
     unmoved: Hashes = frozenset()

@@ -1,5 +1,6 @@
 """Recording the rows that a tuning saw with their folds and verdicts, and recalling those."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -22,19 +23,23 @@ def record(
     passed: np.ndarray | None = None,
     held_out: pd.Series | None = None,
     fold: np.ndarray | None = None,
+    *,
+    shaping: Collection[str] = (),
     **fields: Any,
 ) -> Tuned:
     """The record for the scorecard of `runs`, whose labels have just shaped it.
 
     `passed` are its own verdicts, and `held_out` those from the `fold` that left each row out.
-    Without them, as after tuning by hand, the rows join the record that it has.
+    Without them, as after tuning by hand, the rows join the record that it has. `shaping` names
+    the judges whose prompts these rows have shaped too.
     """
     old = runs.scorecard.tuned
     known_by = old.known_by or identifying_rules(runs)
     grouped_by = sorted({*old.grouped_by, *runs.identity.grouping.by} & {"input", "context"})
     rated = old.rated if old.lookalikes else bool(runs.label_sample.given_ratings().count())
     settings = dict(old) | {"known_by": known_by, "grouped_by": grouped_by, "rated": rated}
-    settings["groups"] = old.groups | name_groups(runs.identity, grouped_by)
+    groups = name_groups(runs.identity, grouped_by)
+    settings["groups"] = old.groups | groups
 
     outcomes = pd.Series(NO_OUTCOME, range(len(runs)))
     if passed is not None and held_out is not None:
@@ -59,6 +64,9 @@ def record(
         # The verdicts of an earlier tuning say nothing of this one.
         merged = now | before if held_out is None else dict.fromkeys(before, NO_OUTCOME) | now
         settings[field] = {name + outcome for name, outcome in merged.items()}
+    settings["shaped"] = old.shaped | {
+        judge: groups.union(*named, old.shaped.get(judge, ())) for judge in shaping
+    }
     return Tuned(**settings | fields)
 
 
@@ -66,13 +74,15 @@ def recognise(runs: Measurements, passed: np.ndarray) -> pd.DataFrame:
     """Per row: whether tuning has `seen` its group, its `fold` or -1, and its `held_out` verdict.
 
     That verdict is 1 or 0, or NaN where there is none. One that the row's own scores have since
-    flipped counts as it is now.
+    flipped counts as it is now. "shaped <judge>" says whether its group shaped that prompt.
     """
     tuned = runs.scorecard.tuned
     format_1 = not tuned.known_by and not tuned.rows
     stored = SeenRows(tuned.rows, tuned.lookalikes, tuned.groups, tuned.grouped_by, format_1)
     values = runs.values.reindex(columns=list(tuned.known_by))
-    entries, seen = stored.find(runs.identity, values, _labellings(runs, tuned))
+    wanted = runs.identity, values, _labellings(runs, tuned)
+    entries, seen = stored.find(*wanted)
+    shaped = {f"shaped {n}": stored.only(own).find(*wanted)[1] for n, own in tuned.shaped.items()}
 
     fold = pd.to_numeric(entries.str[FOLD], errors="coerce").fillna(-1).astype(int)
     own, held = (entries.str[place].map(VERDICTS).astype(float) for place in (OWN, HELD_OUT))
@@ -81,7 +91,7 @@ def recognise(runs: Measurements, passed: np.ndarray) -> pd.DataFrame:
         for keys in stored.possible_keys(runs.identity):
             by_key = _held_out_by_key(keys.iloc[rest], passed[rest], tuned)
             held_out = held_out.fillna(pd.Series(by_key, rest))
-    return pd.DataFrame({"seen": seen, "fold": fold, "held_out": held_out})
+    return pd.DataFrame({"seen": seen, "fold": fold, "held_out": held_out} | shaped)
 
 
 def identifying_rules(runs: Measurements) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The one definition of the verdict."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from operator import or_
@@ -287,13 +287,15 @@ class Scores(Shown):
         """The scores to make figures from, since a fitted rule flatters its own training rows.
 
         On the rows that tuning saw, such a rule has the value from a fit that left out their group.
-        Where none is recorded it keeps its own value, or has none if `only` those will do.
+        Where none is recorded it keeps its own value. If `only` held-out values will do, it then
+        has none in the groups that shaped it.
         """
         if self._production and not only:
             return self
         card, runs = self.scorecard, self.production.runs
-        if card.tuned.groups and fitted_names(card) and self.optimistic.any():
-            runs = recall_values(runs, self.optimistic, only)
+        if card.tuned.groups and (fitted := fitted_names(card)) and self.optimistic.any():
+            required = {name: self._shaped(name) for name in fitted} if only else {}
+            runs = recall_values(runs, self.optimistic, required)
         for criterion in card.criteria:
             names = card.stored_names(criterion)
             if its_own := [name for name, stored in names.items() if name != stored]:
@@ -305,6 +307,20 @@ class Scores(Shown):
             return self
         recognised = self._in_tuning if card.tuned.groups else None
         return type(self)(runs, self.lost, _recognised=recognised, _production=self.production)
+
+    def flattered(self, names: Iterable[str]) -> np.ndarray:
+        """The rows whose groups shaped one of these rules, and that lack its held-out value.
+
+        They were labelled after it was fitted, or a person has edited the judge's prompt.
+        """
+        own = self.production.runs.arrays
+        lost = (np.isnan(self.held_out_runs.arrays[n]) & ~np.isnan(own[n]) for n in names)
+        return reduce(or_, lost, self._no_rows())
+
+    @cached_property
+    def held_out_runs(self) -> Measurements:
+        """The rows, with no value that their own group's labels have shaped."""
+        return self.out_of_fold(only=True).runs
 
     def out_of_fold_like(self, earlier: Self) -> Self:
         """As `out_of_fold`, but quick if `earlier` gives that for the same values and tuning."""
@@ -363,6 +379,10 @@ class Scores(Shown):
         """Where the row fails whatever its score, and whatever a missing value would have been."""
         failed = (~own.passed & ~own.might_pass for own in self._deciding_criteria.values())
         return reduce(or_, failed, self.vetoed)
+
+    def _shaped(self, name: str) -> np.ndarray:
+        """The rows whose groups shaped a fitted rule. Unless recorded, all that tuning saw."""
+        return np.asarray(self._in_tuning.get(f"shaped {name}", self.optimistic))
 
     def _no_rows(self) -> np.ndarray:
         return np.zeros(len(self.runs), bool)

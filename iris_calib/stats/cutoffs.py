@@ -248,17 +248,6 @@ def held_out_level(
     return max(widened(confidence, bad[rows], held_out[rows], own[rows]) for rows in parts)
 
 
-def spanning(held_out: Estimate, own: Estimate) -> Estimate:
-    """Extend a held-out interval to cover the saved cut's in-sample interval too.
-
-    Cuts of nearly equal MCC trade precision for recall, so every fold's cut may lie to one side
-    of the saved one.
-    """
-    if held_out.low is None or held_out.high is None or own.low is None or own.high is None:
-        return held_out
-    return replace(held_out, low=min(held_out.low, own.low), high=max(held_out.high, own.high))
-
-
 def _mcc(cells: np.ndarray) -> np.ndarray:
     tp, fp, fn, tn = cells
     return (tp * tn - fp * fn) / _mcc_denominator(cells)

@@ -7,6 +7,7 @@ docs/reference/intervals.md gives the methods.
 
 from dataclasses import replace
 from math import sqrt
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,6 +28,9 @@ from iris_calib.stats.weighted import WeightedRows
 
 # This many changed scores show how far a score can change. Fewer may have missed a large change.
 ENOUGH_CHANGES = 20
+
+# An estimate, or a dataclass that holds some.
+Figures = TypeVar("Figures", bound=Any)
 
 
 def proportion(
@@ -174,3 +178,18 @@ def widened(confidence: float, labels: np.ndarray, held_out: np.ndarray, own: np
     wrong = (np.sum(held_out != labels) + 1) / (len(labels) + 2)
     factor = np.sqrt(1 + 2 * np.mean(held_out != own) / (wrong * (1 - wrong)))
     return stretched_level(confidence, factor)
+
+
+def spanning(held_out: Figures, own: Figures) -> Figures:
+    """Extend a held-out interval to cover the in-sample interval of what was saved too.
+
+    `widened` allows for folds that scatter around the saved scorecard, and this for folds that all
+    lie to one side of it. Cuts of nearly equal MCC trade precision for recall, and an aligned judge
+    has the best of the folds' prompts.
+    """
+    if not isinstance(held_out, Estimate):
+        names = [name for name, each in vars(held_out).items() if isinstance(each, Estimate)]
+        return replace(held_out, **{n: spanning(vars(held_out)[n], vars(own)[n]) for n in names})
+    if held_out.low is None or held_out.high is None or own.low is None or own.high is None:
+        return held_out
+    return replace(held_out, low=min(held_out.low, own.low), high=max(held_out.high, own.high))

@@ -58,8 +58,8 @@ def notes(result: Alignment) -> list[str]:
     if left_out := len(result.runs) - result.after.n:
         found.append(
             f"The figures leave out {counted(left_out, 'labelled row')} that the judge couldn't "
-            "grade, that weren't picked at random, or whose groups shaped an earlier alignment "
-            "before they were labelled."
+            "grade, that weren't picked at random, or whose groups shaped its prompt and left them "
+            "no held-out grade."
         )
     if result.kept:
         found += _on_the_scorecard(result)

@@ -182,8 +182,8 @@ def finding(errors: Errors) -> str:
     said = [f"The verdict is wrong on {judged.wrong.sum():,} of {rows}: {errors.error_rate}."]
     if errors.optimistic:
         said.append(
-            "That is optimistic, since the scorecard was tuned on them. Tune again for held-out "
-            "verdicts."
+            "That is optimistic, since the scorecard was tuned on them. For held-out verdicts, "
+            f"tune again or label {noun}s of other groups."
         )
     if disputed.n >= FEWEST_SHARED and (disputed.value or 0) > 0.5:
         said.append(
@@ -199,11 +199,14 @@ def finding(errors: Errors) -> str:
         said.append(f"The search found {', '.join(counts)}.")
     else:
         said.append("Nothing stands out from chance.")
-    if new := errors.extended:
+    added = counted(len(errors.added), "rule")
+    if errors.extended and errors.optimistic:
+        said.append(f"Adding {added} gains {errors.gain} on {noun}s that didn't suggest them.")
+    elif new := errors.extended:
         goal = new.fitting.goal
         before, after = goal.headline, goal.attained(new.verdicts, judged.judged, judged.level)
         said.append(
-            f"Adding {counted(len(errors.added), 'rule')} takes {goal.name} from {before.point} "
+            f"Adding {added} takes {goal.name} from {before.point} "
             f"to {after.point} on held-out {noun}s, a gain of {errors.gain}."
         )
     elif counts:

@@ -40,6 +40,10 @@ from iris_calib.validation.folds import FOLDS
 # Simplest first, which settles a tie.
 OWN_BASELINES = ("start", "majority", "threshold_only", "best_rule")
 DONT_RELY = "Don't rely on this scorecard without more labels or better rules."
+WHY_FLATTERED = (
+    "Their groups shaped a judge's prompt or another fitted rule, which has no held-out value for "
+    "them: a person edited it, or the labels came later."
+)
 FEW_GROUPS = 20  # of either label
 FEW_JUDGED_GROUPS = 50  # with a rating or a preference
 
@@ -53,7 +57,9 @@ def fit_parts(fit: Fit) -> list[Part]:
     if fit.cascade:
         parts += deferral_parts(fit.cascade)
     changes = change_parts(fit.validation.runs, fit.scorecard, fit.untested)
-    return [*parts, _baseline_table(fit), _method(fit), *changes, *notes(fit)]
+    if fit.held_out.agreement.n:
+        parts += [_baseline_table(fit), _method(fit)]
+    return [*parts, *changes, *notes(fit)]
 
 
 def finding(fit: Fit) -> str:
@@ -63,9 +69,7 @@ def finding(fit: Fit) -> str:
     validation, baselines, noun = fit.validation, fit.validation.baselines, fit.validation.runs.noun
     figure, goal = fit.attained, validation.plan.goal_name
     if figure.value is None:
-        return (
-            f"No randomly chosen {noun} is labelled, so nothing shows how well this scorecard does."
-        )
+        return f"{str(figure.reason).capitalize()}, so nothing shows how well this scorecard does."
     reached = "it agrees with the labels on" if goal == "agreement" else f"its {goal} is"
     at_start = against_start(fit, validation.estimate(baselines["start"]))
     figures = f"On unseen {noun}s {reached} {figure}, {at_start}."
@@ -95,6 +99,12 @@ def finding(fit: Fit) -> str:
         )
     lead = leads["start"]
     return f"{conclusion(fit, helped=lead.above(0), harmed=is_behind(lead))} {figures}"
+
+
+def why_undefined(fit: Fit, figure: Estimate) -> str:
+    if fit.validation.objective.flattered.any():
+        return f"no labelled {fit.validation.noun} is held out"
+    return str(figure.reason)
 
 
 def conclusion(fit: Fit, *, helped: bool, harmed: bool) -> str:
@@ -171,7 +181,7 @@ def against_baselines(
 def verdict_table(fit: Fit) -> pd.DataFrame:
     """The held-out verdicts beside their baselines'."""
     others = {_baseline_name(fit, n): each for n, each in fit.verdicts.baseline_summaries.items()}
-    return summary_table({"tuned": fit.verdicts.summary} | others)
+    return summary_table({"tuned": fit.verdict_summary} | others)
 
 
 def judgement_notes(fit: Fit, judged: np.ndarray | pd.Series) -> list[str]:
@@ -246,9 +256,8 @@ def _advice(fit: Fit, ahead: str) -> str:
 def _baseline_table(fit: Fit) -> pd.DataFrame:
     validation, table = fit.validation, verdict_table(fit).drop(columns="kappa")
     if validation.plan.goal == "balanced":
-        verdicts = [validation.predictions, *validation.baselines.values()]
-        figures = [str(validation.estimate(each)) for each in verdicts]
-        table.insert(1, validation.plan.goal_name, figures)
+        figures = fit.attained, *map(validation.estimate, validation.baselines.values())
+        table.insert(1, validation.plan.goal_name, list(map(str, figures)))
     gains = (f"{gain.point.split()[0]} {gain.interval}" for gain in fit.differences.values())
     table["tuned is ahead by"] = ["", *gains]
     return table
@@ -264,6 +273,7 @@ def _baseline_name(fit: Fit, name: str) -> str:
 def _method(fit: Fit) -> str:
     validation = fit.validation
     rows = validation.runs.label_sample.random_sample().notna() & validation.predictions.notna()
+    rows &= ~validation.objective.flattered
     sample = f"{rows.sum():,} labels in {counted(validation.runs.groups[rows].nunique(), 'group')}"
     how = "all kept out of the fit" if fit.certified else f"each held out in one of {FOLDS} folds"
     return (
@@ -299,12 +309,12 @@ def closing_notes(fit: Fit) -> list[str]:
     if targeted := int((fit.validation.plan.pairs or runs).label_sample.targeted.sum()):
         rows = counted(targeted, f"targeted {fit.validation.noun}")
         found.append(f"Tuning also learned from {rows}, which the figures leave out.")
-    if fit.left_out:
+    objective = fit.validation.objective
+    if count := objective.count(runs.take(objective.flattered)):
         found.append(
-            f"Tuning left out {counted(fit.left_out, f'labelled {fit.validation.noun}')}, from "
-            "groups that shaped an aligned judge or another fitted rule. The labels came later, so "
-            "that rule has no held-out value there. To use them, start from the scorecard before "
-            "that, with the original data."
+            f"The figures leave out {counted(count, f'labelled {fit.validation.noun}')}, though "
+            f"tuning learned from them. {WHY_FLATTERED} Labels in other groups give held-out "
+            "figures, as does the workbench's final check."
         )
     if not fit.certified and Scores(runs).optimistic.any():
         found.append(

@@ -15,6 +15,7 @@ from iris_calib.summaries.fit import (
     judgement_notes,
     setup_notes,
     verdict_table,
+    why_undefined,
 )
 from iris_calib.summaries.learning import learning_lead
 from iris_calib.summaries.pairs import preference_cells
@@ -48,7 +49,7 @@ def finding(fit: PreferenceFit) -> str:
     """Whether tuning helped."""
     ours, leads = fit.attained, fit.differences
     if ours.value is None:
-        return f"Nothing shows how well this scorecard does: {ours.reason}."
+        return f"Nothing shows how well this scorecard does: {why_undefined(fit, ours)}."
     figures = (
         f"On unseen pairs that people didn't tie, it agrees with them on {ours}, "
         f"{against_start(fit, fit.baselines['start'].agreement)}."

@@ -14,6 +14,7 @@ from iris_calib.summaries.fit import (
     judgement_notes,
     setup_notes,
     verdict_table,
+    why_undefined,
 )
 from iris_calib.summaries.learning import learning_lead
 from iris_calib.summaries.tables import describe_intervals, rank_cells
@@ -22,16 +23,16 @@ from iris_calib.tuning.result import RankingFit
 
 
 def ranking_parts(fit: RankingFit) -> list[Part]:
-    runs, noun = fit.validation.runs, fit.validation.runs.noun
+    objective, runs, noun = fit.validation.objective, fit.validation.runs, fit.validation.noun
     # Each fold chose its own rule. This is the one that all ratings choose.
     names = {"start": "start", "best_rule": f"one rule ({single_rule(runs)[0]})"}
-    groups = runs.groups[runs.label_sample.ratings().notna()].nunique()
+    groups = runs.groups[runs.label_sample.ratings().notna() & ~objective.flattered].nunique()
     parts = [
         finding(fit),
         *learning_lead(fit.learning),
         *against_baselines(fit, "score", names, lambda summary: rank_cells(summary, noun)),
         f"The figures rest on ratings in {counted(groups, 'group')}, each held out in one of "
-        f"{fit.validation.objective.folds.count} folds. {describe_intervals(fit.confidence)} The "
+        f"{objective.folds.count} folds. {describe_intervals(fit.confidence)} The "
         f"last column is in Spearman's correlation, on the {noun}s that have both scores.",
     ]
     if fit.held_out.agreement.n:
@@ -43,7 +44,7 @@ def finding(fit: RankingFit) -> str:
     """Whether tuning helped."""
     ours, lead = fit.ratings.spearman, fit.rating_differences["start"]
     if ours.value is None:
-        return f"Nothing shows how well this scorecard ranks: {ours.reason}."
+        return f"Nothing shows how well this scorecard ranks: {why_undefined(fit, ours)}."
     figures = (
         f"On unseen {fit.validation.runs.noun}s, the score's Spearman correlation with the ratings "
         f"is {ours}, {against_start(fit, fit.rating_baselines['start'].spearman)}."

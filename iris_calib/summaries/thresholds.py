@@ -8,6 +8,7 @@ from iris_calib.scorecard.scorecard import SCORE_DECIDES
 from iris_calib.scorecard.unsure import VOID
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.estimate import EXACT
+from iris_calib.summaries.fit import WHY_FLATTERED
 from iris_calib.summaries.scorecard import describe_verdict
 from iris_calib.summaries.scores import label_notes
 from iris_calib.summaries.tables import describe_intervals, names_by_note, titled
@@ -77,6 +78,11 @@ def notes(found: Thresholds) -> list[str]:
         said.append(
             f"Figures marked “start” are optimistic: those cuts have seen these {all_rows.noun}s."
         )
+    said += [
+        f"The figures of {name} leave out {counted(count, f'labelled {all_rows.noun}')}. "
+        f"{WHY_FLATTERED}"
+        for name, count in found.left_out.items()
+    ]
     said += [*required_notes(card, all_rows), *label_notes(all_rows, found.sampling)]
     return [*said, all_rows.source.caveat] if all_rows.source.caveat else said
 
@@ -139,7 +145,7 @@ def _table(found: Thresholds, names: list[str]) -> pd.DataFrame:
 
 
 def _method(found: Thresholds) -> str:
-    runs, noun = found.runs, found.runs.noun
+    runs, noun = found.runs.take(found.used), found.runs.noun
     said = (
         f"The figures rest on {counted(len(runs), f'labelled {noun}')} in "
         f"{counted(runs.groups.nunique(), 'group')}. {describe_intervals(found.confidence)} "

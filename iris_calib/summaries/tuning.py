@@ -101,8 +101,9 @@ def band_parts(fit: BandFit) -> list[Part]:
         "before": fit.start.ranges.values(),
         "accepted": cells(fit.before),
         "after": fit.scorecard.bands.ranges.values(),
-        "accepted, held out": cells(fit.held_out),
     }
+    if any(share.n for share in fit.held_out.values()):
+        table["accepted, held out"] = cells(fit.held_out)
     return [pd.DataFrame(table)[::-1], *band_notes(fit)]
 
 

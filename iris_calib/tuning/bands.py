@@ -98,6 +98,8 @@ def tune_bands(
     random_votes = votes_in_columns(all_rows.label_sample.random_sample().to_frame())
     runs = replace(scores.runs, votes=Votes(all_rows.identity, random_votes))
     runs = labelled(runs.take(~np.isnan(scores.score)))
+    flattered = scores.flattered(runs.scorecard.deciding)
+    unseen = ~runs.table.index.isin(all_rows.table.index[flattered])
     labels, scores = runs.labels.to_numpy(bool), Scores(runs)
     groups, design = runs.group_codes, runs.label_sample.design
     accepted, rejected = (len(set(groups[labels == label])) for label in (True, False))
@@ -113,18 +115,17 @@ def tune_bands(
         fitted = _place(scores.score[train], labels[train], design.weights[train], green, red)
         return fitted.ranks(scores.score[test])
 
-    def shares(ranks: np.ndarray) -> dict[str, Estimate]:
+    def shares(ranks: np.ndarray, rows: np.ndarray | bool = True) -> dict[str, Estimate]:
         tables = {
-            name: Confusion.of(labels, ranks == rank, groups, confidence, False, design)
+            name: Confusion.of(labels, (ranks == rank) & rows, groups, confidence, False, design)
             for rank, name in enumerate(NAMES)
         }
-        return {
-            name: table.share([TP], [FP], "the band is empty") for name, table in tables.items()
-        }
+        empty = "the band is empty" if np.any(rows) else f"no labelled {runs.noun} is held out"
+        return {name: table.share([TP], [FP], empty) for name, table in tables.items()}
 
     before = shares(start.ranks(scores.score))
     card = remember_data(runs.scorecard.replace(bands=bands), all_rows)
-    held_out = shares(Folds.by_label(runs, seed).cross_fit(predict))
+    held_out = shares(Folds.by_label(runs, seed).cross_fit(predict), unseen)
     return BandFit(card, before, held_out, start, green, red, runs, drawn)
 
 

@@ -22,7 +22,6 @@ from iris_calib.tuning.objectives.verdict import VerdictObjective, majority, sta
 from iris_calib.tuning.profiling import remember_data
 from iris_calib.tuning.result import CriteriaFit, Fit
 from iris_calib.validation.criteria import held_out_verdicts, with_overall_record
-from iris_calib.validation.flattered import flattered
 from iris_calib.validation.record import fold_scorecards
 from iris_calib.validation.training_rows import labelled
 from iris_calib.validation.untuned import write_start
@@ -86,15 +85,15 @@ def _held_out(fit: Fit) -> pd.Series:
     objective = fit.validation.objective
     all_rows = objective.all_rows
     known = fit.validation.predictions.reindex(all_rows.table.index)
+    flattered = objective.fitter.flattered(all_rows, objective.plan.refit)
     if known.notna().all():
-        return known
+        return known.mask(flattered)
     passed = pd.Series(Scores(all_rows.with_scorecard(fit.scorecard)).passed, all_rows.table.index)
     passed = passed.astype("boolean").mask(all_rows.groups.isin(objective.runs.groups))
     for test, card in zip(objective.folds, fold_scorecards(fit.scorecard), strict=False):
         rows = all_rows.groups.isin(objective.runs.groups[test]).to_numpy()
         passed[rows] = Scores(all_rows.with_scorecard(card)).passed[rows]
-    passed = passed.mask(flattered(all_rows, objective.plan.refit))
-    return known.fillna(passed)
+    return known.fillna(passed).mask(flattered)
 
 
 def _better_way(

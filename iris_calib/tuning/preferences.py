@@ -75,7 +75,7 @@ class PreferenceFit(Fit):
     @property
     def verdict(self) -> VerdictSummary | None:
         """How single outputs' verdicts agree with `label_a` and `label_b`, out of fold."""
-        return self.verdicts.summary if len(self.verdicts.runs) else None
+        return self.verdict_summary if len(self.verdicts.runs) else None
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""

@@ -9,11 +9,13 @@ import pandas as pd
 
 from iris_calib._utils.display import Explained
 from iris_calib.sampling.representation import Representation
+from iris_calib.scorecard.fitted_values import aligned_judges
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.agreement import COUNTS, VerdictSummary
 from iris_calib.stats.confusion import Confusion
 from iris_calib.stats.estimate import Estimate, figures_of
+from iris_calib.stats.intervals import Figures, spanning
 from iris_calib.stats.ranks import RankSummary
 from iris_calib.tuning import diagnostics
 from iris_calib.tuning.ablation import Ablation
@@ -60,8 +62,6 @@ class Fit(Explained):
     # What `tune` decided by itself, which the notes tell the user.
     chose_balanced: bool = field(default=False, kw_only=True, repr=False)
     dropped_band: bool = field(default=False, kw_only=True, repr=False)
-    # How many labelled rows it left out, since a fitted rule has no held-out value for them.
-    left_out: int = field(default=0, kw_only=True, repr=False)
     lost_vetoes: tuple[str, ...] = field(default=(), kw_only=True, repr=False)
     # Whether it went on from earlier tuning in the workbench, where "the start" is what it opened.
     resumed: bool = field(default=False, kw_only=True, repr=False)
@@ -71,7 +71,11 @@ class Fit(Explained):
     @property
     def held_out(self) -> VerdictSummary:
         """How the whole procedure did out of fold, on groups that it hadn't seen."""
-        return self.verdicts.summary
+        return self.verdict_summary
+
+    @cached_property
+    def verdict_summary(self) -> VerdictSummary:
+        return self._for_saved(self.verdicts.objective.summary, self.verdicts.summary)
 
     @property
     def baselines(self) -> dict[str, VerdictSummary]:
@@ -114,7 +118,8 @@ class Fit(Explained):
     @property
     def attained(self) -> Estimate:
         """The held-out figure that the goal names: agreement or balanced accuracy, at its costs."""
-        return self.verdicts.estimate(self.verdicts.predictions)
+        found = self.verdicts.estimate(self.verdicts.predictions)
+        return self._for_saved(self.verdicts.objective.estimate, found)
 
     def changes(self) -> pd.DataFrame:
         """Each rule's settings before and after."""
@@ -173,6 +178,13 @@ class Fit(Explained):
         if not self.certified:
             return self.validation
         return replace(self.validation, predictions=self.validation.objective.cross_validate())
+
+    def _for_saved(self, figures: Callable[[pd.Series, float], Figures], found: Figures) -> Figures:
+        """The `figures` that were `found` out of fold, with intervals for the saved scorecard."""
+        if aligned_judges(self.scorecard).isdisjoint(self.scorecard.deciding):
+            return found
+        own = self.verdicts.predictions.mask(self.verdicts.predictions.notna(), self._own.passed)
+        return spanning(found, figures(own, self.confidence))
 
     @cached_property
     def _own(self) -> Scores:

@@ -51,9 +51,8 @@ from iris_calib.tuning.verdict.cascade import DEFER_SHARE, Stages, check_deferra
 from iris_calib.validation.choices import kept_choices
 from iris_calib.validation.comparisons import comparisons
 from iris_calib.validation.fitted_rules import is_frozen
-from iris_calib.validation.flattered import without_flattered_labels
 from iris_calib.validation.folds import Folds
-from iris_calib.validation.leaks import warn_of_edited_rubrics, warn_of_leaks
+from iris_calib.validation.leaks import warn_of_leaks
 from iris_calib.validation.record import with_record, write_scorecards
 from iris_calib.validation.untuned import untuned, write_start
 
@@ -205,18 +204,14 @@ def _tune_scorecard(
     bound.suits(aim, plan.defer)
     absent = absent_columns(measured, without)
     rules = readers(measured, absent)
-    refit = [name for name in _to_refit(start) if name not in rules]
-    used = [name for name in refit if learn or name != LEARNED]
-    measured, left_out = without_flattered_labels(measured, used)
     all_rows = blanked(measured, absent)
     plan = replace(
         plan,
         goal=goal or default_goal(all_rows, plan.false_pass_cost),
         required=requirements(measured, plan),
-        refit=refit,
+        refit=[name for name in _to_refit(start) if name not in rules],
     )
     fit = _tune(all_rows, plan, bound, start.cascade, learn, on_progress)
-    fit = replace(fit, left_out=left_out)
     if absent:
         vetoes = tuple(name for name in rules if start.rules[name].critical)
         lost = [name for name in rules if name not in fit.scorecard.counted]
@@ -285,8 +280,6 @@ def _tune(
     if plan.defer:
         check_deferrable(start, plan)
     warn_of_leaks(start)
-    if not bound.asked:  # A guarantee is tested on other rows.
-        warn_of_edited_rubrics(start)
     if cascade and cascade.low < cascade.high:
         start = start.with_scorecard(start.scorecard.replace(cascade=cascade))
 
@@ -393,8 +386,9 @@ def _finished(
     unset = runs.labels.nunique() < 2 and (plan.pairs is not None or runs.scorecard.uncalibrated)
     fields["uncalibrated"] = card.threshold if unset else None
     fields["no_learn"] = learning.reason == "off"
-    own = objective.measured(runs, card)
-    card = with_record(own, passed.reindex(runs.table.index), folds, runs, **fields)
+    own, out_of_fold = objective.measured(runs, card), objective.fitter.held_out(runs, plan.refit)
+    passed = passed.mask(objective.flattered).reindex(runs.table.index)
+    card = with_record(own, passed, folds, out_of_fold, **fields)
     return remember_data(card, objective.measured(objective.all_rows, card))
 
 

@@ -16,7 +16,7 @@ from iris_calib.data.table import SIDE, Table
 from iris_calib.rules.batch import Allowed, Batch
 from iris_calib.rules.kind import FITTED, Examples, Measured
 from iris_calib.rules.learned.rule import LEARNED
-from iris_calib.scorecard.fitted_values import has_record
+from iris_calib.scorecard.fitted_values import with_values
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
@@ -47,7 +47,7 @@ class Fitter:
         allowed: Allowed,
         batches: dict[Hashable, Batch] | None = None,
     ) -> None:
-        self._all_rows, self._targets, self._allowed = all_rows, targets, allowed
+        self._start, self._targets, self._allowed = Scores(all_rows), targets, allowed
         repeated = judged.table.index.duplicated()
         self.judged = judged.take(~repeated) if repeated.any() else judged
         self._groups = self.judged.group_codes
@@ -75,7 +75,7 @@ class Fitter:
         final = {}
         for name in names:
             if is_frozen(runs, name):
-                runs = self._copied(runs, name, Scores(self._all_rows).out_of_fold().runs)
+                runs = self._copied(runs, name, self._start.out_of_fold().runs)
                 continue
             fits = {
                 number: self.fitted(card.rules[name], rows[folds.number != number])
@@ -89,10 +89,22 @@ class Fitter:
         """`runs` under this scorecard, with these rules' own values for the out-of-fold ones."""
         for name in (name for name in names if name in card.rules):
             if is_frozen(runs, name):
-                runs = self._copied(runs, name, self._all_rows)
+                runs = self._copied(runs, name, self._start.runs)
             else:
                 runs = self._measure(runs, name, {0: card.rules[name]}, np.zeros(len(runs), int))
         return runs.with_scorecard(card)
+
+    def flattered(self, runs: Measurements, names: Sequence[str]) -> np.ndarray:
+        """Where one of these rules can't be fitted again, and has no held-out value."""
+        start = self._start
+        rows = start.flattered(name for name in names if is_frozen(runs, name))
+        return runs.table.index.isin(start.runs.table.index[rows])
+
+    def held_out(self, runs: Measurements, names: Sequence[str]) -> Measurements:
+        """`runs`, as `fit` gave them, without the values that are `flattered`."""
+        for name in names:
+            runs = with_values(runs, name, np.nan, self.flattered(runs, [name]))
+        return runs
 
     def targets(self, runs: Measurements) -> np.ndarray:
         return self._targets(runs, slice(None))
@@ -199,7 +211,6 @@ def is_frozen(runs: Measurements, name: str) -> bool:
     """
     rule = runs.scorecard.rules[name]
     if rule.definition.alignable:
-        refuse_edited_revision(runs, name)
         return True
     if rule.kind == LEARNED and rule.options.get(FITTED, {}).get("paired"):
         return SIDE not in runs.table or runs.source.texts_dropped
@@ -211,18 +222,6 @@ def is_frozen(runs: Measurements, name: str) -> bool:
             "itself. Tune on the original data."
         )
     return frozen
-
-
-def refuse_edited_revision(runs: Measurements, name: str) -> None:
-    """A rubric that was revised from these rows flatters them, and an edit voids its record."""
-    card = runs.scorecard
-    is_revised = "original" in card.rules[name].options.get(FITTED, {})
-    if is_revised and not has_record(card, name) and Scores(runs).optimistic.any():
-        raise InputError(
-            f"The rubric of {name!r} was revised from these rows' labels, and the judge has been "
-            "edited since, so no figure from them would be held out. Undo the edit, use other "
-            "rows, or make the edit in the scorecard from before `align` and align that."
-        )
 
 
 class _Results(NamedTuple):

@@ -1,4 +1,4 @@
-"""Rules that give the label away: columns that copy it, and rubrics that were written for it."""
+"""Score columns that give the label away."""
 
 import numpy as np
 import pandas as pd
@@ -7,8 +7,6 @@ from iris_calib._utils.display import listed
 from iris_calib._utils.errors import warn
 from iris_calib.data.table import PREFERENCE
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.verdict import Scores
-from iris_calib.validation.record import edited_rubrics
 
 # Fewer labels than this of either kind are too often split perfectly by luck or by merit.
 LEAK_LABELS = 10
@@ -24,14 +22,6 @@ def warn_of_leaks(runs: Measurements, *criteria: Measurements) -> list[str]:
             f"{runs.noun}s won't have it."
         )
     return leaks
-
-
-def warn_of_edited_rubrics(runs: Measurements) -> None:
-    if (names := edited_rubrics(runs.scorecard)) and Scores(runs).optimistic.any():
-        warn(
-            f"These figures are optimistic, and not held out: the rubric of {listed(names)} was "
-            f"edited with these {runs.noun}s in view. Only other {runs.noun}s can test it."
-        )
 
 
 def _leaks(runs: Measurements) -> list[str]:

@@ -75,16 +75,13 @@ def with_record(
     If rules have just been fitted, `out_of_fold` has the rows with their out-of-fold values.
     """
     card, scores = runs.scorecard, Scores(runs)
-    if edited_rubrics(card):
-        held_out = held_out.mask(scores.optimistic)
-    values = record_values(runs, out_of_fold or scores.out_of_fold(only=True).runs)
+    out_of_fold = out_of_fold or scores.held_out_runs
+    # No fold can do without a prompt that a person wrote for the row's group.
+    judges = [name for name in card.deciding if card.rules[name].definition.alignable]
+    flattered = out_of_fold.values[judges].isna() & runs.values[judges].notna()
+    held_out, values = held_out.mask(flattered.any(axis=1)), record_values(runs, out_of_fold)
     tuned = record(runs, scores.passed, held_out, folds.number, held_out_values=values, **fields)
     return card.replace(name="tuned" if card.name == "default" else card.name, tuned=tuned)
-
-
-def edited_rubrics(card: Scorecard) -> list[str]:
-    """The judges behind the verdict whose rubrics were written for the tuning rows."""
-    return [name for name in card.tuned.edited_rubrics if name in card.acting or card.defers(name)]
 
 
 def write_scorecards(card: Scorecard, fold_cards: Iterable[Scorecard]) -> tuple[str, ...]:
@@ -123,6 +120,7 @@ def unseen_scores(scores: Scores) -> tuple[list[Scores], np.ndarray]:
     cards = fold_scorecards(scores.scorecard) if scores.optimistic.any() else []
     folds = [Scores(scores.runs.with_scorecard(card)) for card in cards]
     known = (scores.fold >= 0) & (scores.fold < len(folds))
+    known &= ~scores.flattered(scores.scorecard.deciding if folds else ())
     return [scores, *folds], np.select([~scores.optimistic, known], [0, scores.fold + 1], -1)
 
 
@@ -168,13 +166,13 @@ def fires(values: np.ndarray, sign: ArrayLike, threshold: ArrayLike) -> np.ndarr
 def held_out_firing(scores: Scores, name: str) -> Firing:
     """A rule's firings, by the fit and the threshold of the fold that held each row out."""
     card, rule = scores.scorecard, scores.scorecard.rules[name]
-    runs = scores.out_of_fold(only=True).runs if rule.definition.fit else scores.runs
+    runs = scores.held_out_runs if rule.definition.fit or rule.definition.alignable else scores.runs
     values, judged = runs.arrays[name], runs.judged(name)
     signs, thresholds = np.full(len(runs), rule.sign), np.full(len(runs), rule.threshold)
     held_out = ~scores.optimistic
     if held_out.all() or is_unmoved(card, name):
         held_out[:] = True
-    elif name not in card.tuned.edited_rubrics:
+    else:
         for fold, condition in enumerate(fold_thresholds(card, name)):
             rows = scores.fold == fold
             (signs[rows], thresholds[rows]), held_out[rows] = condition, True

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from iris_calib._utils.display import listed
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.options import option
 from iris_calib.data.table import ITEM, RATING
@@ -46,6 +47,16 @@ def with_any(runs: Measurements, questions: list[str]) -> Measurements:
         runs = without_copies(runs)
     rows = np.flatnonzero(~np.isnan([runs.votes.labels(name) for name in questions]).all(axis=0))
     return runs.take(rows[runs.keys.iloc[rows].argsort()])
+
+
+def nothing_held_out(runs: Measurements, rules: list[str]) -> InputError:
+    """The refusal of work that needs held-out values of rules that flatter all the rows."""
+    return InputError(
+        f"The labels of {runs.source.name} are in groups that shaped {listed(rules)}, which was "
+        "edited by hand or fitted before they were given, so no figure would be held out. Label "
+        "rows of other groups, or start from the scorecard before that. `tune` can still fit a "
+        "verdict to these."
+    )
 
 
 def no_labels(runs: Measurements, purpose: str = "") -> InputError:

@@ -9,7 +9,7 @@ from collections.abc import Collection
 from typing import Any
 
 from iris_calib.scorecard.criteria import criteria_with, with_criteria
-from iris_calib.scorecard.fitted_values import damaged
+from iris_calib.scorecard.fitted_values import damaged, fitted_names
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuned import Tuned
 
@@ -37,10 +37,8 @@ def with_unshaped(card: Scorecard, names: Collection[str]) -> Scorecard:
 
 def untuned(card: Scorecard) -> Scorecard | None:
     """The scorecard as it was, without the rules added since, or None if that isn't recorded."""
-    # An aligned judge's prompt owes something to the labels, whatever its weight and threshold.
-    if any(rule.definition.alignable and rule.definition.fit for rule in card.rules.values()):
-        return None
-    if card.rules.keys() & card.tuned.edited_rubrics:
+    # A judge's prompt may owe something to the labels, whatever its weight and threshold.
+    if any(card.rules[name].definition.alignable for name in fitted_names(card)):
         return None
     if card.criteria:
         return _with_untuned_criteria(card)

@@ -173,7 +173,7 @@ def test_later_figures_use_the_held_out_grades(by_rubric):
     card, judge = by_rubric.scorecard, judges.Direct(judges.memorises)
     renumbered = ROWS.assign(id=range(len(ROWS)))
     accuracy = ic.accuracy(renumbered, card, judge=learner())
-    assert accuracy.optimistic and accuracy.held_out.agreement.low == by_rubric.after.low
+    assert accuracy.optimistic and accuracy.held_out.agreement == by_rubric.after
     # Even if the model now answers otherwise, tuning has the same grades to go by.
     fits = [ic.tune(renumbered, card, judge=each, learn=False) for each in (learner(), judge)]
     assert fits[0].held_out.agreement.value == fits[1].held_out.agreement.value
@@ -182,8 +182,29 @@ def test_later_figures_use_the_held_out_grades(by_rubric):
 
 
 def test_the_interval_reaches_a_saved_prompt_that_beats_the_folds_prompts():
-    result = aligned(judges.replies(762, 200))
-    assert result.after.value + 0.1 < agreement(result.scorecard) < result.after.high
+    result = aligned(rows := judges.replies(762, 200))
+    truth, runs = agreement(result.scorecard), ic.measure(rows, result.scorecard, judge=learner())
+    accuracy, fit = ic.accuracy(runs), ic.tune(runs, judge=learner(), learn=False)
+    (gate,) = ic.check(runs, min_agreement=0.5).checks
+    for each in result.after, accuracy.attained, gate.estimate, fit.attained:
+        assert each.value + 0.1 < truth < each.high
+    mcc = ic.accuracy(FRESH, result.scorecard, judge=learner()).rules["good"].mcc.value
+    for each in accuracy.rules["good"], ic.thresholds(runs).rules["good"].held_out:
+        assert each.mcc.value + 0.1 < mcc < each.mcc.high
+
+
+def assert_nothing_held_out(rows, card):
+    fit = ic.tune(rows, card, judge=learner(), learn=False)
+    assert fit.attained.value is None and fit.finding.startswith("No labelled row is held out")
+    for each in card, fit.scorecard:
+        runs = ic.measure(rows, each, judge=learner())
+        accuracy = ic.accuracy(runs)
+        assert accuracy.held_out is None and accuracy.rules["good"].optimistic
+        assert not any(share.n for share in ic.tune_bands(runs).held_out.values())
+        for call in ic.thresholds, ic.align:
+            with pytest.raises(ic.InputError, match="no figure would be held out"):
+                call(runs, judge=(judge := learner()))
+            assert not judge.calls
 
 
 def later_rows(count=40):
@@ -194,13 +215,25 @@ def later_rows(count=40):
 def test_rows_labelled_later_in_its_groups_are_never_held_out(by_rubric):
     rows, judge = pd.concat([ROWS, later_rows(), FRESH.tail(30)], ignore_index=True), learner()
     fit = ic.tune(rows, by_rubric.scorecard, judge=judge, learn=False)
-    assert fit.held_out.agreement.n == len(ROWS) + 30 and "left out 40 labelled rows" in str(fit)
+    assert fit.held_out.agreement.n == len(ROWS) + 30 and "leave out 40 labelled rows" in str(fit)
+    assert sum(fit.tuning_counts.values()) == len(rows)
+    cuts = ic.thresholds(rows, by_rubric.scorecard, judge=judge)
+    assert cuts.rules["good"].threshold.n == 190 and "rest on 190 labelled rows" in str(cuts)
     # Nor does this tuning record their own grades as held out.
     assert ic.accuracy(rows, fit.scorecard, judge=judge).held_out.agreement.n == len(ROWS) + 30
     assert aligned(rows, by_rubric.scorecard, candidates="rubric").before.n == len(ROWS) + 30
-    for call in ic.tune, ic.align:
-        with pytest.raises(ic.InputError, match="no figure would be held out"):
-            call(later_rows(), by_rubric.scorecard, judge=judge)
+    assert_nothing_held_out(later_rows(), by_rubric.scorecard)
+
+
+@pytest.mark.parametrize("tuned_first", [False, True])
+def test_later_labels_count_in_groups_that_were_only_tuned_on(by_rubric, tuned_first):
+    others, judge = FRESH.tail(30), learner()
+    card = ic.tune(others, CARD if tuned_first else by_rubric.scorecard, judge=judge).scorecard
+    if tuned_first:
+        card = aligned(card=card, candidates="rubric").scorecard
+    rows = pd.concat([later_rows(), FRESH[100:130].assign(input=others["input"].array)])
+    assert ic.tune(rows, card, judge=judge, learn=False).held_out.agreement.n == 30
+    assert ic.thresholds(rows, card, judge=judge).rules["good"].threshold.n == 30
 
 
 def test_nor_are_they_for_the_overall_verdict_of_criteria():
@@ -212,6 +245,12 @@ def test_nor_are_they_for_the_overall_verdict_of_criteria():
     assert fit.held_out.agreement.n == fit.criteria["manners"].held_out.agreement.n == len(ROWS)
 
 
+def test_a_new_criterion_knows_the_rows_that_shaped_the_judge(by_rubric):
+    rows = pd.concat([ROWS, later_rows()]).rename(columns={"label": "label.manners"})
+    fit = ic.tune(rows, by_rubric.scorecard, judge=learner(), learn=False)
+    assert fit.held_out.agreement.n == len(ROWS)
+
+
 def test_nor_are_they_in_pairs(by_rubric):
     first = pd.concat([later_rows(20), FRESH[100:160]], ignore_index=True)
     pairs = first[["input"]].assign(
@@ -219,7 +258,7 @@ def test_nor_are_they_in_pairs(by_rubric):
     )
     pairs["preference"] = np.where(first["label"], "a", "b")
     fit = ic.tune(pairs, by_rubric.scorecard, judge=learner(), learn=False)
-    assert fit.held_out.agreement.n == 60 and "left out 20 labelled pairs" in str(fit)
+    assert fit.held_out.agreement.n == 60 and "leave out 20 labelled pairs" in str(fit)
 
 
 def test_nor_are_they_for_a_learned_rule_that_saved_measurements_cannot_refit(tmp_path):
@@ -241,15 +280,33 @@ def test_rows_that_shaped_the_prompt_certify_nothing(by_rubric):
         ic.tune(ROWS, by_rubric.scorecard, judge=learner(), max_false_pass=0.3, learn=False)
 
 
-def test_an_edited_revision_gives_no_held_out_figure_on_its_own_rows(by_rubric):
-    options = by_rubric.judge.options
-    card = by_rubric.scorecard.with_rule(
-        "good", options=options | {"rubric": options["rubric"] + " Be fair."}
-    )
-    assert ic.accuracy(ROWS, card, judge=learner()).held_out is None
-    for call in ic.tune, ic.align:
-        with pytest.raises(ic.InputError, match="edited since"):
-            call(ROWS, card, judge=learner())
+def edited(result):
+    """With a sentence added to a revised rubric, or else with an example taken out."""
+    options, examples = result.judge.options, result.judge.options["fitted"].get("examples")
+    change = {"rubric": options["rubric"] + " Be fair."}
+    if examples:
+        change = {"fitted": {"examples": examples[1:]}}
+    return result.scorecard.with_rule("good", options=options | change)
+
+
+@pytest.mark.parametrize("way", ["by_rubric", "by_examples"])
+def test_an_edited_judge_has_held_out_figures_only_on_other_rows(way, request):
+    card = edited(request.getfixturevalue(way))
+    assert_nothing_held_out(ROWS, card)
+    runs = ic.measure(pd.concat([ROWS, FRESH.head(50)]), card, judge=learner())
+    fit, cuts = ic.tune(runs, judge=learner(), learn=False), ic.thresholds(runs)
+    assert fit.held_out.agreement.n == cuts.rules["good"].held_out.mcc.n == 50
+    for again in fit, cuts:
+        assert ic.accuracy(runs, again.scorecard).held_out.agreement.n == 50
+
+
+def test_nor_does_it_rank_its_own_rows_as_held_out(by_rubric):
+    rows = pd.concat([ROWS, FRESH.head(50)], ignore_index=True)
+    rows["grade"] = rows["output"].str.extract(r"quality (\d+)")[0].astype(int) * rows["label"]
+    runs = ic.measure(rows, edited(by_rubric), judge=learner(), columns={"rating": "grade"})
+    fit = ic.tune(runs, goal="ranking", judge=learner(), learn=False)
+    again = ic.accuracy(runs, fit.scorecard).ratings.held_out
+    assert fit.ratings.spearman.n == again.spearman.n == 50
 
 
 def test_aligning_again_starts_from_the_original_prompt(by_rubric):
@@ -299,7 +356,7 @@ def test_a_judge_within_a_criterion(by_rubric, tmp_path):
     card, judge = ic.Scorecard.load(tmp_path / "card.toml"), learner()
     assert agreement(card, fresh, "label.manners") > 0.8
     accuracy = ic.accuracy(rows, card, judge=judge, criterion="manners")
-    assert accuracy.held_out.agreement.low == result.after.low and judge.calls == len(rows)
+    assert accuracy.held_out.agreement == result.after and judge.calls == len(rows)
     assert not aligned(rows, card, candidates="rubric", rule="good").kept
 
 
@@ -359,7 +416,7 @@ def test_the_command_stops_at_the_cap_and_resumes(cli, tmp_path, monkeypatch):
         for name, value in (settings | {"IRIS_CALIB_JUDGE_CACHE": tmp_path / "cache"}).items():
             monkeypatch.setenv(name, str(value))
         said = cli(*line, "--judge", "--max-judge-calls", 50, status=2).stderr
-        assert "at most 117 calls" in said and "run again" in said
+        assert "at most 117 calls" in said and "run again" in said and "Warning" not in said
         assert not (tmp_path / "out.toml").exists()
         found = cli(*line, "--judge", "--max-judge-calls", 50).json
     assert found["kept"] is False and found["before"] == found["after"] and found["calls"] <= 35

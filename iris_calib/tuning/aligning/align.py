@@ -1,6 +1,8 @@
 """The call that tries changes to a judge's prompt, and keeps one only if it clearly helps."""
 
-from collections.abc import Callable, Collection, Sequence
+import warnings
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Unpack, get_args
 
 import numpy as np
@@ -21,11 +23,10 @@ from iris_calib.scoring.measure import Card, Data, Measuring, allowed_by
 from iris_calib.scoring.running import run_rules
 from iris_calib.stats.binomial import tail_of
 from iris_calib.tuning.aligning.choosing import HeldOut, PromptComparison
-from iris_calib.tuning.aligning.keeping import settled, with_aligned_criterion
-from iris_calib.tuning.aligning.measuring import rows_to_align
+from iris_calib.tuning.aligning.keeping import recalibrated, with_aligned_criterion
+from iris_calib.tuning.aligning.measuring import Task, rows_to_align
 from iris_calib.tuning.aligning.result import Alignment
 from iris_calib.tuning.aligning.teaching import Candidate, PromptWriter, original
-from iris_calib.validation.flattered import flattered, nothing_held_out
 from iris_calib.validation.folds import Folds
 
 MOST_EXAMPLES = 40
@@ -78,69 +79,42 @@ def align(
     candidates = list(dict.fromkeys([candidates] if isinstance(candidates, str) else candidates))
     task = rows_to_align(data, scorecard, rule, options)
     judge = _checked(options.get("judge"), candidates, examples, confidence)
-    whole, name, runs = task.whole, task.rule, task.labelled
-    start, folds = runs.scorecard.rules[name], Folds.by_any_label(runs, seed)
-    unaligned, everywhere = original(start), np.ones(len(runs), bool)
-    calls, calls_before = _most_calls(runs, name, candidates, folds), judge.calls
-    announce(_statement(calls, len(runs), judge))
-    allowed = allowed_by(options)
+    name, runs, allowed = task.rule, task.labelled, allowed_by(options)
+    folds, calls_before = Folds.by_any_label(runs, seed), judge.calls
+    announce(_statement(_most_calls(runs, name, candidates, folds), len(runs), judge))
 
     # An aligned judge starts again, since its prompt may hold any of these labels.
+    unaligned = original(runs.scorecard.rules[name])
     first = _graded(runs, unaligned, allowed)
-    grades = first.values
-    if start != unaligned:
-        current = _measured(runs, [name], allowed)
-        if (unusable := flattered(current, [name])).all():
-            raise nothing_held_out(runs, [name])
-        grades = np.where(unusable, np.nan, Scores(current).out_of_fold().runs.arrays[name])
-    comparison = PromptComparison(
-        runs, task.own_labels, start, ~np.isnan(grades + first.values), folds
-    )
-    if len(set(comparison.labels[comparison.sample])) < 2:
-        why = "; ".join(first.skips) or "no grade"
-        raise InputError(f"The judge graded too few of the labelled rows to align it: {why}.")
+    comparison, grades = _as_it_is(task, first, folds, allowed)
     writer = PromptWriter(
         task.all_rows, runs, comparison.labels, unaligned, first, judge, examples, seed
     )
-
-    steps = progress(folds, total=folds.count, desc="Aligning", disable=on_progress is not None)
-    prompts: dict[str, list[Rule]] = {candidate: [] for candidate in candidates}
-    tried, dropped = {candidate: np.full(len(runs), np.nan) for candidate in prompts}, []
-    for done, test in enumerate(steps, 1):
-        if on_progress:
-            on_progress(done / (folds.count + 2))
-        training = ~test & comparison.graded & ~comparison.tied
-        wrong = comparison.wrong(first.values, ~test)
-        made, faults = writer.prompts(candidates, training, wrong)
-        stop_if_unfinished(faults)
-        dropped += faults
-        for candidate, prompt in made.items():
-            prompts[candidate].append(prompt)
-            tried[candidate][test] = _graded(runs.take(test), prompt, allowed).values
+    prompts, tried, dropped = _cross_fit(candidates, writer, comparison, allowed, on_progress)
 
     before, after = comparison.held_out({name: grades}), comparison.held_out(tried)
     # Where two thresholds nearly tie, each fold tends to get the one that suits it worse. That
     # understates the judge as it was, and would pass for a gain.
     cautious = comparison.level(before, grades, confidence)
-    gain, best = comparison.gain(after, before, cautious), comparison.best(tried, everywhere)
-    card, judge_now = whole, start
+    gain, best = comparison.gain(after, before, cautious), comparison.best(tried)
+    card, judge_now = task.whole, comparison.rule
     reached = comparison.agreement(after, comparison.level(after, tried[best], confidence))
     if gain.above(0) and (winner := _best_prompt(comparison, prompts[best], tried[best], grades)):
         changed = runs.with_scorecard(runs.scorecard.with_rule(name, options=winner.options))
         changed = _measured(changed, [name, *_unmeasured(runs, name)], allowed)
         # One fold's prompt may do worse on all the rows than the folds' prompts did together.
-        if comparison.cost(changed.arrays[name], everywhere) < comparison.cost(grades, everywhere):
-            card = settled(changed, name, comparison, after)
+        if comparison.cost(changed.arrays[name]) < comparison.cost(grades):
+            card = recalibrated(changed, name, comparison, after)
             judge_now = card.rules[name]
             reached = comparison.agreement_of_saved(after, changed.arrays[name], confidence)
             if task.criterion:
-                card = with_aligned_criterion(whole, task.criterion, card, name)
+                card = with_aligned_criterion(task.whole, task.criterion, card, name)
     if on_progress:
         on_progress(1.0)
     return Alignment(
         scorecard=card,
         rule=name,
-        kept=card is not whole,
+        kept=card is not task.whole,
         before=comparison.agreement(before, cautious),
         after=reached,
         gain=gain,
@@ -178,7 +152,7 @@ def _most_calls(runs: Measurements, name: str, candidates: Sequence[str], folds:
     rules = runs.scorecard.rules
     # The judge as it is, each candidate, and the kept prompt. An aligned judge has its original.
     passes = [name] * (len(candidates) + 2 + (rules[name] != original(rules[name])))
-    passes += [other for other in _unmeasured(runs, name) if rules[other].kind == "judge"]
+    passes += [other for other in _unmeasured(runs, name) if rules[other].definition.alignable]
     revisions = folds.count if candidates != ["examples"] else 0
     grades = len(runs) * sum(calls_per_row(rules[each].options) for each in passes)
     # The kept prompt has graded its own fold already.
@@ -196,6 +170,56 @@ def _statement(calls: int, rows: int, judge: Judge) -> str:
     return f"{said} The cap leaves {judge.calls_left:,}, so it may stop early."
 
 
+def _as_it_is(
+    task: Task, first: Measured, folds: Folds, allowed: Allowed
+) -> tuple[PromptComparison, np.ndarray]:
+    """The rows to compare on, and the judge's held-out grades. `first` are its original's."""
+    runs, name, grades = task.labelled, task.rule, first.values
+    if (rule := runs.scorecard.rules[name]) != original(rule):
+        grades = Scores(_measured(runs, [name], allowed)).held_out_runs.arrays[name]
+    graded = ~np.isnan(grades + first.values) & ~task.flattered
+    comparison = PromptComparison(runs, task.own_labels, rule, graded, folds)
+    if len(set(comparison.labels[comparison.sample])) < 2:
+        why = "; ".join(first.skips) or "no grade"
+        raise InputError(f"The judge graded too few of the labelled rows to align it: {why}.")
+    return comparison, grades
+
+
+def _cross_fit(
+    candidates: Sequence[str],
+    writer: PromptWriter,
+    comparison: PromptComparison,
+    allowed: Allowed,
+    on_progress: Callable[[float], object] | None,
+) -> tuple[dict[str, list[Rule]], dict[str, np.ndarray], list[str]]:
+    """By candidate, each fold's prompt and the out-of-fold grades. And why any was dropped."""
+    runs, folds, graded = comparison.runs, comparison.folds, comparison.graded
+    prompts: dict[str, list[Rule]] = {candidate: [] for candidate in candidates}
+    grades, dropped = {candidate: np.full(len(runs), np.nan) for candidate in candidates}, []
+    steps = progress(folds, total=folds.count, desc="Aligning", disable=on_progress is not None)
+    for done, test in enumerate(steps, 1):
+        if on_progress:
+            on_progress(done / (folds.count + 2))
+        wrong = comparison.wrong(writer.grades.values, ~test)
+        with no_warning_if_unfinished():
+            made, faults = writer.prompts(candidates, ~test & graded & ~comparison.tied, wrong)
+        stop_if_unfinished(faults)
+        dropped += faults
+        for candidate, prompt in made.items():
+            prompts[candidate].append(prompt)
+            rows = test & graded
+            grades[candidate][rows] = _graded(runs.take(rows), prompt, allowed).values
+    return prompts, grades, dropped
+
+
+@contextmanager
+def no_warning_if_unfinished() -> Iterator[None]:
+    """Around calls whose faults go to `stop_if_unfinished`, whose error says the same."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", f".*({OVER_CAP}|{GAVE_UP})")
+        yield
+
+
 def stop_if_unfinished(reasons: Collection[str]) -> None:
     """Rows that were never asked about would decide the comparison."""
     if OVER_CAP in reasons:
@@ -210,6 +234,7 @@ def stop_if_unfinished(reasons: Collection[str]) -> None:
         )
 
 
+@no_warning_if_unfinished()
 def _graded(runs: Measurements, rule: Rule, allowed: Allowed) -> Measured:
     # With a weight, a rule that can't run says why.
     grades = rule.replace(weight=1).measure(Batch(runs.table, runs.source.name, allowed))
@@ -224,6 +249,7 @@ def _unmeasured(runs: Measurements, judge: str) -> list[str]:
     return [name for name in costly if runs.values[name].isna().any()]
 
 
+@no_warning_if_unfinished()
 def _measured(runs: Measurements, names: list[str], allowed: Allowed) -> Measurements:
     """With these rules run on every row, deferred or not."""
     found = run_rules(runs.as_table(), runs.scorecard.replace(cascade=None), names, allowed)
@@ -237,8 +263,7 @@ def _best_prompt(
     comparison: PromptComparison, prompts: list[Rule], new: np.ndarray, old: np.ndarray
 ) -> Rule | None:
     """The folds' prompt that gained most on its own fold. A fresh one would be untested."""
-    everywhere = np.ones(len(new), bool)
-    gains = comparison.wrong(old, everywhere) * 1 - comparison.wrong(new, everywhere)
+    gains = comparison.wrong(old) * 1 - comparison.wrong(new)
     by_fold = zip(prompts, comparison.folds, strict=True)
     changed = [(gains[test].mean(), rule) for rule, test in by_fold if rule != original(rule)]
     return max(changed, key=lambda pair: pair[0])[1] if changed else None

@@ -1,7 +1,7 @@
 """Choosing a prompt and its threshold inside the folds, and comparing prompts row by row."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,11 +13,14 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
-from iris_calib.stats.intervals import difference, proportion, widened
+from iris_calib.stats.intervals import difference, proportion, spanning, widened
 from iris_calib.stats.rounding import clear_of
 from iris_calib.tuning.best_threshold import best_threshold
 from iris_calib.validation.folds import Folds
 from iris_calib.validation.record import fires
+
+# A mask, or True for all the rows.
+Rows = np.ndarray | bool
 
 
 class HeldOut(NamedTuple):
@@ -53,22 +56,22 @@ class PromptComparison:
         """The rows whose raters are evenly split, so that a coin gave their labels."""
         return self.runs.votes.pooled(label_question(self.own_labels)).tied
 
-    def threshold(self, grades: np.ndarray, rows: np.ndarray) -> float:
+    def threshold(self, grades: np.ndarray, rows: Rows = True) -> float:
         """The threshold at which these rows' grades agree best with their labels."""
-        rows, sign, (low, high) = rows & self.graded, self.rule.sign, self.rule.options["scale"]
+        rows, sign, (low, high) = self.graded & rows, self.rule.sign, self.rule.options["scale"]
         exact, _ = best_threshold(grades[rows] * sign, self.labels[rows], self._weights[rows])
         within = low - 0.5, high + 0.5
         return clear_of(grades[rows], float(np.clip(exact * sign, *within)), within)
 
-    def wrong(self, grades: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    def wrong(self, grades: np.ndarray, rows: Rows = True) -> np.ndarray:
         """Which of these rows the grades get wrong, even at the rows' own best threshold."""
         threshold = self.threshold(grades, rows)
         return rows & self.graded & ~self.agrees(grades, threshold, self.labels)
 
-    def cost(self, grades: np.ndarray, rows: np.ndarray) -> float:
+    def cost(self, grades: np.ndarray, rows: Rows = True) -> float:
         return round(float(self._weights @ self.wrong(grades, rows)), 9)
 
-    def best(self, candidates: Mapping[str, np.ndarray], rows: np.ndarray) -> str:
+    def best(self, candidates: Mapping[str, np.ndarray], rows: Rows = True) -> str:
         return min(candidates, key=lambda name: self.cost(candidates[name], rows))
 
     def held_out(self, candidates: Mapping[str, np.ndarray]) -> HeldOut:
@@ -106,15 +109,9 @@ class PromptComparison:
     def agreement_of_saved(
         self, held_out: HeldOut, grades: np.ndarray, confidence: float
     ) -> Estimate:
-        """The held-out agreement, with an interval for the prompt that gives these grades.
-
-        The folds understate that prompt: it is the best of theirs, and where two thresholds nearly
-        tie, a fold tends to get the one that suits it worse. Its own grades overstate it, so they
-        give a safe upper limit.
-        """
+        """The held-out agreement, with an interval for the prompt that gives these grades."""
         found = self.agreement(held_out, self.level(held_out, grades, confidence))
-        own = self.agreement(self._in_sample(grades), confidence)
-        return replace(found, high=max(found.high, own.high)) if found.high and own.high else found
+        return spanning(found, self.agreement(self._in_sample(grades), confidence))
 
     def gain(self, after: HeldOut, before: HeldOut, confidence: float) -> Estimate:
         hits, design = (self.hits(after), self.hits(before)), self._design[self.sample]
@@ -122,8 +119,7 @@ class PromptComparison:
 
     def _in_sample(self, grades: np.ndarray) -> HeldOut:
         """With the threshold that all the rows choose together, in every fold."""
-        threshold = self.threshold(grades, np.ones(len(grades), bool))
-        return HeldOut(grades, [threshold] * self.folds.count)
+        return HeldOut(grades, [self.threshold(grades)] * self.folds.count)
 
     @cached_property
     def _blind_labels(self) -> pd.Series:

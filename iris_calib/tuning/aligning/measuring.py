@@ -2,20 +2,22 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from iris_calib._utils.display import counted, listed
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib._utils.options import option
 from iris_calib.data.votes import label_question
+from iris_calib.scorecard.fitted_values import with_values
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.pairs import Pairs, for_single_outputs
 from iris_calib.scorecard.ranges import with_ranges
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Card, Data, Measuring, measure, on_criterion
 from iris_calib.scoring.rule_selection import as_scorecard
-from iris_calib.validation.fitted_rules import refuse_edited_revision
 from iris_calib.validation.folds import FOLDS
-from iris_calib.validation.leaks import warn_of_edited_rubrics
-from iris_calib.validation.training_rows import no_labels, with_any
+from iris_calib.validation.training_rows import no_labels, nothing_held_out, with_any
 
 
 class Task(NamedTuple):
@@ -28,6 +30,8 @@ class Task(NamedTuple):
     # The rule's name if it has labels of its own, and None for the overall ones.
     own_labels: str | None
     labelled: Measurements
+    # Which of those shaped the prompt as it is, and have no held-out grade by it.
+    flattered: np.ndarray
 
 
 def rows_to_align(data: Data, scorecard: Card, rule: str | None, options: Measuring) -> Task:
@@ -46,9 +50,10 @@ def rows_to_align(data: Data, scorecard: Card, rule: str | None, options: Measur
     own = name if runs.label_sample.random_sample(name).count() else None
     labelled = with_any(runs, [label_question(own)])
     _require_labels(labelled, own)
-    refuse_edited_revision(labelled, name)
-    warn_of_edited_rubrics(labelled)
-    return Task(whole, criterion if whole.criteria else None, runs, name, own, labelled)
+    # Any grade will do to find them, so none is paid for yet.
+    if (flattered := Scores(with_values(labelled, name, 0.0)).flattered([name])).all():
+        raise nothing_held_out(runs, [name])
+    return Task(whole, criterion if whole.criteria else None, runs, name, own, labelled, flattered)
 
 
 def _refuse_draw(sampled_by: str | None) -> None:
@@ -79,7 +84,7 @@ def _refuse_rows(runs: Measurements) -> None:
 
 
 def _the_judge(card: Scorecard, name: str | None) -> str:
-    judges = [other for other, rule in card.rules.items() if rule.kind == "judge"]
+    judges = [other for other, rule in card.rules.items() if rule.definition.alignable]
     if not judges:
         raise InputError(
             f'The scorecard {card.name!r} has no rule of the kind "judge". A column of grades has '

@@ -106,6 +106,12 @@ class Objective(ABC):
         shared = self.plan.folds
         return Folds.by_group(self.runs, shared) if shared else self.folds_of(self.runs)
 
+    @cached_property
+    def flattered(self) -> np.ndarray:
+        """The rows that shaped a rule which no fold can fit again. They give no estimate."""
+        names = [name for name in self.plan.refit if name in self.runs.scorecard.rules]
+        return self.fitter.flattered(self.runs, names) if names else np.zeros(len(self.runs), bool)
+
     def count(self, runs: Measurements) -> int:
         """How many of people's judgements these rows have."""
         return int(np.isfinite(self.targets(runs)).sum())

@@ -100,6 +100,7 @@ class PreferenceObjective(Objective):
         rows = self.plan.pairs.table.index.get_indexer(pair)
         for_a, _, design = preferred_in(self.plan.pairs)
         won = np.where(is_first(self.runs), np.where(is_b, 1 - for_a[rows], for_a[rows]), np.nan)
+        won[self.flattered | self.flattered[self._rivals]] = np.nan
         return Preferred(won, self.runs.group_codes, design[rows])
 
     @cached_property

@@ -77,7 +77,7 @@ class RankingObjective(Objective):
 
     @cached_property
     def rated(self) -> Rated:
-        return rated_rows(self.runs)
+        return rated_rows(self.runs).among(~self.flattered)
 
     def _pooled(self, scores: Sequence[np.ndarray]) -> pd.Series:
         return pd.Series(pooled_ranks(scores, self.folds.number, self.rated), self.runs.table.index)

@@ -113,6 +113,8 @@ class VerdictObjective(Objective):
 
     @property
     def _no_sample(self) -> Estimate:
+        if self.flattered.any():
+            return Estimate.undefined(f"no labelled {self.runs.noun} is held out")
         return Estimate.undefined(f"no randomly chosen {self.runs.noun} is labelled")
 
     def _sample(self, *verdicts: pd.Series) -> tuple[LabelledRows, list[np.ndarray]]:
@@ -120,6 +122,7 @@ class VerdictObjective(Objective):
         sample = self.runs.label_sample
         labels = sample.random_sample()
         rows = np.all([column.notna().to_numpy() for column in (labels, *verdicts)], axis=0)
+        rows &= ~self.flattered
         groups = pd.factorize(self.runs.groups[rows])[0]
         found = LabelledRows(rows, labels[rows].to_numpy(bool), groups, sample.design[rows])
         return found, [column.to_numpy(bool, na_value=False) for column in verdicts]

@@ -39,7 +39,7 @@ from iris_calib.validation.criteria import with_overall_record
 from iris_calib.validation.folds import Folds
 from iris_calib.validation.leaks import warn_of_leaks
 from iris_calib.validation.record import FoldThresholds, with_record
-from iris_calib.validation.training_rows import no_labels, rule_rows
+from iris_calib.validation.training_rows import no_labels, nothing_held_out, rule_rows
 
 
 @spelled_out
@@ -135,10 +135,11 @@ def _calibrate(
     sampling.require_weights()
     plan = replace(plan, goal=default_goal(all_rows))
     measured, start = rule_rows(all_rows), limits.moved_inside()
-    runs = Scores(measured).out_of_fold(only=True).runs
+    scores = Scores(measured)
+    runs = scores.held_out_runs
     inside = runs.with_scorecard(start)
     searches = search_thresholds(inside, limits, start.rules, start.rules, plan.confidence, floors)
-    _require_labels(runs, searches)
+    _require_labels(scores, searches)
     warn_of_leaks(runs)
 
     card, held = _with_allowed_moves(inside, searches, limits, plan)
@@ -147,32 +148,34 @@ def _calibrate(
     rivals = [] if "threshold" in limits.locked else _verdict_rules(runs, searches, is_new)
     required = requirements(all_rows, plan)
     if rivals:
-        sole, card, held_out = _best_rule_as_verdict(runs, card, rivals, by_fold, folds, plan)
+        sole, card, held_out = _best_rule_as_verdict(scores, card, rivals, by_fold, folds, plan)
         card, fields = required_where_deciding(card, required), plan.to_record()
     else:
         sole = None
         if not _has_tuning_record(card):
             card = required_where_deciding(card, required)
-        held_out, fields = _held_out(Scores(measured), card, by_fold, folds)
+        held_out, fields = _held_out(scores, card, by_fold, folds)
     fields |= by_fold.write(card) | {"seed": plan.seed, "unrestricted": False}
     card = with_record(measured.with_scorecard(card), held_out, folds, **fields)
     card = remember_data(card, all_rows)
     rules = {
-        name: RuleThreshold.of(search, runs, name, card, folds, held.get(name))
+        name: RuleThreshold.of(search, scores, name, card, folds, held.get(name))
         for name, search in searches.items()
     }
     goal, deciding = plan.goal_name, _changed_deciding(runs.scorecard, card)
-    return Thresholds(
-        card, runs.scorecard, rules, floors, plan.confidence, sole, goal, deciding, runs, sampling
-    )
+    left_out = {name: count for name in rules if (count := int(scores.flattered([name]).sum()))}
+    figures = rules, floors, plan.confidence, sole, goal, deciding
+    return Thresholds(card, runs.scorecard, *figures, runs, sampling, left_out)
 
 
-def _require_labels(runs: Measurements, searches: dict[str, ThresholdSearch]) -> None:
-    if not len(runs):
+def _require_labels(scores: Scores, searches: dict[str, ThresholdSearch]) -> None:
+    if not len(runs := scores.runs):
         raise no_labels(runs, " to place thresholds by")
     if not any(len(set(search.sides[0].cutoffs.bad)) == 2 for search in searches.values()):
         if unfitted := [name for name in runs.skips if runs.skipped_for(name, [NOT_FITTED]).any()]:
             raise InputError(f"The rule {unfitted[0]!r} is {NOT_FITTED}. Tune first.")
+        if shaped := [name for name in searches if scores.flattered([name]).any()]:
+            raise nothing_held_out(runs, shaped)
         raise InputError(
             "Placing a threshold needs accepted and rejected rows that were picked at random, and "
             f"on which a rule ran. {runs.source.name} lacks one or the other."
@@ -268,7 +271,7 @@ def _is_untouched(card: Scorecard, ran: list[str]) -> bool:
 
 
 def _best_rule_as_verdict(
-    runs: Measurements,
+    scores: Scores,
     card: Scorecard,
     names: list[str],
     thresholds: FoldThresholds,
@@ -279,8 +282,9 @@ def _best_rule_as_verdict(
 
     Each fold chooses its own rule too.
     """
-    labelled, accepted = runs.labels.notna().to_numpy(), runs.labels.to_numpy(bool, na_value=False)
-    costs = np.zeros(len(runs))
+    runs, flattered = scores.held_out_runs, scores.flattered(names)
+    labelled = runs.labels.notna().to_numpy() & ~flattered
+    accepted, costs = runs.labels.to_numpy(bool, na_value=False), np.zeros(len(runs))
     if labelled.any():
         costs[labelled] = plan.sample_weights(runs.take(labelled))
     blocked = Scores(runs.with_scorecard(card)).blocked
@@ -301,7 +305,7 @@ def _best_rule_as_verdict(
         if other == name or rule.weight
     }
     card = following_rule(card.replace(rules=card.rules | rules), name)
-    return name, card, pd.Series(folds.choose(by_fold), runs.table.index, "boolean")
+    return name, card, pd.Series(folds.choose(by_fold), runs.table.index, "boolean").mask(flattered)
 
 
 def following_rule(card: Scorecard, name: str) -> Scorecard:

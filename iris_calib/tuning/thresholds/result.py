@@ -8,11 +8,14 @@ import pandas as pd
 
 from iris_calib._utils.display import Explained
 from iris_calib.sampling.representation import Representation
+from iris_calib.scorecard.fitted_values import aligned_judges
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.confusion import FN, FP, TP, Confusion
-from iris_calib.stats.cutoffs import Cutoffs, Floors, held_out_level, spanning
+from iris_calib.stats.cutoffs import Cutoffs, Floors, held_out_level
 from iris_calib.stats.estimate import Estimate, flattened, plain, with_criteria_rows
+from iris_calib.stats.intervals import spanning
 from iris_calib.tuning.thresholds.search import ThresholdSearch
 from iris_calib.validation.folds import Folds
 from iris_calib.validation.record import fires, fold_thresholds, is_unmoved
@@ -92,13 +95,14 @@ class RuleThreshold:
     def of(
         cls,
         search: ThresholdSearch,
-        runs: Measurements,
+        scores: Scores,
         name: str,
         card: Scorecard,
         folds: Folds,
         held: str | None,
     ) -> Self:
-        """One rule's figures. `runs` have the starting scorecard, and `held` says why it stays."""
+        """One rule's figures. `scores` are as at the start, and `held` says why it stays."""
+        runs = scores.held_out_runs
         start, placed, rows = runs.scorecard.rules[name], search.placed, search.sides[0].cutoffs
         values, note = runs.judged(name)[search.rows], held or _why_kept(search)
         by_fold = fold_thresholds(card, name)
@@ -115,6 +119,9 @@ class RuleThreshold:
             threshold = Estimate(placed.threshold, min(ends), max(ends), len(values), unit="value")
         level = held_out_level(search.confidence, rows.bad, fired, own)
         figures = CutFigures.of(rows, fired, level)
+        if name in aligned_judges(card):
+            as_saved = ~placed.passes(scores.runs.judged(name)[search.rows])
+            figures = spanning(figures, CutFigures.of(rows, as_saved, search.confidence))
         saved, now = CutFigures.of(rows, own, search.confidence), card.rules[name]
         precision = spanning(figures.precision, saved.precision)
         return cls(
@@ -155,6 +162,8 @@ class Thresholds(Explained):
     deciding: list[str] = field(repr=False)
     runs: Measurements = field(repr=False)
     sampling: Representation = field(repr=False)
+    # By fitted rule, how many labelled rows it has no held-out value for.
+    left_out: dict[str, int] = field(default_factory=dict, repr=False)
     criteria: dict[str, "Thresholds"] = field(default_factory=dict, kw_only=True)
 
     @property
@@ -163,6 +172,12 @@ class Thresholds(Explained):
         names = [n for n, r in self.rules.items() if r.threshold.n and not r.constant]
         mcc = {name: self.rules[name].held_out.mcc.value or 0 for name in names}
         return sorted(names, key=lambda name: (self.rules[name].unrelated, -mcc[name]))
+
+    @property
+    def used(self) -> np.ndarray:
+        """Which of `runs` have a value and a random label for some rule."""
+        labels, values = self.runs.label_sample.for_rule, self.runs.values
+        return np.any([labels(name).notna() & values[name].notna() for name in values], axis=0)
 
     def to_dict(self) -> dict[str, Any]:
         """The figures as plain values for JSON."""

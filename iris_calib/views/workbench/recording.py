@@ -7,13 +7,12 @@ import numpy as np
 from iris_calib.data.table import PREFERENCE, RATING
 from iris_calib.data.votes import label_question
 from iris_calib.scorecard.defaults import without_unrun_weights
-from iris_calib.scorecard.fitted_values import record_values
+from iris_calib.scorecard.fitted_values import has_record, record_values
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.new_criteria import with_new_criteria
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.tuning_rows import record
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.tuning.aligning.teaching import original
 from iris_calib.tuning.profiling import remember_data
 from iris_calib.tuning.required import with_required
 from iris_calib.validation.untuned import write_start
@@ -55,24 +54,24 @@ def recorded(
     questions = "label", RATING, PREFERENCE, *map(label_question, card.criteria)
     if not len(rows := runs.take(seen & runs.votes.labelled(*questions))):
         return card
-    edited = sorted({*card.tuned.edited_rubrics, *_edited_rubrics(card, start, loaded or start)})
     written = card.tuned.start or write_start(loaded or start)
     # No fitted rule saw the groups that join the record, so its values there are held out.
-    found = record_values(rows, Scores(rows).out_of_fold(only=True).runs)
+    found = record_values(rows, Scores(rows).held_out_runs)
     values = {rule: found.get(rule, old) for rule, old in card.tuned.held_out_values.items()}
-    tuned = record(rows, start=written, edited_rubrics=edited, held_out_values=values)
+    edited = [name for name in card.rules if _is_edited(card, name, [start, loaded or start])]
+    tuned = record(rows, start=written, shaping=edited, held_out_values=values)
     return without_unrun_weights(card, runs.ran, locked).replace(tuned=tuned)
 
 
-def _edited_rubrics(card: Scorecard, start: Scorecard, loaded: Scorecard) -> list[str]:
-    """The judges with a rubric that came from no file. `align` records its own revisions."""
-    new, first, on_file = (
-        {n: original(rule).options["rubric"] for n, rule in c.rules.items() if rule.kind == "judge"}
-        for c in (card, start, loaded)
-    )
-    on_file = {n: rubric for n, rubric in on_file.items() if n not in loaded.tuned.edited_rubrics}
-    known = new.keys() & {*first, *on_file}
-    return [name for name in known if new[name] not in (first.get(name), on_file.get(name))]
+def _is_edited(card: Scorecard, name: str, on_file: list[Scorecard]) -> bool:
+    """Whether a judge has a prompt that came from no file, nor from a step that recorded it."""
+    rule, earlier = card.rules[name], [each.rules[name] for each in on_file if name in each.rules]
+    if not rule.definition.alignable or has_record(card, name):
+        return False
+    if name in card.tuned.shaped:
+        return not any(map(rule.measures_like, earlier))
+    rubrics = [each.options.get("rubric") for each in earlier]
+    return bool(rubrics) and rule.options["rubric"] not in rubrics
 
 
 def same_settings(a: Scorecard, b: Scorecard) -> bool:

@@ -25,7 +25,7 @@ from iris_calib.scoring.measure import measure
 from iris_calib.scoring.notes import notes_of, raters_notes
 from iris_calib.scoring.running import costly_deferred
 from iris_calib.stats.estimate import Estimate
-from iris_calib.tuning.aligning.align import align, stop_if_unfinished
+from iris_calib.tuning.aligning.align import align, no_warning_if_unfinished, stop_if_unfinished
 from iris_calib.tuning.aligning.result import Alignment
 from iris_calib.views.workbench.state import State
 
@@ -171,12 +171,12 @@ class Rubric:
         options["rubric"] = text.strip()
         if shown_columns(options) != shown_columns(self.rule.options):
             options["shows"] = shows
-        # A revision that a person has edited is theirs, and is recorded as tuning by hand.
-        if examples := options.pop(FITTED, {}).get("examples"):
-            options[FITTED] = {"examples": examples}
+        if FITTED in options:  # A revision that a person has edited is theirs: `align` keeps it.
+            options[FITTED] = {k: v for k, v in options[FITTED].items() if k != "original"}
         card = self.state.whole.scorecard.with_rule(self._stored, options=options)
-        edited = tuple(sorted({*card.tuned.edited_rubrics, self._stored}))
-        return card.replace(tuned=card.tuned.model_copy(update={"edited_rubrics": edited}))
+        # The rows in view join this entry when the scorecard is recorded.
+        shaped = {self._stored: frozenset[str]()} | card.tuned.shaped
+        return card.replace(tuned=card.tuned.model_copy(update={"shaped": shaped}))
 
     def _calls(self, rows: int) -> int:
         """At most. New grades can also defer more rows to another judge."""
@@ -194,6 +194,7 @@ class Rubric:
         cap = f" The cap leaves {left:,}." if calls > left else ""
         announce(f"{step} takes at most {counted(calls, 'call')}. Cached replies are free.{cap}")
 
+    @no_warning_if_unfinished()
     def _graded(self, runs: Measurements, card: Scorecard, force: bool) -> Measurements:
         new = measure(runs, card, **self.state.allowed)
         had, lost = runs.values[self._stored].notna(), pd.Series(dtype="str")

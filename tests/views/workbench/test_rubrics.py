@@ -79,11 +79,16 @@ def test_rows_that_shaped_an_edit_never_count_as_held_out_or_certify_it(bench, j
     bench.use_rubric(NEW)
     with pytest.raises(ic.NotCertified):
         bench.auto_tune(review_share=0.3)
-    with pytest.warns(ic.CalibrationWarning, match="not held out"):
-        bench.auto_tune()
+    assert bench.auto_tune().held_out.agreement.n == 0
+    with pytest.raises(ic.InputError, match="no figure would be held out"):
+        bench.align()
     bench.save("card.toml")
-    with pytest.warns(ic.CalibrationWarning, match="not held out"):
-        again = ic.tune(ROWS, "card.toml", judge=judge, learn=False).scorecard
+    fit, held_back = ic.tune(ROWS, "card.toml", judge=judge), ~bench._state.in_view[:110]
+    cuts = ic.thresholds(ROWS, "card.toml", judge=judge)
+    assert fit.held_out.agreement.n == cuts.rules["good"].threshold.n == held_back.sum() > 0
+    by_criterion = ic.tune(ROWS.rename(columns={"label": "label.kind"}), "card.toml", judge=judge)
+    assert by_criterion.held_out.agreement.n == held_back.sum()
+    again = ic.tune(ROWS, fit.scorecard, judge=judge, learn=False).scorecard
     for card in "card.toml", again:
         held_out = ic.score(ROWS, card, judge=judge).held_out[:110]
         assert held_out.isna().tolist() == bench._state.in_view[:110].tolist()
@@ -184,7 +189,8 @@ def test_a_criterion_is_tried_and_aligned_on_its_own_labels(judge):
     assert bench.align().kept
     bench.use_rubric(f"{NEW} Be fair.")
     assert bench.final_check().gain.value > 0.1
-    assert bench.scorecard.criterion("polite").tuned.edited_rubrics == ("good",)
+    assert bench.scorecard.criterion("polite").tuned.shaped["good"]
+    assert bench.auto_tune().criteria["polite"].held_out.agreement.n == 0
 
 
 def test_a_judge_with_labels_of_its_own_is_compared_with_those(judge):
@@ -200,7 +206,7 @@ def test_an_edit_is_still_on_record_after_a_restart_and_a_slider(judge):
     bench.save()
     bench = ic.Workbench(ROWS, CARD, judge=judge, save_to="card.toml")
     bench._state.set_threshold(0.6)
-    assert bench.scorecard.tuned.edited_rubrics == ("good",)
+    assert bench.auto_tune().held_out.agreement.n == 0
 
 
 def test_a_deferred_judge_is_asked_only_where_the_verdict_needs_it(judge):

@@ -14,6 +14,7 @@ import pytest
 from typer.main import get_command
 
 import iris_calib as ic
+from benchmarks import _judges as judges
 from iris_calib.cli.app import app
 
 pytestmark = pytest.mark.filterwarnings("ignore::iris_calib.CalibrationWarning")
@@ -138,7 +139,7 @@ COMMANDS = {
     ),
     "thresholds": Command(CARD, f"{CARD} -o out.toml"),
     "tune": Command(CARD, f"{CARD} -o out.toml"),
-    "align": Command(),  # It needs a judge, so tuning/test_align.py changes its rows.
+    "align": Command(),  # It needs a judge, and so has a test of its own below.
     "errors": Command(CARD, f"{CARD} -o out.toml"),
     "bands": Command(CARD, f"{CARD} -o out.toml"),
     "score": Command(f"{CARD} -o scores.csv --force", f"{CARD} -o out.csv", scored_file),
@@ -570,6 +571,30 @@ def test_the_layout_of_the_votes_changes_nothing(command, run, tmp_path):
         if name == "no rater column":  # Nothing tells a second rater from a pasted copy.
             expected = {path: value for path, value in expected.items() if "disputed" not in path}
         assert values == pytest.approx(expected), name
+
+
+def test_names_ids_and_the_layout_of_the_votes_change_nothing_in_aligning(tmp_path):
+    replies, judge = judges.replies(3, 60, rude=0.4), judges.Direct(judges.learns)
+    rows = replies.drop(columns="label")
+    labels = {"a": replies["label"], "b": replies["label"] ^ (replies.index % 10 == 0)}
+    wide = rows.assign(**{f"rater.{name}": own for name, own in labels.items()})
+    votes = pd.concat(rows.assign(rater=name, label=own) for name, own in labels.items())
+    votes[["id", "rater", "label"]].to_csv(tmp_path / "votes.csv", index=False)
+
+    def aligned(data, **options):
+        found = ic.align(data, judges.CARD, judge=judge, candidates="examples", **options)
+        return found.kept, found.before, found.after, found.judge, found.scorecard
+
+    *plain, card = aligned(wide)
+    assert plain[0]
+    assert list(aligned(votes.replace({"rater": {"a": "z"}})[::-1])[:-1]) == plain
+    assert list(aligned(rows, labels=tmp_path / "votes.csv")[:-1]) == plain
+    renamed = wide.rename(columns={"output": "Bot says"})
+    *found, named_once = aligned(renamed, columns={"output": "Bot says"})
+    assert found == plain
+    for data, each in (renamed, named_once), (wide.assign(id=range(60)), card):
+        accuracy = ic.accuracy(data, each, judge=judge)
+        assert accuracy.sample.tuned_on == 60 and accuracy.held_out.agreement == plain[2]
 
 
 # The two answers to each of the team's requests, and two raters' preferences.

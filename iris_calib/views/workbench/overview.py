@@ -135,7 +135,8 @@ class Overview:
         said = describe_unsure(card, noun)
         if (most := card.tuned.max_false_pass) and card.is_as_tuned:
             said.append(f"At most {most * 100:g}% false passes are certified.")
-        fitted = (n for n in fitted_names(card) if card.rules[n].definition.fit)
-        if waiting := [n for n in fitted if n in card.deciding and FITTED not in card.rules[n].options]:
+        fitted = (name for name in fitted_names(card) if card.rules[name].definition.fit)
+        deciding = (name for name in fitted if name in card.deciding)
+        if waiting := [name for name in deciding if FITTED not in card.rules[name].options]:
             said.append(f"Not yet fitted to the labels: {listed(waiting)}. Press Auto-tune.")
         return said

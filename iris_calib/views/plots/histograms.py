@@ -62,7 +62,7 @@ class Mirror:
         if labelled:
             key = {"accepted": accepted[0], "rejected": rejected[0]}
         if heights[:, 1].any():
-            key["fails anyway"] = (rejected if labelled else unlabelled)[1]
+            key["blocked"] = (rejected if labelled else unlabelled)[1]
         if line:
             key[line[1]] = self.line
         if band:

@@ -83,8 +83,8 @@ class Overview:
             return column([text(desk.fill(title), "title", hint=desk.fill(hint)), body], "panel")
 
         passing = (
-            "{Noun}s right of the dashed line pass, ties too. Those in the pale bars fail anyway, "
-            "on a critical rule or a criterion."
+            "{Noun}s right of the dashed line pass, ties too. Blocked ones fail whatever their "
+            "score, on a critical rule or a criterion."
         )
         changes = "And their change since the start."
         panels = [

@@ -191,4 +191,4 @@ def test_the_key_doesnt_call_a_failed_criterion_a_veto(world):
         name: {"rules": {f"{name}_judge": {"weight": 1}}, "critical": True} for name in CRITERIA
     }
     key = ic.plots.distribution(ic.measure(world, CARD.replace(criteria=criteria))).get_legend()
-    assert "fails anyway" in [text.get_text() for text in key.get_texts()]
+    assert "blocked" in [text.get_text() for text in key.get_texts()]

@@ -163,4 +163,4 @@ def test_the_fitted_rule_learns_nothing_from_coin_flips():
         exec(code, {})
         fit = ic.tune(rows, ic.Scorecard(rules={"toy": {"kind": "opening"}}))
         assert (ic.measure(rows, fit.scorecard).values["toy"] == rows["label"]).all()
-    assert 0.4 < fit.held_out.agreement.value < 0.6
+        assert 0.4 < fit.held_out.agreement.value < 0.6

@@ -19,7 +19,7 @@ import iris_calib as ic
 from iris_calib._utils.hashing import hash_to_unit
 from iris_calib.rules.local import models
 from iris_calib.rules.local.models import INFERENCE
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.verdict.search import fit_scorecard
 
 # The goal of tuning, which is also what is measured, and the percent to reach.

@@ -9,7 +9,7 @@ from sklearn.metrics import matthews_corrcoef
 import iris_calib as ic
 from iris_calib._utils.hashing import hash_to_unit
 from iris_calib.scorecard.ranges import with_ranges
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.thresholds.placing import with_thresholds
 from iris_calib.tuning.verdict.search import fit_scorecard
 

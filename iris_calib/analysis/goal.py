@@ -15,8 +15,8 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import measure
 from iris_calib.stats.agreement import VerdictSummary
 from iris_calib.stats.estimate import Estimate, figures_of
-from iris_calib.tuning.limits import Plan, plan_of
 from iris_calib.tuning.objectives.verdict import VerdictObjective
+from iris_calib.tuning.plan import Plan, plan_of
 
 
 @dataclass(frozen=True)

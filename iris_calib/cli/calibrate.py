@@ -123,8 +123,8 @@ def tune(
 ) -> None:
     """Fit weights and thresholds to the labels. The figures are from unseen rows."""
     from iris_calib.tuning.guarantees.bound import Bound
-    from iris_calib.tuning.limits import Plan
     from iris_calib.tuning.measuring import rows_to_tune
+    from iris_calib.tuning.plan import Plan
 
     inputs.check_scorecard(output)
     bounds = _ranges(bound)

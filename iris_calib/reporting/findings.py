@@ -32,7 +32,6 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import Runs
 from iris_calib.scoring.notes import label_store
 from iris_calib.stats.estimate import figures_of, plain
-from iris_calib.tuning.limits import plan_of
 from iris_calib.tuning.objectives.objective import CrossValidation
 from iris_calib.tuning.objectives.verdict import (
     Rival,
@@ -41,6 +40,7 @@ from iris_calib.tuning.objectives.verdict import (
     has_several_rules,
     simpler_rivals,
 )
+from iris_calib.tuning.plan import plan_of
 from iris_calib.tuning.profiling import is_drawn_by_label
 from iris_calib.validation.training_rows import labelled
 

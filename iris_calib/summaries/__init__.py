@@ -28,7 +28,7 @@ SUMMARIES = {
     "Gate": "gate:gate_parts",
     "GradeAgreement": "raters:grade_agreement_parts",
     "LabelsNeeded": "accuracy:labels_needed_parts",
-    "Measurements": "scores:measurements_parts",
+    "Measurements": "measurements:measurements_parts",
     "Merged": "labels:merged_parts",
     "PairAccuracy": "pair_accuracy:accuracy_parts",
     "PairedRuns": "pair_runs:paired_runs_parts",

@@ -20,10 +20,10 @@ from iris_calib.summaries.by_criterion import (
     driver_parts,
     with_overall,
 )
+from iris_calib.summaries.measurements import describe_idle
 from iris_calib.summaries.ratings import ranked_rule_parts, ratings_parts
 from iris_calib.summaries.sample import describe_sample, describe_thin, describe_tuning
 from iris_calib.summaries.scorecard import describe_unsure
-from iris_calib.summaries.scores import describe_idle
 from iris_calib.summaries.tables import (
     describe_figures,
     rank_cells,

@@ -6,6 +6,7 @@ from iris_calib._utils.display import Part, listed
 from iris_calib._utils.options import option
 from iris_calib.summaries import fit as plain
 from iris_calib.summaries.by_criterion import driver_parts
+from iris_calib.summaries.fit_notes import main_notes
 from iris_calib.summaries.learning import learning_lead
 from iris_calib.summaries.tables import describe_figures, without_blank_columns
 from iris_calib.summaries.tuning import VOIDED_BY, guarantee_statement, review_parts
@@ -150,7 +151,7 @@ def notes(fit: CriteriaFit) -> list[str]:
     about: dict[str, list[str]] = {}
     for name, own in fit.in_use.items():
         learned = learning_lead(own.learning) if name in fit.criteria else []
-        for note in [*learned, *plain.main_notes(own)]:
+        for note in [*learned, *main_notes(own)]:
             about.setdefault(note, []).append(name)
     found = [
         note if len(names) == len(fit.in_use) > 1 else f"{listed(names, 10)}: {note}"

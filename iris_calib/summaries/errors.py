@@ -10,8 +10,8 @@ from iris_calib.error_analysis.offers import NEEDS_TUNING, Offer
 from iris_calib.error_analysis.result import Errors, criteria_decide
 from iris_calib.error_analysis.slices import Slice
 from iris_calib.summaries.by_criterion import criteria_table, with_overall
+from iris_calib.summaries.measurements import describe_unrun
 from iris_calib.summaries.sample import describe_basis
-from iris_calib.summaries.scores import describe_unrun
 from iris_calib.summaries.tables import names_by_note, tabulated, titled
 from iris_calib.tuning.required import required_notes
 

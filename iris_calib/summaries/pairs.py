@@ -9,7 +9,8 @@ from iris_calib.scorecard.pairs import Pairs
 from iris_calib.scorecard.preferences import Preferences
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.preferences import PreferenceSummary
-from iris_calib.summaries.scores import describe_preferred, label_notes, value_parts
+from iris_calib.summaries.measurements import label_notes, value_parts
+from iris_calib.summaries.scores import describe_preferred
 from iris_calib.summaries.tables import tabulated
 
 

@@ -10,13 +10,11 @@ from iris_calib.summaries.fit import (
     against_baselines,
     against_start,
     change_parts,
-    closing_notes,
     conclusion,
-    judgement_notes,
-    setup_notes,
     verdict_table,
     why_undefined,
 )
+from iris_calib.summaries.fit_notes import closing_notes, judgement_notes, setup_notes
 from iris_calib.summaries.learning import learning_lead
 from iris_calib.summaries.pairs import preference_cells
 from iris_calib.summaries.tables import describe_intervals

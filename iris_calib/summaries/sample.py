@@ -5,7 +5,8 @@ from iris_calib.analysis.basis import ENOUGH_ROWS, Basis
 from iris_calib.analysis.sample import Sample
 from iris_calib.scoring.departures import describe_redefined
 from iris_calib.stats.clusters import ENOUGH_GROUPS
-from iris_calib.summaries.scores import describe_undecided, label_notes
+from iris_calib.summaries.measurements import label_notes
+from iris_calib.summaries.scores import describe_undecided
 from iris_calib.summaries.tables import describe_intervals
 
 

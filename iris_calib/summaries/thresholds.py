@@ -8,9 +8,9 @@ from iris_calib.scorecard.scorecard import SCORE_DECIDES
 from iris_calib.scorecard.unsure import VOID
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.estimate import EXACT
-from iris_calib.summaries.fit import WHY_FLATTERED
+from iris_calib.summaries.fit_notes import WHY_FLATTERED
+from iris_calib.summaries.measurements import label_notes
 from iris_calib.summaries.scorecard import describe_verdict
-from iris_calib.summaries.scores import label_notes
 from iris_calib.summaries.tables import describe_intervals, names_by_note, titled
 from iris_calib.tuning.required import required_notes
 from iris_calib.tuning.thresholds.result import CutFigures, RuleThreshold, Thresholds

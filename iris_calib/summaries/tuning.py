@@ -6,8 +6,8 @@ from iris_calib._utils.display import Heading, Part, counted, listed
 from iris_calib.scorecard.bands import NAMES
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.estimate import Estimate
+from iris_calib.summaries.measurements import label_notes
 from iris_calib.summaries.scorecard import describe_band
-from iris_calib.summaries.scores import label_notes
 from iris_calib.tuning.ablation import Ablation
 from iris_calib.tuning.bands import BandFit
 from iris_calib.tuning.diagnostics import Diagnosis

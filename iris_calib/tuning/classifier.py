@@ -23,7 +23,7 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.running import run_rules
 from iris_calib.stats.rounding import Range
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.required import requirements
 from iris_calib.tuning.thresholds.placing import with_thresholds
 from iris_calib.tuning.verdict.search import fit_with_margins

@@ -13,9 +13,10 @@ from iris_calib.scorecard.new_criteria import with_new_criteria
 from iris_calib.scoring.measure import measure
 from iris_calib.scoring.rule_selection import labelled_criteria
 from iris_calib.tuning.guarantees.bound import Bound, NotCertified
-from iris_calib.tuning.limits import Plan, check_names
+from iris_calib.tuning.limits import check_names, plan_within
 from iris_calib.tuning.objectives.verdict import VerdictObjective
 from iris_calib.tuning.overall import overall_fit
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.result import Fit
 from iris_calib.validation.criteria import folds_for_criteria
 
@@ -63,14 +64,16 @@ def tune_criteria(
     for name in (name for name in parts if name not in untuned):
         own = parts[name]
         try:
-            fits[name] = tune_one(own, plan.within(own.scorecard, name), own_bound, next(steps))
+            fits[name] = tune_one(
+                own, plan_within(plan, own.scorecard, name), own_bound, next(steps)
+            )
         except NotCertified as declined:
             raise NotCertified(f"{name}: {declined}") from None
         except InputError as refusal:
             raise InputError(f"As for the criterion {name!r}: {refusal}") from None
     if has_overall:
         plain = _without_criteria(runs)
-        overall = tune_one(plain, plan.within(plain.scorecard), bound, next(steps))
+        overall = tune_one(plain, plan_within(plan, plain.scorecard), bound, next(steps))
     return replace(overall_fit(runs, fits, overall, plan), untuned=untuned)
 
 

@@ -1,159 +1,20 @@
-"""A tuning's plan: what it aims for, and which settings the user lets it change."""
+"""Which settings a plan's locks and bounds let tuning move, and how far."""
 
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Any, Literal, Self, get_args
 
 import numpy as np
 
 from iris_calib._utils.errors import InputError, nearest
 from iris_calib.data.options import as_words
-from iris_calib.rules.batch import NOTHING_COSTLY, Allowed, Batch
-from iris_calib.scorecard.measurements import Measurements
-from iris_calib.scorecard.pairs import Pairs
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import NONE_PASS, Scorecard
-from iris_calib.stats.binomial import tail_of
 from iris_calib.stats.rounding import ANY, Range, rounded
-from iris_calib.validation.fitted_rules import Fitter
+from iris_calib.tuning.plan import Plan
 
-Goal = Literal["agreement", "balanced", "ranking", "preference"]
-Only = Literal["weights", "thresholds"]
 OF_A_RULE = ("weight", "threshold", "ramp", "direction")
 WIDEST_MARGIN = 0.99  # A veto leads by 1.
-RARE = 0.1  # of the labels
-
-
-def default_goal(runs: Measurements, false_pass_cost: float = 1) -> Goal:
-    """Where one class is rare, agreement would be highest with one verdict for every row."""
-    share = rejected_share(runs)
-    rare = share is not None and 0 < min(share, 1 - share) < RARE - 1e-9
-    # A cost of the user's own already says how the two errors weigh.
-    return "balanced" if rare and false_pass_cost == 1 else "agreement"
-
-
-def rejected_share(runs: Measurements) -> float | None:
-    """The share of the traffic that people reject, by the random labels if there are any."""
-    sample = runs.label_sample
-    labels = sample.random_sample() if sample.random_sample().count() else sample.given()
-    weights = sample.weights * labels.notna().to_numpy()
-    if not weights.sum() > 0:
-        return None
-    return float(np.average(~labels.to_numpy(bool, na_value=True), weights=weights))
-
-
-@dataclass(frozen=True)
-class Plan:
-    """A tuning procedure. Every fold runs the same one on its own rows."""
-
-    lock: Sequence[str] = ()
-    bounds: Mapping[str, Range] = field(default_factory=dict)
-    only: Only | None = None
-    max_rules: int | None = None
-    goal: Goal = "agreement"
-    false_pass_cost: float = 1
-    seed: int = 0
-    # The critical rules whose thresholds may move.
-    unlock: Sequence[str] = ()
-    # The level of the intervals, and of the evidence that it takes to move a rule's threshold.
-    confidence: float = 0.95
-    # The `required` that each rule gets if it counts. It is decided once, without the labels.
-    required: Mapping[str, bool] = field(default_factory=dict)
-    # The rule to consult only where the others are unsure, and on at most what share of the rows.
-    defer: str | None = None
-    defer_share: float = 0
-    # All the rows, labelled or not. Shares of the traffic are counted on them.
-    traffic: Measurements | None = field(default=None, compare=False, repr=False)
-    # For preferences, the pairs whose outputs those rows are.
-    pairs: Pairs | None = field(default=None, compare=False, repr=False)
-    # The rules that are fitted to the labels in every fold, and what they are allowed to use.
-    refit: Sequence[str] = ()
-    allowed: Allowed = NOTHING_COSTLY
-    fitter: Fitter | None = field(default=None, compare=False, repr=False)
-    # Whether the rule `learned` is added to each fit of the other rules, where it clearly helps.
-    learn: bool = False
-    # Each group's fold, where several criteria share them.
-    folds: Mapping[str, int] = field(default_factory=dict, compare=False, repr=False)
-    # What rules have derived from the texts, which serves every criterion with the same rows.
-    batches: dict[Hashable, Batch] = field(default_factory=dict, compare=False, repr=False)
-
-    def __post_init__(self) -> None:
-        if self.goal not in get_args(Goal):
-            raise InputError(
-                f"The goal is 'agreement' or 'balanced', or else 'ranking', not {self.goal!r}."
-            )
-        if self.only not in (None, "weights", "thresholds"):
-            raise InputError(f"Tune only 'weights' or only 'thresholds', not {self.only!r}.")
-        if not 0 < self.false_pass_cost < np.inf:
-            raise InputError(f"A false pass must cost more than 0, not {self.false_pass_cost}.")
-        if self.max_rules is not None and self.max_rules < 1:
-            raise InputError(f"At least 1 rule must count, not {self.max_rules}.")
-        tail_of(self.confidence)
-        if not 0 <= self.defer_share <= 1:
-            raise InputError(f"The share to defer is one such as 0.3, not {self.defer_share:g}.")
-
-    @property
-    def goal_name(self) -> str:
-        """The figure that a verdict is tuned for, in words."""
-        name = "balanced accuracy" if self.goal == "balanced" else "agreement"
-        if self.false_pass_cost == 1:
-            return name
-        return f"cost-weighted {name} (a false pass counts {self.false_pass_cost:g} times)"
-
-    def within(self, card: Scorecard, criterion: str | None = None) -> Self:
-        """With only the locks and bounds that bear on a criterion, or on the overall score.
-
-        A name that starts with "criteria.<name>." is for that criterion alone.
-        """
-        names = [*card.rules, *_settings_of(card)]
-
-        def known(given: Iterable[str]) -> dict[str, str]:
-            patterns = {each: _within(each, criterion) for each in as_words(given)}
-            return {
-                each: pattern
-                for each, pattern in patterns.items()
-                if pattern in names or any(fnmatchcase(name, pattern) for name in names)
-            }
-
-        bounds = {pattern: self.bounds[each] for each, pattern in known(self.bounds).items()}
-        lock, unlock = (list(known(given).values()) for given in (self.lock, self.unlock))
-        return replace(self, lock=lock, bounds=bounds, unlock=unlock)
-
-    def to_record(self) -> dict[str, Any]:
-        """The fields of `Tuned` that say what the tuning was for."""
-        return {
-            "seed": self.seed,
-            "goal": self.goal if self.goal in ("balanced", "ranking") else None,
-            "false_pass_cost": None if self.false_pass_cost == 1 else self.false_pass_cost,
-            "unrestricted": not (self.lock or self.bounds or self.only or self.max_rules),
-            "max_false_pass": None,
-        }
-
-    def costs(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The cost of a wrong verdict on each row, under the goal. The weighted mean is 1."""
-        costs = np.where(labels, 1.0, self.false_pass_cost)
-        if self.goal == "balanced":
-            costs /= np.where(labels, weights @ labels, weights @ ~labels)
-        return costs / np.average(costs, weights=weights)
-
-    def sample_weights(self, runs: Measurements) -> np.ndarray:
-        """Each labelled row's cost, times the traffic that it stands for.
-
-        They add up to Kish's effective sample size, since uneven weights are less evidence.
-        """
-        weights = runs.label_sample.weights
-        costs = self.costs(runs.labels.to_numpy(bool), weights)
-        return costs * weights * (weights.sum() / (weights @ weights))
-
-
-def plan_of(card: Scorecard) -> Plan:
-    """What its verdict was tuned for. Without a tuning, that is agreement."""
-    return Plan(
-        goal="balanced" if card.tuned.goal == "balanced" else "agreement",
-        false_pass_cost=card.tuned.false_pass_cost or 1,
-        seed=card.tuned.seed or 0,
-    )
 
 
 def check_names(plan: Plan, card: Scorecard) -> None:
@@ -164,12 +25,34 @@ def check_names(plan: Plan, card: Scorecard) -> None:
     cards = {name: card.criterion(name) for name in card.criteria}
     for pattern in (*as_words(plan.lock), *plan.bounds, *as_words(plan.unlock)):
         alone = Plan(lock=[pattern])
-        if not any(alone.within(own, name).lock for name, own in [(None, card), *cards.items()]):
+        if not any(
+            plan_within(alone, own, name).lock for name, own in [(None, card), *cards.items()]
+        ):
             known = [*card.rules, *_settings_of(card)]
             known += [
                 f"criteria.{n}.{each}" for n, own in cards.items() for each in _settings_of(own)
             ]
             raise InputError(f"The scorecard has no setting {pattern!r}. {nearest(pattern, known)}")
+
+
+def plan_within(plan: Plan, card: Scorecard, criterion: str | None = None) -> Plan:
+    """The plan with only the locks and bounds that bear on a criterion, or on the overall score.
+
+    A name that starts with "criteria.<name>." is for that criterion alone.
+    """
+    names = [*card.rules, *_settings_of(card)]
+
+    def known(given: Iterable[str]) -> dict[str, str]:
+        patterns = {each: _within(each, criterion) for each in as_words(given)}
+        return {
+            each: pattern
+            for each, pattern in patterns.items()
+            if pattern in names or any(fnmatchcase(name, pattern) for name in names)
+        }
+
+    bounds = {pattern: plan.bounds[each] for each, pattern in known(plan.bounds).items()}
+    lock, unlock = (list(known(given).values()) for given in (plan.lock, plan.unlock))
+    return replace(plan, lock=lock, bounds=bounds, unlock=unlock)
 
 
 def _within(pattern: str, criterion: str | None) -> str:

@@ -16,7 +16,8 @@ from iris_calib.scoring.rule_selection import NeedsSessions, as_scorecard
 from iris_calib.scoring.running import consult, refuse_deferring_sessions
 from iris_calib.sessions.joining import expects_per_session
 from iris_calib.tuning.criteria import with_labelled_criteria
-from iris_calib.tuning.limits import Plan, check_names
+from iris_calib.tuning.limits import check_names
+from iris_calib.tuning.plan import Plan
 
 ROLLED_UP = "Each session has one label and one list of expected calls, so its rows are rolled up."
 

@@ -16,9 +16,9 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import measure
 from iris_calib.tuning.combining import every_criterion, one_score
 from iris_calib.tuning.learning.result import Learning
-from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.objectives.objective import CrossValidation
 from iris_calib.tuning.objectives.verdict import VerdictObjective, majority, starting_verdicts
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.profiling import remember_data
 from iris_calib.tuning.result import CriteriaFit, Fit
 from iris_calib.validation.criteria import held_out_verdicts, with_overall_record

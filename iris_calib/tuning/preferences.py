@@ -11,7 +11,7 @@ from iris_calib.stats.agreement import VerdictSummary
 from iris_calib.stats.estimate import Estimate, figures_of
 from iris_calib.stats.preferences import PreferenceSummary
 from iris_calib.tuning.guarantees.bound import Bound
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.result import Fit
 
 # The keys of `Fit.to_dict` that are about verdicts alone.

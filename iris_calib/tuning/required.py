@@ -8,7 +8,8 @@ from iris_calib.rules.kind import NOT_FITTED
 from iris_calib.scorecard.gaps import MOST_MISSING, failures, lacks, shows_every_call
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.tuning.limits import OF_A_RULE, Limits, Plan
+from iris_calib.tuning.limits import OF_A_RULE, Limits
+from iris_calib.tuning.plan import Plan
 
 # In a plain table, a blank cell of calls may only mean that the agent made none.
 MOST_WITHOUT_CALLS = 0.01

@@ -35,12 +35,13 @@ from iris_calib.tuning.guarantees.review_band import Review, certify_band
 from iris_calib.tuning.learning.familiarity import with_familiarity
 from iris_calib.tuning.learning.offering import offered, withdrawn, without_learned
 from iris_calib.tuning.learning.result import Learning, learning_of
-from iris_calib.tuning.limits import Goal, Limits, Only, Plan, default_goal
+from iris_calib.tuning.limits import Limits
 from iris_calib.tuning.measuring import rows_to_tune
 from iris_calib.tuning.objectives.objective import CrossValidation, Objective
 from iris_calib.tuning.objectives.preference import PreferenceObjective
 from iris_calib.tuning.objectives.ranking import RankingObjective
 from iris_calib.tuning.objectives.verdict import VerdictObjective, majority, starting_verdicts
+from iris_calib.tuning.plan import Goal, Only, Plan, default_goal
 from iris_calib.tuning.preferences import PreferenceFit, plan_for
 from iris_calib.tuning.profiling import remember_data
 from iris_calib.tuning.required import requirements

@@ -45,9 +45,9 @@ from iris_calib.stats.trend import linear_rise
 from iris_calib.tuning.guarantees.bound import Bound
 from iris_calib.tuning.guarantees.false_passes import certify_false_passes
 from iris_calib.tuning.guarantees.review_band import certify_band
-from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.objectives.labelled_rows import BALANCED, LabelledRows
 from iris_calib.tuning.objectives.verdict import VerdictObjective
+from iris_calib.tuning.plan import Plan
 from iris_calib.validation.folds import Folds
 
 LEVEL = 0.95

@@ -11,7 +11,7 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scorecard.voiding import voided
 from iris_calib.tuning.aligning.choosing import HeldOut, PromptComparison, Rows
 from iris_calib.tuning.best_threshold import with_best_threshold
-from iris_calib.tuning.limits import plan_of
+from iris_calib.tuning.plan import plan_of
 from iris_calib.tuning.profiling import remember_data
 from iris_calib.tuning.thresholds.calibrate import following_rule
 from iris_calib.validation.record import FoldThresholds, with_record

@@ -6,7 +6,7 @@ import pandas as pd
 from iris_calib._utils.hashing import hash_to_unit
 from iris_calib.rules.learned.rule import LEARNED
 from iris_calib.scorecard.measurements import Measurements
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 from iris_calib.validation.comparisons import rivals
 from iris_calib.validation.fitted_rules import is_frozen
 from iris_calib.validation.folds import FOLDS

@@ -19,7 +19,8 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.rounding import Range, rounded
 from iris_calib.tuning.blending.evidence import Evidence
 from iris_calib.tuning.blending.unseen_agents import unseen_agent_values
-from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.limits import Limits
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.required import required_where_deciding
 from iris_calib.validation.comparisons import rivals, sampling_weights
 from iris_calib.validation.training_rows import labelled, rated_or_labelled

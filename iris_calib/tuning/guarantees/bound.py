@@ -11,8 +11,8 @@ from iris_calib._utils.errors import InputError
 from iris_calib._utils.options import flag, option
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
-from iris_calib.tuning.limits import Goal, rejected_share
 from iris_calib.tuning.objectives.objective import Objective
+from iris_calib.tuning.plan import Goal, rejected_share
 
 
 @dataclass(frozen=True)

@@ -28,8 +28,8 @@ from iris_calib.tuning.guarantees.bound import (
     untestable_groups,
 )
 from iris_calib.tuning.learning.familiarity import with_familiarity
-from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.objectives.objective import Objective
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.profiling import scored_weights
 from iris_calib.tuning.score_ranges import Scale, least_sure, traffic
 from iris_calib.tuning.tradeoffs import STEPS, Curve, curve_points

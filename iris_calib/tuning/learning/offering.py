@@ -16,8 +16,9 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.running import run_new_rules
 from iris_calib.tuning.blending.weighing import room
-from iris_calib.tuning.limits import OF_A_RULE, Limits, Plan
+from iris_calib.tuning.limits import OF_A_RULE, Limits
 from iris_calib.tuning.objectives.objective import Objective
+from iris_calib.tuning.plan import Plan
 from iris_calib.validation.fitted_rules import is_frozen
 
 # Why it isn't tried. "pinned": the scorecard has it, and it is tuned like any other rule.

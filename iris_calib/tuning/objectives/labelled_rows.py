@@ -8,7 +8,7 @@ from iris_calib.stats.agreement import VerdictSummary, summarise
 from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import difference, proportion
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 
 BALANCED = Plan(goal="balanced")
 

@@ -15,7 +15,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.estimate import Estimate
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 from iris_calib.validation.fitted_rules import Fitter
 from iris_calib.validation.folds import Folds
 from iris_calib.validation.record import without_withheld

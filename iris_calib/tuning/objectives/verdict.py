@@ -16,9 +16,9 @@ from iris_calib.stats.agreement import VerdictSummary
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.intervals import widened
 from iris_calib.tuning.best_threshold import best_threshold
-from iris_calib.tuning.limits import Plan
 from iris_calib.tuning.objectives.labelled_rows import LabelledRows
 from iris_calib.tuning.objectives.objective import CrossValidation, Objective, given_rules
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.verdict.cascade import Stages
 from iris_calib.tuning.verdict.search import fit_scorecard
 from iris_calib.validation.folds import Folds

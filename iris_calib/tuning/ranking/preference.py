@@ -13,7 +13,8 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.rounding import Range, clear_of
 from iris_calib.tuning.best_threshold import best_threshold
-from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.limits import Limits
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.ranking.model import TINY, RankModel
 from iris_calib.tuning.ranking.search import ENOUGH_ROWS, Search, fit_ranking, standardised
 from iris_calib.validation.comparisons import is_first, outcomes, rivals, sampling_weights

@@ -15,7 +15,8 @@ from iris_calib.stats.ranks import midranks
 from iris_calib.stats.rounding import ANY, Range, rounded
 from iris_calib.tuning.best_threshold import with_best_threshold
 from iris_calib.tuning.blending.weighing import fit_with_learned
-from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.limits import Limits
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.ranking.model import RankModel, Settings
 from iris_calib.tuning.ranking.selection import Regression, select
 from iris_calib.tuning.required import required_where_deciding

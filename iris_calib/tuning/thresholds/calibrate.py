@@ -24,7 +24,8 @@ from iris_calib.scoring.needed_columns import NothingToMeasure
 from iris_calib.stats.cutoffs import Floors
 from iris_calib.stats.rounding import Range, simplest
 from iris_calib.tuning.combining import every_criterion
-from iris_calib.tuning.limits import Limits, Plan, check_names, default_goal
+from iris_calib.tuning.limits import Limits, check_names, plan_within
+from iris_calib.tuning.plan import Plan, default_goal
 from iris_calib.tuning.profiling import remember_data
 from iris_calib.tuning.required import required_where_deciding, requirements
 from iris_calib.tuning.thresholds.placing import (
@@ -110,10 +111,10 @@ def _by_criterion(runs: Measurements, plan: Plan, floors: Floors) -> Thresholds:
     criteria = {}
     for name in start.criteria:
         if (own := runs.for_criterion(name)).labels.nunique() == 2:
-            criteria[name] = _calibrate(own, plan.within(own.scorecard, name), floors, is_new)
+            criteria[name] = _calibrate(own, plan_within(plan, own.scorecard, name), floors, is_new)
     cards = {name: found.scorecard for name, found in criteria.items()}
     if by_score or not criteria:
-        found = _calibrate(runs, plan.within(start), floors)
+        found = _calibrate(runs, plan_within(plan, start), floors)
         card = with_criteria(found.scorecard, cards).with_records_of(found.scorecard)
         return replace(found, scorecard=card, criteria=criteria)
 

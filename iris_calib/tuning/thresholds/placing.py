@@ -9,7 +9,8 @@ from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.cutoffs import Floors
-from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.limits import Limits
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.thresholds.search import (
     BEST_MCC,
     Suggestion,

@@ -13,7 +13,8 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.unsure import Cascade
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.rounding import rounded
-from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.limits import Limits
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.score_ranges import least_sure, traffic
 from iris_calib.tuning.verdict.search import ROUNDING, fit_scorecard
 from iris_calib.validation.training_rows import labelled

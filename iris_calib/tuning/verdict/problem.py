@@ -14,7 +14,8 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.ranks import centred_ranks
 from iris_calib.stats.rounding import ANY, Range, rounded, simplest
-from iris_calib.tuning.limits import Limits, Plan
+from iris_calib.tuning.limits import Limits
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.required import with_required
 from iris_calib.tuning.verdict.model import FLIP_RANGE, Model, varying
 

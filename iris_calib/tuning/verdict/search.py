@@ -12,7 +12,7 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.stats.rounding import Range
 from iris_calib.tuning.best_threshold import verdict_threshold, with_best_threshold
 from iris_calib.tuning.blending.weighing import fit_with_learned
-from iris_calib.tuning.limits import Plan
+from iris_calib.tuning.plan import Plan
 from iris_calib.tuning.required import required_where_deciding, requirements
 from iris_calib.tuning.thresholds.placing import with_steps_moved
 from iris_calib.tuning.verdict.model import THRESHOLD, Model

@@ -11,7 +11,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.pairs import Pairs
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.tuning.guarantees.bound import Bound, NotCertified
-from iris_calib.tuning.limits import Goal, Plan
+from iris_calib.tuning.plan import Goal, Plan
 from iris_calib.validation.choices import lock_name
 
 if TYPE_CHECKING:

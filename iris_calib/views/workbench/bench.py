@@ -20,7 +20,7 @@ from iris_calib.scoring.measure import Card, Data, Measuring
 from iris_calib.setup.setup import Setup
 from iris_calib.setup.usage import Usage, example_code, score_command
 from iris_calib.summaries import parts_of
-from iris_calib.summaries.scores import describe_unused_columns
+from iris_calib.summaries.measurements import describe_unused_columns
 from iris_calib.summaries.tables import summary_table
 from iris_calib.views.workbench.check import FinalCheck
 from iris_calib.views.workbench.pair_screen import PairScreen

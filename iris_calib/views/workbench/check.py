@@ -11,7 +11,7 @@ from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.stats.agreement import VerdictSummary
 from iris_calib.stats.estimate import Estimate
 from iris_calib.stats.ranks import RankSummary
-from iris_calib.summaries.scores import dispute_notes
+from iris_calib.summaries.measurements import dispute_notes
 from iris_calib.summaries.tables import rank_cells, summary_table
 from iris_calib.tuning.objectives.labelled_rows import BALANCED
 from iris_calib.tuning.objectives.ranking import rated_rows

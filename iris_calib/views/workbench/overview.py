@@ -13,8 +13,8 @@ from iris_calib.analysis.sweeps import SCORE_EDGES, by_label, line_at, plotted_s
 from iris_calib.rules.kind import FITTED
 from iris_calib.scorecard.fitted_values import fitted_names
 from iris_calib.scorecard.unsure import ReviewBand
+from iris_calib.summaries.measurements import dispute_notes
 from iris_calib.summaries.scorecard import describe_unsure
-from iris_calib.summaries.scores import dispute_notes
 from iris_calib.views import style
 from iris_calib.views.plots.histograms import Mirror
 from iris_calib.views.workbench.agreement import Coverage

@@ -25,10 +25,10 @@ from iris_calib.scorecard.verdict import Scores
 from iris_calib.scorecard.voiding import for_reading
 from iris_calib.scoring.measure import measure, with_overall_labels
 from iris_calib.stats.estimate import Estimate
-from iris_calib.summaries.scores import describe_unrun
+from iris_calib.summaries.measurements import describe_unrun
 from iris_calib.tuning.guarantees.bound import NotCertified
-from iris_calib.tuning.limits import default_goal
 from iris_calib.tuning.objectives.labelled_rows import LabelledRows
+from iris_calib.tuning.plan import default_goal
 from iris_calib.tuning.profiling import traffic_weights
 from iris_calib.tuning.required import required_notes, settle_required
 from iris_calib.tuning.thresholds.placing import Suggestion, suggest_thresholds

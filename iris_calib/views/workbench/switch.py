@@ -6,8 +6,8 @@ import ipywidgets as w
 import numpy as np
 
 from iris_calib.scorecard.verdict import Scores
-from iris_calib.tuning.limits import default_goal
 from iris_calib.tuning.objectives.labelled_rows import LabelledRows
+from iris_calib.tuning.plan import default_goal
 from iris_calib.views.workbench.controls import Desk, row, show, styled
 
 

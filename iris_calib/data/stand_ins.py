@@ -62,7 +62,7 @@ def filled_in(frame: pd.DataFrame, stand_ins: Mapping[str, list[str]]) -> pd.Dat
 
 
 def is_filled(column: pd.Series) -> np.ndarray:
-    filled = column.notna()
+    filled = ~np.asarray(column.array.isna())
     if isinstance(column.dtype, pd.StringDtype):
-        filled &= column != ""
-    return filled.to_numpy(bool)
+        return np.asarray(filled & (column.array != ""), bool)
+    return filled

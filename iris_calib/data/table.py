@@ -92,7 +92,10 @@ def holds_labels(column: str) -> bool:
 def before_ratings(frame: pd.DataFrame) -> pd.DataFrame:
     """The table as it would be if no column were read as ratings, or as a criterion's raters."""
     by_rater = [name for name in frame if criterion_of(name) and BY_RATER in name]
-    kept = frame.drop(columns=[*filter(holds_ratings, frame), *by_rater])
+    dropped = [*filter(holds_ratings, frame), *by_rater]
+    if not dropped and not any(name.startswith(RATING_SOURCE) for name in frame):
+        return frame
+    kept = frame.drop(columns=dropped)
     return kept.rename(columns=lambda name: name.removeprefix(RATING_SOURCE))
 
 

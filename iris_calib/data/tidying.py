@@ -83,7 +83,7 @@ class Layout:
     def survey(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Note what a batch's columns hold, and return it with its nested cells flattened."""
         self.has_remarks |= REMARKS in frame
-        if marked := [*earlier.columns(frame), *frame.columns.intersection(CHAT_PARTS)]:
+        if marked := [*earlier.columns(frame), *(name for name in frame if name in CHAT_PARTS)]:
             return self.survey(frame.drop(columns=marked)).assign(**frame[marked])
         for name in frame:
             role = self.likely_role(name)

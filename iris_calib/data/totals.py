@@ -52,9 +52,14 @@ def _captioned(frame: pd.DataFrame) -> np.ndarray:
         if column.dtype == object:
             column = _starts(column.where([isinstance(cell, str) for cell in column]))
         if isinstance(column.dtype, pd.StringDtype):
-            found |= ~has_text & cells.matches(column, _CAPTION)
-            has_text |= cells.matches(column, r"\pL")
+            if (worded := _has_letter(column)).any():
+                found |= ~has_text & cells.matches(column, _CAPTION)
+            has_text |= worded
     return found & (found.sum() <= MOST_TOTALS)
+
+
+def _has_letter(column: pd.Series) -> np.ndarray:
+    return cells.matches(column, "[A-Za-z]" if cells.is_ascii(column) else r"\pL")
 
 
 def _sums_up(row: pd.Series, data: pd.DataFrame) -> bool:
@@ -68,7 +73,7 @@ def _sums_up(row: pd.Series, data: pd.DataFrame) -> bool:
             has_own_text |= not re.search(_CAPTION, text)
         elif not lacks_text:
             others = _starts(column)
-            is_worded = bool(cells.matches(others, r"\pL").all())
+            is_worded = bool(_has_letter(others).all())
             lacks_text = is_worded and others.nunique() > len(others) / 2
     agreeing = sum(_is_aggregate(list(values), column) for values, column in figures)
     if has_own_text:

@@ -10,7 +10,6 @@ import pandas as pd
 from iris_calib._utils.hashing import hash_to_unit
 from iris_calib.data.table import DISPUTED, FIRST_LABEL, ITEM, PREFERENCE
 from iris_calib.data.votes import (
-    NO_VOTES,
     NOBODY,
     TIE,
     UNDATED,
@@ -116,7 +115,9 @@ class Votes:
 
         It is NaN for the rows of an item that has any other vote.
         """
-        votes, plain = self.by_question.get(question, NO_VOTES), self._are_plain(question)
+        if question not in self.by_question:
+            return np.full(len(self), np.nan)
+        votes, plain = self.by_question[question], self._are_plain(question)
         rows, labels = votes["row"].to_numpy(), np.full(len(self), np.nan)
         labels[rows[plain]] = votes["value"].to_numpy()[plain]
         if plain.any() and not plain.all():
@@ -125,7 +126,7 @@ class Votes:
 
     def is_plain(self, question: str) -> bool:
         """Whether all labels are plain ones. Then only an estimate needs to find the copies."""
-        return bool(self._are_plain(question).all())
+        return question not in self.by_question or bool(self._are_plain(question).all())
 
     @_once_per_question
     def by_rater(self, question: str) -> dict[str, np.ndarray]:
@@ -185,7 +186,7 @@ class Votes:
     @_once_per_question
     def _are_plain(self, question: str) -> np.ndarray:
         """Which votes are just a row's one label: nobody's, undated, and no settlement or tie."""
-        votes = self.by_question.get(question, NO_VOTES)
+        votes = self.by_question[question]
         rows, values = votes["row"].to_numpy(), votes["value"].to_numpy()
         has_value = ~np.isnan(values) & ((values != TIE) | (is_numeric(question)))
         unsigned = (votes["rater"] == NOBODY).to_numpy() & (votes["time"].to_numpy() == UNDATED)

@@ -67,11 +67,11 @@ def _gone_blank(
             continue
         ran, count = ~np.isnan(runs.arrays[name][asked]), counts.get(name)
         noun = f"deferred {runs.noun}" if scores.scorecard.defers(name) else runs.noun
-        blank = f"is blank on every {noun} ({usual_reason(runs, name, asked)})."
         least = LEAST_LEFT * max(ran_before.get(name, 0), count.then.ran if count else 0)
+        if ran.any() and ran.mean() >= least:
+            continue
+        blank = f"is blank on every {noun} ({usual_reason(runs, name, asked)})."
         if ran.any():
-            if ran.mean() >= least:
-                continue
             why = f"has a value on only {ran.sum():,} of {len(ran):,} {runs.noun}s. {USED_TO_RUN}"
         elif ran_before.get(name) or (count and count.all_blank):
             why = f"{blank} {USED_TO_RUN}"

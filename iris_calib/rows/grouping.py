@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from iris_calib.data.stand_ins import is_filled
 from iris_calib.data.table import SWAPPED
 from iris_calib.rows.copies import distinctive_texts, merge_linked
 from iris_calib.rows.keys import LONG_OUTPUT, shared_value_keys
@@ -24,15 +25,16 @@ def group_rows(
 ) -> Grouping:
     """Join the `declared` groups that hold copies and, without a `group`, any that repeat."""
     groups = start = merge_linked(declared.factorize()[0], copies.to_numpy())
-    free = frame["group"].isna() if "group" in frame else pd.Series(True, frame.index)
+    free = frame["group"].isna().to_numpy() if "group" in frame else np.ones(len(frame), bool)
     by, not_by = [], []
     if free.any():
-        repeating = dict(frame.filter(["id", "input", "context"]).items())
+        repeating = {name: frame[name] for name in ("id", "input", "context") if name in frame}
         repeating["output"] = contents.where(distinctive_texts(contents))
         if SWAPPED in frame and "input" not in frame and "output_a" in frame:
             repeating["output"] = _sharing_an_output(frame)
         for name, cells in repeating.items():
-            merged = merge_linked(groups, cells.where(free & (cells != "")).factorize()[0])
+            links = np.where(free & is_filled(cells), pd.factorize(cells.array)[0], -1)
+            merged = merge_linked(groups, links)
             sizes = np.bincount(merged)
             if len(sizes) > groups.max():
                 continue

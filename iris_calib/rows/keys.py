@@ -57,9 +57,11 @@ def content_keys(frame: pd.DataFrame) -> pd.Series:
 def _content_keys(frame: pd.DataFrame) -> pd.Series:
     blank = pd.Series("", frame.index, "str")
     output, request = (frame.get(name, blank).fillna("") for name in ("output", "input"))
-    request = request.mask(request == "", frame.get("context", blank).fillna(""))
-    worded = ((request != "") & ("output" in frame)) | (output.str.strip().str.len() >= 20)
-    rest = blank
+    if "context" in frame:
+        request = request.mask(request == "", frame["context"].fillna(""))
+    worded, rest = (request != "").to_numpy() & ("output" in frame), blank
+    if not worded.all():
+        worded |= (output.str.strip().str.len() >= 20).to_numpy()
     if not worded.all():
         rest = number_keys(frame.loc[~worded, score_columns(frame)]).reindex_like(blank).fillna("")
     parts = zip(worded.tolist(), request.tolist(), output.tolist(), rest.tolist(), strict=True)

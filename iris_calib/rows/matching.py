@@ -84,9 +84,17 @@ def are_renumbered(
 
 def number_kinds(keys: pd.DataFrame) -> np.ndarray:
     """A number from 0 that rows share if they agree in every column."""
-    return keys.groupby(list(keys), sort=False, dropna=False).ngroup().to_numpy()
+    return _numbered(cells for _, cells in keys.items())
+
+
+def _numbered(columns: Iterable[pd.Series]) -> np.ndarray:
+    kinds = np.zeros(1, int)
+    for cells in columns:
+        codes, distinct = pd.factorize(cells.array, use_na_sentinel=False)
+        kinds = pd.factorize(kinds * len(distinct) + codes)[0]
+    return kinds
 
 
 def _kinds(sought: pd.DataFrame, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    kinds = number_kinds(pd.concat([sought[list(rows)], rows], ignore_index=True))
+    kinds = _numbered(pd.concat([sought[name], rows[name]], ignore_index=True) for name in rows)
     return kinds[: len(sought)], kinds[len(sought) :]

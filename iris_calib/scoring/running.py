@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -106,7 +107,7 @@ def refuse_deferring_sessions(card: Scorecard) -> None:
 def _batch_slices(frame: pd.DataFrame) -> list[slice]:
     """Stretches of rows that are limited in number and, where texts are long, in bytes."""
     sizes = np.zeros(len(frame), np.int64)
-    for name in frame.columns.intersection(list(TEXTS)):
+    for name in filter(frame.__contains__, TEXTS):
         cells = pa.array(frame[name])
         cells = pc.binary_join(cells, "") if name == "expected" else cells
         sizes += np.asarray(pc.binary_length(cells).fill_null(0))
@@ -142,8 +143,7 @@ def _collect(table: Table, card: Scorecard, batches: list[dict[str, Measured]]) 
             for reason, rows in batch[name].skips.items():
                 codes[start + rows] = reasons.setdefault(reason, len(reasons))
             start += len(batch[name].values)
-        categories = pd.Index(list(reasons), dtype="str")
-        return pd.Categorical.from_codes(codes, categories, validate=False)
+        return pd.Categorical.from_codes(codes, dtype=_one_of(tuple(reasons)), validate=False)
 
     def matrix(part: str) -> pd.DataFrame:
         cells = np.hstack([[getattr(each, part) for each in batch.values()] for batch in batches])
@@ -160,6 +160,12 @@ def _collect(table: Table, card: Scorecard, batches: list[dict[str, Measured]]) 
     }
     values, failed = matrix("values"), matrix("failed")
     return Measurements(table.frame, values, reasons, failed, card, source, replies=replies)
+
+
+@lru_cache
+def _one_of(reasons: tuple[str, ...]) -> pd.CategoricalDtype:
+    """Most rules skip for the same few reasons, or for none."""
+    return pd.CategoricalDtype(pd.Index(reasons, dtype="str"))
 
 
 def _replies(batches: list[Measured], index: pd.Index) -> pd.DataFrame:

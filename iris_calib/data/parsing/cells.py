@@ -71,15 +71,23 @@ def normalised_names(names: pd.Series, *, numbered: bool) -> pd.Series:
 
     macOS stores accents as separate characters, and pandas writes 7.0 where a column has blanks.
     """
-    odd = names[matches(names, r"[\pM\x{1100}-\x{11FF}]|^\d+\.0$")].str.normalize("NFC")
+    accents = "" if is_ascii(names) else r"|[\pM\x{1100}-\x{11FF}]"
+    if not (rows := matches(names, rf"^\d+\.0${accents}")).any():
+        return names
+    odd = names[rows].str.normalize("NFC")
     if numbered:
         odd = odd.str.replace(r"^(\d+)\.0$", r"\1", regex=True)
-    return names.mask(names.index.isin(odd.index), odd) if len(odd) else names
+    return names.mask(names.index.isin(odd.index), odd)
 
 
 def matches(column: pd.Series, pattern: str) -> np.ndarray:
     """Which texts match the pattern. This uses Arrow, as pandas may fall back to a slow loop."""
     return np.asarray(pc.match_substring_regex(pa.array(column), pattern).fill_null(False))
+
+
+def is_ascii(column: pd.Series) -> bool:
+    """Then a pattern can do without Unicode's classes, which are slow to compile."""
+    return pc.all(pc.string_is_ascii(pa.array(column)), min_count=0).as_py()
 
 
 def each(column: pd.Series, where: str, parse: Callable[[Any], Any], dtype: Any) -> pd.Series:
@@ -127,7 +135,8 @@ def plain_numbers(column: pd.Series) -> pd.Series | None:
     """The column as floats if it needs no interpreting, which is usual and far quicker."""
     if isinstance(column.dtype, pd.StringDtype):
         try:
-            written = pa.array(column.mask(column == ""))
+            empty = column.array == ""
+            written = pa.array(column.mask(empty) if empty.any() else column)
             written[:100].cast("double")  # Arrow would go on, and word an error for every cell.
             values = written.cast("double").to_numpy(False)
         except pa.ArrowInvalid:

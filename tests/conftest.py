@@ -18,6 +18,7 @@ import pytest
 import typer
 
 import iris_calib as ic
+from iris_calib._utils.garbage import collect_rarely
 from iris_calib.cli import main
 
 # The tests run side by side, and the matrices are small.
@@ -27,6 +28,7 @@ os.environ.setdefault("MPLBACKEND", "agg")
 os.environ["COLUMNS"] = "160"
 # Typer builds every command's options at each call, which takes as long as a small command does.
 typer.main.get_command = cache(typer.main.get_command)
+collect_rarely()
 
 
 @pytest.fixture(scope="session", autouse=True)

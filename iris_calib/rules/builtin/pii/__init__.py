@@ -51,11 +51,10 @@ class _Tables(Pattern):
     scanner: Scanner
 
     def find(self, plain: str) -> Iterator[Finding]:
+        values = [cell for cell in cells(plain) if not _PROSE.fullmatch(plain, *cell[1])]
         # Another column, such as "Sort code", may show what kind of account it is.
-        topic = "bank\n" if BANKING.regex.search(plain) else ""
-        for header, (start, end) in cells(plain):
-            if _PROSE.fullmatch(plain, start, end):
-                continue
+        topic = "bank\n" if values and BANKING.regex.search(plain) else ""
+        for header, (start, end) in values:
             label = f"{topic}{header}: "
             for first, last, what in self.scanner.scan(label + plain[start:end]):
                 if first >= len(label):

@@ -15,6 +15,7 @@ from scipy.special import ndtri, stdtr
 from iris_calib.stats.clusters import ENOUGH_GROUPS, degrees_of_freedom, totals, typical_size
 from iris_calib.stats.design import Design
 from iris_calib.stats.estimate import Estimate
+from iris_calib.stats.false_discoveries import discoveries, levels
 from iris_calib.stats.weighted import WeightedRows
 
 # The strictest of the paper's margins. It has 0.15 for trained raters, and 0.2 for experts.
@@ -121,9 +122,8 @@ class Panel:
                 design = self.design[rows]
                 weighted = WeightedRows(design, self.groups[rows], self.confidence, design.heaviest)
                 tests.append(rater_test(rater, losses, weighted, self.epsilon))
-        ordered = np.sort([each.p_value for each in tests])
-        highest = ordered[ordered <= self._levels(len(tests))].max(initial=-1)
-        return [replace(each, won=bool(each.p_value <= highest)) for each in tests]
+        wins = discoveries([each.p_value for each in tests], 1 - self.confidence, dependent=True)
+        return [replace(each, won=won) for each, won in zip(tests, wins.tolist(), strict=True)]
 
     def _losses(self, answers: np.ndarray, rater: str, rows: np.ndarray) -> np.ndarray:
         """1 where the rater wins or there is no answer, -1 where the candidate wins, and else 0.
@@ -148,18 +148,14 @@ class Panel:
     def _are_enough(self, rows: np.ndarray) -> bool:
         return len(rows) >= FEWEST_ROWS and len(pd.unique(self.groups[rows])) >= ENOUGH_GROUPS
 
-    def _levels(self, raters: int) -> np.ndarray:
-        """Benjamini and Yekutieli's limits for the rising p-values of dependent tests."""
-        ranks = np.arange(1, raters + 1)
-        return (1 - self.confidence) * ranks / (raters * np.sum(1 / ranks))
-
     def _rows_needed(self, tests: list[RaterTest], n: int) -> int | None:
         """If the shortfalls stay as they are, each statistic grows with the root of the rows."""
         last = ceil(len(tests) * PASSING_RATE) - 1
         p_value = sorted(each.p_value for each in tests)[last]
         if p_value >= 0.5:
             return None
-        return ceil(n * (ndtri(self._levels(len(tests))[last]) / ndtri(p_value)) ** 2)
+        level = levels(len(tests), 1 - self.confidence, dependent=True)[last]
+        return ceil(n * (ndtri(level) / ndtri(p_value)) ** 2)
 
 
 def adjudicators(votes: pd.DataFrame) -> list[str]:

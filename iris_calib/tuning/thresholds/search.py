@@ -17,6 +17,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule, at_least
 from iris_calib.stats.binomial import stretched_level, z_of
 from iris_calib.stats.cutoffs import Cutoffs, Floors
+from iris_calib.stats.false_discoveries import discoveries
 from iris_calib.stats.rounding import ANY, rounded, simplest, without_rounding_error
 from iris_calib.tuning.limits import Limits
 
@@ -212,8 +213,6 @@ def search_thresholds(
     floors: Floors = BEST_MCC,
 ) -> dict[str, ThresholdSearch]:
     """Search these rules of `runs`. Those that `may_turn` are tried both ways, if limits allow."""
-    from scipy.stats import false_discovery_control
-
     sample, groups = runs.label_sample, runs.group_codes
     overall, searches = sample.random_sample(), {}
     for name in names:
@@ -239,6 +238,6 @@ def search_thresholds(
     tried = {n: each.p_value for n, each in searches.items() if len(each.sides[0].cutoffs.grid)}
     others = runs.values.drop(columns=list(searches))
     p_values = [*tried.values(), *[1.0] * int((others.max() > others.min()).sum())]
-    for name, adjusted in zip(tried, false_discovery_control(p_values or [1.0]), strict=False):
-        searches[name] = replace(searches[name], related=bool(adjusted <= 1 - confidence))
+    for name, related in zip(tried, discoveries(p_values, 1 - confidence).tolist(), strict=False):
+        searches[name] = replace(searches[name], related=related)
     return searches

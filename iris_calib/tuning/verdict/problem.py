@@ -12,6 +12,7 @@ from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
 from iris_calib.scorecard.scorecard import Scorecard
 from iris_calib.scorecard.verdict import Scores
+from iris_calib.stats.false_discoveries import discoveries
 from iris_calib.stats.ranks import centred_ranks
 from iris_calib.stats.rounding import ANY, Range, rounded, simplest
 from iris_calib.tuning.limits import Limits
@@ -179,10 +180,8 @@ class Problem:
         free = [name for name in z if not self.weights[name][0]]
         if len(free) <= MOST_FITTED:
             return set()
-        from scipy.stats import false_discovery_control  # Slow to import, and seldom needed.
-
         p_values = 2 * ndtr(-np.abs([z[name] for name in free]))
-        kept = np.clip(np.sum(false_discovery_control(p_values) <= 0.2), FEWEST_FITTED, MOST_FITTED)
+        kept = np.clip(discoveries(p_values, 0.2).sum(), FEWEST_FITTED, MOST_FITTED)
         return set(sorted(free, key=lambda name: -abs(z[name]))[kept:])
 
     def _axis(self, name: str, z: float) -> Axis:

@@ -25,13 +25,13 @@ def minimise(
     best, damping = loss(x), 0.03
     for _ in range(STEPS):
         gradient, curvature = derivatives(x)
-        free = np.flatnonzero(((x > low) & (gradient > 0)) | ((x < high) & (gradient < 0)))
-        curvature = curvature[np.ix_(free, free)]
+        (free,) = (((x > low) & (gradient > 0)) | ((x < high) & (gradient < 0))).nonzero()
+        curvature = curvature[free[:, None], free]
         for retry in range(RETRIES):  # noqa: B007
             damped = curvature + np.diag(damping * curvature.diagonal() + 1e-9)
             moved = x.copy()
             moved[free] += _step(damped, gradient[free], (low - x)[free], (high - x)[free])
-            moved = np.clip(moved, low, high)
+            moved = moved.clip(low, high)
             if (reached := loss(moved)) < best:
                 break
             damping *= 8
@@ -52,7 +52,8 @@ def _step(
     step = np.linalg.solve(curvature, -gradient)
     stopped = (step < low) | (step > high)
     if stopped.any():
-        step, rest = np.clip(step, low, high), ~stopped
-        remaining = gradient[rest] + curvature[np.ix_(rest, stopped)] @ step[stopped]
-        step[rest] = np.linalg.solve(curvature[np.ix_(rest, rest)], -remaining)
+        step, rest = step.clip(low, high), ~stopped
+        rows = curvature[rest]
+        remaining = gradient[rest] + rows.compress(stopped, axis=1) @ step[stopped]
+        step[rest] = np.linalg.solve(rows.compress(rest, axis=1), -remaining)
     return step

@@ -8,6 +8,7 @@ share of the labels is flipped at random. Arrays have a row per rule and a colum
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -70,7 +71,7 @@ class Model:
     @cached_property
     def blocks(self) -> Blocks:
         rules, dimensions = len(self.values), len(self.members)
-        ends = np.cumsum([0, rules, dimensions, 1, rules, rules])
+        ends = list(accumulate([0, rules, dimensions, 1, rules, rules]))
         return Blocks(*map(slice, ends, ends[1:]))
 
     @cached_property
@@ -95,7 +96,7 @@ class Model:
         precisions[THRESHOLD] = 0.1
         prior = np.diag(precisions) + self._totals.T @ self._totals
         few, even = penalty.few * self.varies, penalty.even * self.varies
-        rare = np.r_[np.zeros(len(start) - 1), RARE_FLIPS]
+        rare = np.append(np.zeros(len(start) - 1), RARE_FLIPS)
         weighing = np.arange(self.blocks.centres.start)
 
         # Cached, since the optimiser asks for the derivatives where it last took the loss.
@@ -113,8 +114,9 @@ class Model:
 
         def derivatives(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             effects = self.effects(x)
-            live = np.flatnonzero(self.shaped & (effects > 0))
-            moving, waiting = np.split(live[np.argsort(-effects[live], kind="stable")], [MOVING])
+            (live,) = (self.shaped & (effects > 0)).nonzero()
+            live = live[(-effects[live]).argsort(kind="stable")]
+            moving, waiting = live[:MOVING], live[MOVING:]
             gradient, curvature = self._derivatives(x, moving, terms(x.tobytes()))
             rules = np.arange(len(effects))
             gradient[rules] += few + even * effects
@@ -127,7 +129,7 @@ class Model:
             total, hessian = prior @ (x - self.initial) + rare, prior.copy()
             total[used] += gradient @ chain
             total[self._ramps(waiting)] = 0
-            hessian[np.ix_(used, used)] += chain.T @ curvature @ chain
+            hessian[used[:, None], used] += chain.T @ curvature @ chain
             return total, hessian
 
         return minimise(
@@ -147,21 +149,26 @@ class Model:
 
     def _scale(self, x: np.ndarray) -> np.ndarray:
         """What turns each weight into an effect."""
-        weights, dimensions, log_sharpness = (x[block] for block in self.blocks[:3])
-        if not len(dimensions):
-            return np.exp(log_sharpness).repeat(len(weights))
-        return np.exp(log_sharpness) * dimensions / (self.members @ weights + TINY) @ self.members
+        sharpness = np.exp(x[self.blocks.log_sharpness])
+        if not len(self.members):
+            return sharpness.repeat(len(self.values))
+        weights, dimensions = x[self.blocks.weights], x[self.blocks.dimensions]
+        return sharpness * dimensions / (self.members @ weights + TINY) @ self.members
 
     def _effect_derivatives(self, x: np.ndarray) -> np.ndarray:
         """How the effects change with the weights, the dimensions' weights and the sharpness."""
         weights, scale = x[self.blocks.weights], self._scale(x)
+        if not len(self.members):
+            return np.column_stack([np.diag(scale), weights * scale])
         shares = self.members.T * weights[:, None] / (self.members @ weights + TINY)
         by_weight = np.diag(scale) - shares @ self.members * scale
         by_dimension = shares * np.exp(x[self.blocks.log_sharpness])
         return np.column_stack([by_weight, by_dimension, weights * scale])
 
     def _ramps(self, rules: np.ndarray) -> np.ndarray:
-        return np.append(self.blocks.centres.start + rules, self.blocks.log_widths.start + rules)
+        return np.concatenate(
+            [self.blocks.centres.start + rules, self.blocks.log_widths.start + rules]
+        )
 
     def _terms(self, x: np.ndarray) -> Iterator[Terms]:
         centres = x[self.blocks.centres][self.shaped, None]
@@ -191,12 +198,12 @@ class Model:
                 within = self.members * effects
                 means = within @ by_effect / (within.sum(1)[:, None] + TINY)
                 by_effect = by_effect + (self.members.T @ means) * (1 - part)
-            place = place[np.cumsum(self.shaped)[moving] - 1]
+            place = place[self.shaped.cumsum()[moving] - 1]
             past_start, past_end = place + 0.5, place - 0.5
             rise = past_start / _smooth_abs(past_start) - past_end / _smooth_abs(past_end)
             rise *= part[moving] * effects[moving, None] / -2
-            derivatives = np.vstack(
-                [by_effect, rise / widths, rise * place, -effects @ part, clean]
+            derivatives = np.concatenate(
+                [by_effect, rise / widths, rise * place, (-effects @ part)[None], clean[None]]
             )
             derivatives *= (1 - 2 * flips) * clean * (1 - clean)
             derivatives[-1] = 1 - 2 * clean

@@ -101,6 +101,8 @@ def _match(
     matcher, blocks = Matcher(len(new)), np.arange(len(old))
     by: dict[str, int] = {}
     for key in attempts:
+        if (matcher.found >= 0).all():
+            break
         free = matcher.free(old)
         if key != attempts[0]:  # Blank ids or inputs are alike only if the rest of the key is too.
             free = free[(free[key] >= 0).all(axis=1)]

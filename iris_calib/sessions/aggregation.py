@@ -125,10 +125,11 @@ def _skipped_column(hierarchy: Hierarchy, metric: Metric, empty: np.ndarray) -> 
 
 def _skipped_rule(hierarchy: Hierarchy, metric: Metric, empty: np.ndarray) -> Skipped:
     """The reason of a step that failed comes first, and stands beside the others' values."""
-    given = pd.Series(metric.skips, dtype="str")
-    of_failed, of_any = (
-        reasons.groupby(hierarchy.session[reasons.index]).min().reindex(range(len(empty)))
-        for reasons in (given.loc[metric.failures], given)
-    )
-    skips = of_failed.fillna(of_any.fillna(f"no {LEVELS[metric.level]}").where(empty))
+    given = pd.Series(metric.skips, dtype="str").dropna()
+    ranks, reasons = pd.factorize(given.array, sort=True)
+    ranks += len(reasons) * ~np.isin(given.index, metric.failures)
+    first = np.full(len(empty), 2 * len(reasons))
+    np.minimum.at(first, hierarchy.session[given.index], ranks)
+    ranked = pd.array([*reasons, *reasons, f"no {LEVELS[metric.level]}"], "str")
+    skips = ranked.take(np.where(empty | (first < len(reasons)), first, -1), allow_fill=True)
     return metric.failures, np.zeros(len(empty), bool), pd.Categorical(skips)

@@ -5,7 +5,9 @@ A new command joins by a line in `COMMANDS`.
 
 import json
 import re
+import shutil
 from collections import namedtuple
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +80,13 @@ def card(request, tmp_path_factory):
     return SOURCES[request.param](tmp_path_factory.mktemp("card"))
 
 
+@pytest.fixture(scope="module")
+def folder(card, tmp_path_factory):
+    """For one scorecard's tests. It holds the report on the new rows."""
+    ic.report(NEW, card).save((folder := tmp_path_factory.mktemp("new")) / "report.json")
+    return folder
+
+
 def written(frame):
     """Per row, whether it passes, and whether it is sure enough to skip each further check."""
     return np.concatenate([frame["passed"], ~frame.filter(["review", "deferred"]).stack()])
@@ -100,11 +109,9 @@ def reopened(data, card, folder):
 
 
 def gated(data, card, folder):
-    if not (baseline := folder / "report.json").exists():
-        ic.report(NEW, card).save(baseline)
     gates = [
         ic.check(data, card, against=NEW, max_drop=0.02, min_pass_rate=0.5),
-        ic.check(data, card, baseline=baseline, max_drop=0.02, observed=True),
+        ic.check(data, card, baseline=folder / "report.json", max_drop=0.02, observed=True),
         ic.check(data, card, min_pass_rate=0.5, min_agreement=0.7, max_false_pass=0.5),
     ]
     asked = [gate.checks[:count] for gate, count in zip(gates, (2, 1, 3), strict=True)]
@@ -255,9 +262,20 @@ def run(cli, tmp_path):
     return run
 
 
+@pytest.fixture
+def as_given(command, run):
+    """The command's figures for the team's rows, which several tests compare with."""
+    if command not in AS_GIVEN:
+        AS_GIVEN[command] = run(command, TEAM)
+    return AS_GIVEN[command]
+
+
+AS_GIVEN = {}
+
+
 @pytest.mark.parametrize("command", WITH_FIGURES)
-def test_order_format_and_float_width_change_nothing(command, run):
-    plain = pytest.approx(run(command, TEAM))
+def test_order_format_and_float_width_change_nothing(command, run, as_given):
+    plain = pytest.approx(as_given)
     narrow = TEAM.astype({"judge": "float32", "tone": "float32"})
     for seed, (rows, name) in enumerate(
         [(TEAM, "rows.jsonl"), (TEAM, "rows.xlsx"), (narrow, "rows.parquet")]
@@ -317,8 +335,8 @@ def test_a_renamed_column_is_named_once(command, namings, run, tmp_path):
 
 
 @pytest.mark.parametrize("command", WITH_FIGURES)
-def test_copies_narrow_no_interval_and_improve_no_held_out_figure(command, run):
-    once = estimates(run(command, TEAM))
+def test_copies_narrow_no_interval_and_improve_no_held_out_figure(command, run, as_given):
+    once = estimates(as_given)
     copied = pd.concat([TEAM] * 3, ignore_index=True)
     thrice = estimates(run(command, copied))
     assert thrice.keys() == once.keys()
@@ -394,8 +412,8 @@ def test_no_label_is_lost_when_rows_are_appended_or_another_person_labels(tmp_pa
         assert ic.accuracy(data, START).to_dict()["labelled"] == len({id for id, _ in answers})
 
 
-def test_when_nothing_gets_worse_the_gate_passes_and_nothing_has_drifted(card, tmp_path):
-    ic.report(NEW, card).save(baseline := tmp_path / "report.json")
+def test_when_nothing_gets_worse_the_gate_passes_and_nothing_has_drifted(card, folder):
+    baseline = folder / "report.json"
     # A higher score on a rejected row would cost agreement with the labels.
     better = NEW.assign(judge=NEW["judge"].mask(NEW["label"] & (NEW.index % 3 == 0), 1.0))
     for rows in NEW[::-1], better:
@@ -442,29 +460,35 @@ def test_a_file_that_someone_else_wrote_is_kept(command, run, cli, tmp_path):
     assert theirs.read_text() == "My own notes"
 
 
-def assert_no_better(command, card, column, folder):
-    # The lowest values are those that a blank could hide.
-    lowest = NEW["judge" if column == "expected" else column].rank(pct=True) < 0.25
-    rows = lowest | (np.random.default_rng(0).random(ROWS) < 0.05)
-    before, after = (
-        np.asarray(VERDICTS[command](data, card, folder), float)
-        for data in (NEW, blanked(NEW, column, rows))
-    )
-    assert (after <= before + 1e-12).all()
-    return before, after
+@pytest.fixture(scope="module")
+def assert_no_better(card, folder):
+    def verdicts(command, data):
+        return np.asarray(VERDICTS[command](data, card, folder), float)
+
+    without_blanks = cache(lambda command: verdicts(command, NEW))
+
+    def assert_no_better(command, column):
+        # The lowest values are those that a blank could hide.
+        lowest = NEW["judge" if column == "expected" else column].rank(pct=True) < 0.25
+        rows = lowest | (np.random.default_rng(0).random(ROWS) < 0.05)
+        before, after = without_blanks(command), verdicts(command, blanked(NEW, column, rows))
+        assert (after <= before + 1e-12).all()
+        return before, after
+
+    return assert_no_better
 
 
 @pytest.mark.parametrize("command", VERDICTS)
-def test_a_blank_judge_improves_nothing(command, card, tmp_path):
-    before, after = assert_no_better(command, card, "judge", tmp_path)
+def test_a_blank_judge_improves_nothing(command, assert_no_better):
+    before, after = assert_no_better(command, "judge")
     assert before.any() or command == "compare"
     assert command == "evaluate" or (after < before).any()
 
 
 @pytest.mark.parametrize("column", ["tone", "expected"])
 @pytest.mark.parametrize("command", ["score", "check"])
-def test_no_other_blank_does_either(command, column, card, tmp_path):
-    assert_no_better(command, card, column, tmp_path)
+def test_no_other_blank_does_either(command, column, assert_no_better):
+    assert_no_better(command, column)
 
 
 @pytest.mark.parametrize("limits", [{"review_share": 0.2}, {"defer": "tone"}, {}])
@@ -531,7 +555,10 @@ def test_seven_of_ten_and_then_ten_of_fifteen_is_a_drop(cli, tmp_path):
     assert drop["estimate"]["value"] == pytest.approx(10 / 15 - 7 / 10)
 
 
-def in_the_label_file(run, command, folder):
+@pytest.fixture(scope="module")
+def filed(tmp_path_factory):
+    """A folder with the team's rows, whose votes came back on sheets."""
+    folder = tmp_path_factory.mktemp("filed")
     UNLABELLED.to_csv(data := folder / "filed.csv", index=False)
     for rater in "ba":
         sheet = folder / f"{rater}.csv"
@@ -540,7 +567,7 @@ def in_the_label_file(run, command, folder):
         filled["label"] = filled["id"].map(TEAM.set_index("id")[f"rater.{rater}"])
         filled.to_csv(sheet, index=False)
         ic.add_labels(data, sheet, rater=rater, scorecard=START)
-    return run(command, UNLABELLED, name="filed.csv")
+    return folder
 
 
 def in_a_second_file(run, command, folder):
@@ -555,15 +582,16 @@ LAYOUTS = {
     ),
     "no rater column": lambda run, command, _: run(command, VOTES.drop(columns="rater")),
     "a second file": in_a_second_file,
-    "the label file": in_the_label_file,
+    "the label file": lambda run, command, _: run(command, UNLABELLED, name="filed.csv"),
 }
 
 
 @pytest.mark.parametrize(
     "command", ["accuracy", "tune", "thresholds", "errors", "bands", "check", "plan", "rates"]
 )
-def test_the_layout_of_the_votes_changes_nothing(command, run, tmp_path):
-    wide = estimates(run(command, TEAM))
+def test_the_layout_of_the_votes_changes_nothing(command, run, as_given, filed, tmp_path):
+    shutil.copy(filed / "filed.csv.labels.jsonl", tmp_path)
+    wide = estimates(as_given)
     for name, layout in LAYOUTS.items():
         found = estimates(layout(run, command, tmp_path))
         values = {path: value for path, (value, _) in found.items()}

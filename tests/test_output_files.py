@@ -3,7 +3,7 @@
 import json
 import re
 import shutil
-from contextlib import ExitStack
+from contextlib import ExitStack, chdir
 from pathlib import Path
 
 import numpy as np
@@ -73,10 +73,7 @@ def rows(seed=0):
     return frame.assign(**{"rater.a": good, "rater.b": good ^ (np.arange(80) % 5 == 0)})
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
+def write_files():
     rows().to_csv("runs.csv", index=False)
     shutil.copy("runs.csv", "old.csv")
     Path("said.csv").write_text("id,output\nr1,Today.\n")
@@ -86,6 +83,19 @@ def folder(tmp_path, monkeypatch):
     answer = pd.DataFrame({"id": ["r1"], "label": ["pass"]})
     ic.add_labels("runs.csv", answer, rater="a", scorecard="start.toml")
     shutil.copy("runs.csv.labels.jsonl", "theirs.jsonl")
+
+
+@pytest.fixture(scope="module")
+def files(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("files")):
+        write_files()
+        return Path.cwd()
+
+
+@pytest.fixture(autouse=True)
+def folder(files, tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(files, tmp_path, dirs_exist_ok=True))
+    monkeypatch.delenv("GITHUB_STEP_SUMMARY", raising=False)
 
 
 @pytest.fixture

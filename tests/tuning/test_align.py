@@ -68,6 +68,10 @@ def test_nothing_is_kept_without_a_gain_that_a_threshold_would_not_give(stand_in
 def test_no_prompt_is_shaped_by_the_group_that_it_grades():
     judge, revisions = judges.Direct(judges.ignores), {}
     aligned(judge=judge, candidates=["examples", "rubric", "both"])
+    texts = {
+        asked: group[["input", "output", "notes"]].stack().dropna().tolist()
+        for asked, group in ROWS.groupby("input")
+    }
     for request in judge.requests:
         system, *turns, last = (message["content"] for message in request["messages"])
         if "cases" in json.loads(last):
@@ -76,10 +80,7 @@ def test_no_prompt_is_shaped_by_the_group_that_it_grades():
         taught_by = "".join(
             [*turns, *(cases for r, cases in revisions.items() if f"{r}\n" in system)]
         )
-        group = ROWS[ROWS["input"] == json.loads(last)["input"]]
-        assert not any(
-            text in taught_by for text in group[["input", "output", "notes"]].stack().dropna()
-        )
+        assert not any(text in taught_by for text in texts[json.loads(last)["input"]])
         assert "Note on" not in system + last
     assert len(revisions) == 5 and all("Note on" in cases for cases in revisions.values())
 

@@ -62,7 +62,7 @@ def finding(fit: Fit) -> str:
     validation, baselines, noun = fit.validation, fit.validation.baselines, fit.validation.runs.noun
     figure, goal = fit.attained, validation.plan.goal_name
     if figure.value is None:
-        return f"{str(figure.reason).capitalize()}, so nothing shows how well this scorecard does."
+        return f"Nothing shows how well this scorecard does: {why_undefined(fit, figure)}."
     reached = "it agrees with the labels on" if goal == "agreement" else f"its {goal} is"
     at_start = against_start(fit, validation.estimate(baselines["start"]))
     figures = f"On unseen {noun}s {reached} {figure}, {at_start}."
@@ -96,7 +96,7 @@ def finding(fit: Fit) -> str:
 
 def why_undefined(fit: Fit, figure: Estimate) -> str:
     if fit.validation.objective.flattered.any():
-        return f"no labelled {fit.validation.noun} is held out"
+        return f"these {fit.validation.noun}s shaped its judge or fitted rule, so only others can"
     return str(figure.reason)
 
 

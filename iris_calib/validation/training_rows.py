@@ -52,10 +52,9 @@ def with_any(runs: Measurements, questions: list[str]) -> Measurements:
 def nothing_held_out(runs: Measurements, rules: list[str]) -> InputError:
     """The refusal of work that needs held-out values of rules that flatter all the rows."""
     return InputError(
-        f"The labels of {runs.source.name} are in groups that shaped {listed(rules)}, which was "
-        "edited by hand or fitted before they were given, so no figure would be held out. Label "
-        "rows of other groups, or start from the scorecard before that. `tune` can still fit a "
-        "verdict to these."
+        f"No figure would be held out, since these labels' groups shaped the rule {listed(rules)}: "
+        "a person edited it, or the labels came after it was fitted. Label rows of other groups, "
+        "or start from the scorecard before that. `tune` can still fit a verdict to these."
     )
 
 

@@ -196,14 +196,14 @@ def test_the_interval_reaches_a_saved_prompt_that_beats_the_folds_prompts():
 
 def assert_nothing_held_out(rows, card):
     fit = ic.tune(rows, card, judge=learner(), learn=False)
-    assert fit.attained.value is None and fit.finding.startswith("No labelled row is held out")
+    assert fit.attained.value is None and "these rows shaped its judge" in fit.finding
     for each in card, fit.scorecard:
         runs = ic.measure(rows, each, judge=learner())
         accuracy = ic.accuracy(runs)
         assert accuracy.held_out is None and accuracy.rules["good"].optimistic
         assert not any(share.n for share in ic.tune_bands(runs).held_out.values())
         for call in ic.thresholds, ic.align:
-            with pytest.raises(ic.InputError, match="no figure would be held out"):
+            with pytest.raises(ic.InputError, match="No figure would be held out"):
                 call(runs, judge=(judge := learner()))
             assert not judge.calls
 

@@ -20,6 +20,7 @@ from iris_calib.rules.kind import FITTED
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.reasons import masked
 from iris_calib.scorecard.scorecard import Scorecard
+from iris_calib.scorecard.tuned import Tuned
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.measure import measure
 from iris_calib.scoring.notes import notes_of, raters_notes
@@ -174,9 +175,14 @@ class Rubric:
         if FITTED in options:  # A revision that a person has edited is theirs: `align` keeps it.
             options[FITTED] = {k: v for k, v in options[FITTED].items() if k != "original"}
         card = self.state.whole.scorecard.with_rule(self._stored, options=options)
-        # The rows in view join this entry when the scorecard is recorded.
-        shaped = {self._stored: frozenset[str]()} | card.tuned.shaped
-        return card.replace(tuned=card.tuned.model_copy(update={"shaped": shaped}))
+        criteria = {
+            criterion: own.model_copy(update={"tuned": _with_edit(own.tuned, name)})
+            for criterion, own in card.criteria.items()
+            for name, stored in card.stored_names(criterion).items()
+            if stored == self._stored
+        }
+        tuned = _with_edit(card.tuned, self._stored)
+        return card.replace(tuned=tuned, criteria=card.criteria | criteria)
 
     def _calls(self, rows: int) -> int:
         """At most. New grades can also defer more rows to another judge."""
@@ -209,6 +215,11 @@ class Rubric:
                 "Nothing was changed. Try again, or go on without those grades (force=True)."
             )
         return new
+
+
+def _with_edit(tuned: Tuned, judge: str) -> Tuned:
+    """The rows in view join this entry when the scorecard is `recorded`."""
+    return tuned.model_copy(update={"shaped": {judge: frozenset[str]()} | tuned.shaped})
 
 
 def judges(state: State) -> list[str]:

@@ -80,7 +80,7 @@ def test_rows_that_shaped_an_edit_never_count_as_held_out_or_certify_it(bench, j
     with pytest.raises(ic.NotCertified):
         bench.auto_tune(review_share=0.3)
     assert bench.auto_tune().held_out.agreement.n == 0
-    with pytest.raises(ic.InputError, match="no figure would be held out"):
+    with pytest.raises(ic.InputError, match="No figure would be held out"):
         bench.align()
     bench.save("card.toml")
     fit, held_back = ic.tune(ROWS, "card.toml", judge=judge), ~bench._state.in_view[:110]
@@ -190,6 +190,14 @@ def test_a_criterion_is_tried_and_aligned_on_its_own_labels(judge):
     bench.use_rubric(f"{NEW} Be fair.")
     assert bench.final_check().gain.value > 0.1
     assert bench.scorecard.criterion("polite").tuned.shaped["good"]
+    assert bench.auto_tune().criteria["polite"].held_out.agreement.n == 0
+
+
+def test_an_edit_of_a_criterions_judge_that_came_from_no_file_is_on_record(judge):
+    rows, rules = ROWS.rename(columns={"label": "label.polite"}).assign(tone=0.5), {"tone": {}}
+    bench = ic.Workbench(rows, ic.Scorecard(criteria={"polite": {"rules": rules}}), judge=judge)
+    bench.scorecard = ic.Scorecard(criteria={"polite": {"rules": rules | {"good": judges.JUDGE}}})
+    bench.use_rubric(NEW)
     assert bench.auto_tune().criteria["polite"].held_out.agreement.n == 0
 
 

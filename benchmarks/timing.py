@@ -214,7 +214,7 @@ def main():
         return f"COMMANDS and the program differ in: {', '.join(lacking)}"
     with _judges.served(lambda output, *_: 1 if "whatever" in output else 4) as address:
         os.environ.update(OPENAI_BASE_URL=address, OPENAI_API_KEY="none")
-        os.environ.update(IRIS_CALIB_JUDGE_CACHE="out/judge.sqlite")
+        os.environ.update(IRIS_CALIB_JUDGE_CACHE="out/judge.sqlite", IRIS_CALIB_LOOKS="out/looks")
         for name in asked.inputs:
             counts = asked.rows or (ROWS[:-1] if name in LONG else ROWS)
             sizes = {rows: measured(name, rows, asked.only, asked.ways) for rows in counts}

@@ -178,24 +178,23 @@ class LabelSample:
     @cached_property
     def design(self) -> Design:
         """The `weights` with their strata, which is what an estimate should be given."""
-        labels = self.random_sample()
-        for others in self.ratings, self.preferences:
-            labels = labels if labels.notna().any() else others()
+        for question in "label", RATING, PREFERENCE:
+            if (labelled := self._is_sampled(question)).any():
+                break
         if self.taken_from:
             whole, rows = self.taken_from
             design = whole.design_for(self.criterion) if self.criterion else whole.design
-            return design.sliced(rows, labels.notna().to_numpy())
-        return self._design(labels)
+            return design.sliced(rows, labelled)
+        return self._design(labelled)
 
     def design_for(self, rule: str) -> Design:
         """The `design` of the labels that `for_rule` gives."""
-        labels = self.random_sample(rule)
-        if labels.isna().all():
+        if not (labelled := self._is_sampled(label_question(rule))).any():
             return self.design
         if self.taken_from:
             whole, rows = self.taken_from
-            return whole.design_for(rule).sliced(rows, labels.notna().to_numpy())
-        return self._design(labels)
+            return whole.design_for(rule).sliced(rows, labelled)
+        return self._design(labelled)
 
     @cached_property
     def targeted(self) -> np.ndarray:
@@ -240,9 +239,15 @@ class LabelSample:
         return pd.Series(as_cells(values, question), self.table.index, name=question, copy=False)
 
     def _random_sample(self, question: str) -> pd.Series:
+        return self._series(self._sampled(question), question)
+
+    def _is_sampled(self, question: str) -> np.ndarray:
+        return ~np.asarray(pd.isna(as_cells(self._sampled(question), question)))
+
+    def _sampled(self, question: str) -> np.ndarray:
         pooled = self.all_votes.pooled(question)
         rows = self._deduplicated(self.all_votes.labelled(question) & ~pooled.targeted)
-        return self._series(np.where(rows, pooled.blind_label, np.nan), question)
+        return np.where(rows, pooled.blind_label, np.nan)
 
     def _by_rater(self, question: str) -> pd.DataFrame:
         """One row holds the votes on all of its copies, so that the raters can be paired."""
@@ -255,9 +260,9 @@ class LabelSample:
         }
         return pd.DataFrame(columns, self.table.index)
 
-    def _design(self, labels: pd.Series) -> Design:
-        """The weights of these labels, with a stratum for each class in each batch."""
-        table, sampling, labelled = self.table, self.sampling, labels.notna().to_numpy()
+    def _design(self, labelled: np.ndarray) -> Design:
+        """The weights of these rows' labels, with a stratum for each class in each batch."""
+        table, sampling = self.table, self.sampling
         if sampling and sampling.accepted:
             overall = self.random_sample().fillna(self.given())
             strata = overall.to_numpy(float, na_value=2).astype(int)
@@ -267,7 +272,7 @@ class LabelSample:
             if classes is not None:
                 codes, names = pd.factorize(classes, use_na_sentinel=False)
                 strata = strata * len(names) + codes
-        distinct = self._deduplicated(np.ones(len(labels), bool))
+        distinct = self._deduplicated(np.ones(len(table), bool))
         return Design.stratified(pd.factorize(strata)[0], labelled, traffic_rows(table), distinct)
 
     @cached_property

@@ -121,7 +121,7 @@ class RowIdentity:
 
     def copy_sets(self) -> pd.Series:
         """The `copies` numbers of the rows that have any, by position, in the order of the keys."""
-        rows = np.flatnonzero(self.copies >= 0)
+        rows = np.flatnonzero(self.copies.to_numpy() >= 0)
         rows = rows[self.keys.iloc[rows].argsort()] if len(rows) else rows
         return pd.Series(self.copies.to_numpy()[rows], rows)
 

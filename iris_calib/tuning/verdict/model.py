@@ -228,7 +228,7 @@ def varying(values: np.ndarray, ran: np.ndarray) -> np.ndarray:
     return highest > np.min(values, axis=-1, where=ran, initial=np.inf)
 
 
-def accepted(logits: np.ndarray, flips: float) -> np.ndarray:
+def accepted(logits: np.ndarray, flips: float | np.ndarray) -> np.ndarray:
     """The chance that people accept each row."""
     return flips + (1 - 2 * flips) * expit(logits)
 

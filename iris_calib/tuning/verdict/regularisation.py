@@ -26,6 +26,7 @@ SIGNAL = 1.5  # the z by which unseen rows' scores must follow their labels
 RELATED = 2.5
 WORTH_IF_RELATED = 0.15
 WORTH = 2.0
+SHARPNESSES, FLIP_RATES = np.geomspace(0.25, 32, 15), np.array([0.002, 0.02, 0.05, 0.1, 0.15])
 
 
 class Choice(NamedTuple):
@@ -137,12 +138,9 @@ def _behind(losses: np.ndarray, others: np.ndarray, errors: float) -> bool:
 def _log_losses(margins: np.ndarray, labels: np.ndarray, sample_weights: np.ndarray) -> np.ndarray:
     """Each row's log loss, at the best sharpness and flip rate, since a verdict ignores both."""
     right = np.where(labels, margins, -margins) / (np.abs(margins).mean() + 1e-9)
-    losses = (
-        -sample_weights * np.log(accepted(right * sharpness, flips))
-        for sharpness in np.geomspace(0.25, 32, 15)
-        for flips in (0.002, 0.02, 0.05, 0.1, 0.15)
-    )
-    return min(losses, key=np.sum)
+    chances = accepted(right * SHARPNESSES[:, None, None], FLIP_RATES[:, None])
+    losses = -sample_weights * np.log(chances.reshape(-1, len(labels)))
+    return losses[losses.sum(axis=1).argmin()]
 
 
 def for_groups(penalty: Penalty, model: Model, x: np.ndarray, groups: pd.Series) -> Penalty:

@@ -9,74 +9,108 @@ import sys
 import time
 from importlib.resources import files
 from pathlib import Path
+from tempfile import mkdtemp
+from types import SimpleNamespace
 
 import nbformat
 import pandas as pd
 import pytest
 from filelock import FileLock
+from iris_calib.notebooks import copy_to
 
 import iris_calib as ic
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# A page that lives for seconds repays neither an emulated GPU nor the optimising compilers.
+LEAN = ["--disable-gpu", "--js-flags=--no-maglev --no-turbofan"]
 
 
-@pytest.fixture
-def page(unavailable):
-    browser = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not browser:
+@pytest.fixture(scope="module")
+def chromium(unavailable):
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
         unavailable("needs chromium on PATH")
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=120_000)
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=browser, args=QUIET)
-        page = chromium.new_page(viewport={"width": 1366, "height": 768})
-        page.set_default_timeout(120_000)
-        yield page
-        chromium.close()
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=path, args=QUIET + LEAN) as chromium,
+    ):
+        yield chromium
 
 
-@pytest.fixture
-def lab(page, tmp_path):
-    """Start `iris-calib lab` with some arguments, open the first notebook and run it all."""
-    from playwright.sync_api import expect
-
-    home = tmp_path / ".jupyter"
-    # Older JupyterLabs hide the cells that are off screen, whose text the tests read.
-    set_in_lab("notebook-extension/tracker", windowingMode="none")
-    # Or a question about news would cover the workbench's corner.
-    set_in_lab("apputils-extension/notification", fetchNews="false")
+@pytest.fixture(scope="module")
+def server(chromium, tmp_path_factory):
+    """One `iris-calib lab`, in which each test has its own folder, kernel and settings."""
+    root, home = tmp_path_factory.mktemp("lab"), tmp_path_factory.mktemp("jupyter")
+    command = [Path(sys.executable).with_name("iris-calib"), "lab", "--no-browser"]
+    command += ["--ip=127.0.0.1", "--port=0", "--allow-root"]
+    command += ["--LabApp.extension_manager=readonly"]
+    command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")
-    processes = []
-
-    def start(*arguments):
-        command = [Path(sys.executable).with_name("iris-calib"), "lab", *arguments, "--no-browser"]
-        command += ["--ip=127.0.0.1", "--port=0", "--allow-root"]
-        command += ["--LabApp.extension_manager=readonly"]
-        command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
-        variables = os.environ | dict.fromkeys(folders, str(home))
-        with (tmp_path / "lab.log").open("w") as log:
-            processes.append(subprocess.Popen(command, env=variables, stdout=log, stderr=log))
+    variables = os.environ | dict.fromkeys(folders, str(home))
+    with (home / "lab.log").open("w") as log:
+        process = subprocess.Popen(command, cwd=root, env=variables, stdout=log, stderr=log)
+    try:
         deadline = time.monotonic() + 120
-        while "is running at" not in (said := (tmp_path / "lab.log").read_text()):
-            assert processes[0].poll() is None and time.monotonic() < deadline, said
+        while "is running at" not in (said := (home / "lab.log").read_text()):
+            assert process.poll() is None and time.monotonic() < deadline, said
             time.sleep(0.2)
-        server = json.loads(next(home.glob("jpserver-*.json")).read_text())
-        assert page.request.get(f"{server['url']}api/contents").status == 403
-        page.goto(f"{server['url']}lab/tree/1-calibrate.ipynb?token={server['token']}")
-        expect(page.get_by_text("| Idle")).to_be_visible()
-        return run_all(page)
-
-    yield start
-    for process in processes:
+        assert (root / "1-calibrate.ipynb").exists()
+        about = json.loads(next(home.glob("jpserver-*.json")).read_text())
+        yield SimpleNamespace(root=root, state=home / "lab", url=about["url"], token=about["token"])
+    finally:
         process.terminate()
         process.wait(60)
 
 
-def set_in_lab(plugin, **settings):
-    path = Path(f".jupyter/lab/user-settings/@jupyterlab/{plugin}.jupyterlab-settings")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(json.dumps(settings))
+@pytest.fixture
+def tmp_path(server):
+    return Path(mkdtemp(dir=server.root))
+
+
+@pytest.fixture
+def page(chromium, server):
+    page = chromium.new_page(viewport={"width": 1366, "height": 768})
+    page.set_default_timeout(120_000)
+    yield page
+    for context in chromium.contexts:
+        context.close()
+    with chromium.new_context(extra_http_headers={"Authorization": f"token {server.token}"}) as api:
+        for session in api.request.get(f"{server.url}api/sessions").json():
+            api.request.delete(f"{server.url}api/sessions/{session['id']}", timeout=120_000)
+    shutil.rmtree(server.state)
+
+
+@pytest.fixture
+def set_in_lab(server):
+    def set_in_lab(plugin, **settings):
+        path = server.state / f"user-settings/@jupyterlab/{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(settings))
+
+    return set_in_lab
+
+
+@pytest.fixture
+def lab(page, server, set_in_lab, tmp_path):
+    """Copy the notebooks for some data, as the command does, open the first and run it all."""
+    from playwright.sync_api import expect
+
+    # Older JupyterLabs hide the cells that are off screen, whose text the tests read.
+    set_in_lab("notebook-extension/tracker", windowingMode="none")
+    # Or a question about news would cover the workbench's corner.
+    set_in_lab("apputils-extension/notification", fetchNews="false")
+
+    def start(data=None):
+        copy_to(Path(), data)
+        assert page.request.get(f"{server.url}api/contents").status == 403
+        page.goto(f"{server.url}lab/tree/{tmp_path.name}/1-calibrate.ipynb?token={server.token}")
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        return run_all(page)
+
+    return start
 
 
 def run_all(page, restart=False):
@@ -150,7 +184,7 @@ def test_a_second_browser_on_one_notebook_leaves_the_firsts_row_alone(page, lab,
     assert answers == [(shown, "fail", "ben")]
 
 
-def test_two_people_run_one_notebook_and_only_an_edit_interrupts(page, lab, frame):
+def test_two_people_run_one_notebook_and_only_an_edit_interrupts(page, lab, set_in_lab, frame):
     from playwright.sync_api import expect
 
     def autosaved(page):

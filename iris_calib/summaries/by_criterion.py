@@ -113,7 +113,7 @@ def _errors(result: Errors) -> dict[str, Any]:
         "slices": len(result.slices),
         "rules offered": len(result.offers),
         "added": listed([offer.rule for offer in result.offers if offer.added]),
-        "held-out gain": result.gain or "",
+        "gain": result.gain or "",
     } | _note(result.sample)
 
 

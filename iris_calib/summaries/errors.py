@@ -73,7 +73,7 @@ def _detail_parts(errors: Errors, phrases: bool) -> list[Part]:
     offers = [
         {"rule": _name_of(one, phrases), "as a": one.effect}
         | {"marks": one.marks, rows: one.rows, "wrong": one.error_rate}
-        | {"of all errors": f"{one.share_of_errors:.0%}", "held-out gain": one.gain}
+        | {"of all errors": f"{one.share_of_errors:.0%}", gain_name(errors): one.gain}
         | {"clearly helps": one.advice}
         for one in errors.offers
     ]
@@ -82,6 +82,11 @@ def _detail_parts(errors: Errors, phrases: bool) -> list[Part]:
         *titled("Rules to add", tabulated(offers)),
         *filter(None, [describe_adding(errors, phrases), describe_no_rule(errors, phrases)]),
     ]
+
+
+def gain_name(errors: Errors) -> str:
+    """A gain on verdicts that are themselves optimistic isn't held out."""
+    return "gain" if errors.optimistic else "held-out gain"
 
 
 def describe_offer(offer: Offer, noun: str, phrases: bool = True) -> str:

@@ -291,6 +291,9 @@ def test_later_figures_stay_held_out(frame):
     edited = found.scorecard.replace(threshold=0.41)
     assert ic.accuracy(frame, edited).held_out is None
     assert "optimistic" in ic.errors(frame, edited).finding
+    edited = ic.errors(frame, fit.scorecard.replace(threshold=0.41))
+    assert edited.offers and "held-out gain" not in str(edited)
+    assert "held-out gain" in str(found)
 
 
 def test_a_phrase_that_needs_every_group_gains_nothing():

@@ -15,7 +15,12 @@ from iris_calib.error_analysis.slices import Slice
 from iris_calib.labelling.evidence import Evidence
 from iris_calib.scorecard.verdict import Scores
 from iris_calib.scoring.notes import notes_of
-from iris_calib.summaries.errors import describe_adding, describe_no_rule, explained_errors
+from iris_calib.summaries.errors import (
+    describe_adding,
+    describe_no_rule,
+    explained_errors,
+    gain_name,
+)
 from iris_calib.views.transcript.html import transcript_html
 from iris_calib.views.workbench.controls import Desk, column, parts, row, show, styled, text
 
@@ -26,10 +31,6 @@ CROSS_VALIDATED = (
     "the matrix above. The held-back {noun}s take no part."
 )
 SHARED_HEADS = ("{Noun}s", "Wrong", "Of all errors")
-HEADS = {
-    "slices": ("Slices", *SHARED_HEADS, "Elsewhere", "Much the same as"),
-    "offers": ("Rules to add", *SHARED_HEADS, "Held-out gain", "Clearly helps"),
-}
 
 
 class ErrorsTab:
@@ -74,8 +75,12 @@ class ErrorsTab:
         finally:
             self.search.description, self.search.disabled = "Search", False
         self.found, self._searched, self.links = found, state.scores, []
-        lines = []
-        for name, heads in HEADS.items():
+        lines, gain = [], gain_name(found).capitalize()
+        tables = {
+            "slices": ("Slices", *SHARED_HEADS, "Elsewhere", "Much the same as"),
+            "offers": ("Rules to add", *SHARED_HEADS, gain, "Clearly helps"),
+        }
+        for name, heads in tables.items():
             if each := getattr(found, name):
                 lines.append(row([text(self.desk.fill(head)) for head in heads], "found", "heads"))
                 lines += [self._line(found, one) for one in each]
@@ -138,6 +143,6 @@ class ErrorsTab:
         return self.state.scores.runs.table.index.get_indexer(index)
 
     def _add(self) -> None:
-        if self.found and self._searched is self.state.scores:
-            self.state.edit(self.found.scorecard)
-            self.desk.say(f"Added {listed(self.found.added)}. Held-out gain: {self.found.gain}.")
+        if (found := self.found) and self._searched is self.state.scores:
+            self.state.edit(found.scorecard)
+            self.desk.say(f"Added {listed(found.added)}, for a {gain_name(found)} of {found.gain}.")

@@ -39,8 +39,11 @@ class Matcher:
 
     def look_up(self, sought: pd.DataFrame, rows: pd.DataFrame) -> None:
         """Match with any rows, taken or not. Of equal rows, the last takes all."""
-        if (self.found < 0).any():
-            self.share(sought, rows.drop_duplicates(keep="last"))
+        if len(rows) and len(sought := sought[self.found[sought.index] < 0]):
+            wanted, offered = _kinds(sought, rows)
+            last = np.full(len(sought) + len(rows), -1)
+            np.maximum.at(last, offered, np.arange(len(rows)))
+            self.found[sought.index] = np.append(rows.index, -1)[last[wanted]]
 
     def _deal(self, sought: pd.DataFrame, rows: pd.DataFrame, reuse: bool) -> np.ndarray:
         """Give the first of some equal rows to the first that seeks one, and so on."""

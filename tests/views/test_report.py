@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import shutil
 from html.parser import HTMLParser
 
 import numpy as np
@@ -155,14 +154,8 @@ def test_sessions_get_their_drill_down():
     assert "<h2>Sessions</h2>" in ic.report(runs).to_html()
 
 
-def test_nothing_spills_off_a_phone(formats, unavailable):
-    from playwright.sync_api import sync_playwright
-
-    if not (chromium := shutil.which("chromium")):
-        unavailable("chromium isn't installed")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_viewport_size({"width": 360, "height": 700})
-        page.set_content(formats[0])
-        spills = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
-        assert page.eval_on_selector_all("html, .scroll, .card", spills) == 0
+def test_nothing_spills_off_a_phone(formats, chromium):
+    page = chromium.new_page(viewport={"width": 360, "height": 700})
+    page.set_content(formats[0])
+    spills = "boxes => boxes.filter(box => box.scrollWidth > box.clientWidth).length"
+    assert page.eval_on_selector_all("html, .scroll, .card", spills) == 0

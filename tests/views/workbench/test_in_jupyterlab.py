@@ -20,25 +20,6 @@ from iris_calib.notebooks import copy_to
 
 import iris_calib as ic
 
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-# A page that lives for seconds repays neither an emulated GPU nor the optimising compilers.
-LEAN = ["--disable-gpu", "--js-flags=--no-maglev --no-turbofan"]
-
-
-@pytest.fixture(scope="module")
-def chromium(unavailable):
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        unavailable("needs chromium on PATH")
-    from playwright.sync_api import expect, sync_playwright
-
-    expect.set_options(timeout=120_000)
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=path, args=QUIET + LEAN) as chromium,
-    ):
-        yield chromium
-
 
 @pytest.fixture(scope="module")
 def server(chromium, tmp_path_factory):

@@ -88,6 +88,8 @@ def server(monkeypatch, tmp_path):
         monkeypatch.setenv("OPENAI_BASE_URL", f"http://127.0.0.1:{server.server_port}/v1")
         monkeypatch.setenv("OPENAI_API_KEY", KEY)
         monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+        # It speaks plain HTTP, and each run would load these certificates anew.
+        monkeypatch.delenv("SSL_CERT_FILE", raising=False)
         monkeypatch.setenv("IRIS_CALIB_JUDGE_CACHE", str(tmp_path / "cache.sqlite"))
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server

@@ -15,6 +15,8 @@ from iris_calib.scorecard.verdict import Scores
 
 # Among rows with one key, those that also agree in these are paired first.
 DETAILS = (("context", "agent"), ("context",), ("agent",), ())
+# Of the smaller run. Different traffic may share a few requests by chance.
+LEAST_SHARED = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +65,12 @@ def match_requests(old: Scores, new: Scores) -> Requests:
     partners, blocks, by = _match(
         before.iloc[_best_first(old)], after.iloc[_best_first(new)], attempts
     )
-    if not by:
+    if (shared := sum(by.values())) < LEAST_SHARED * min(len(before), len(after)):
+        rows = f"Only {shared:,} of {len(after):,} rows" if shared else "No row"
         raise InputError(
-            f"No row of {new.runs.source.name} has the {' or '.join(attempts[0])} of a row of "
-            f"{old.runs.source.name}. Compare two runs of the same requests. For other traffic, "
-            "use drift or rates."
+            f"{rows} of {new.runs.source.name} can be paired by {' or '.join(attempts[0])} with a "
+            f"row of {old.runs.source.name}. Compare two runs of the same requests. For other "
+            "traffic, use drift or rates."
         )
     links = np.append(np.arange(len(before)), partners)
     of_old, of_new = np.split(

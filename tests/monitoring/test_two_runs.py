@@ -188,6 +188,7 @@ def test_files_measurements_and_batches_agree(tmp_path, monkeypatch):
     [
         (run("ids"), run("inputs"), "--column id=NAME"),
         (run("ids").assign(id=NUMBERS + 60), run("ids"), "No row of"),
+        (run("ids").assign(id=NUMBERS + 58), run("ids"), "Only 2 of 60 rows .* use drift or rates"),
         (run().assign(judge=4), run(), "Give it a ramp"),
     ],
 )

@@ -26,7 +26,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), ROOT / "datasets
 NOT_RUN = {"use-the-workbench", "use-a-judge", "use-local-models", "find-errors", "tune-on-ratings"}
 NOT_RUN |= {"align-a-judge", "tune-on-preferences", "compare-win-rates"}
 HOW_TO = [page for page in PAGES if page.parent.name == "how-to" and page.stem not in NOT_RUN]
-OTHER_PROGRAMS_FLAGS = {"--alone", "--format", "--port", "--speed"}
+OTHER_PROGRAMS_FLAGS = {"--alone", "--format", "--no-deps", "--port", "--speed"}
 
 
 @cache
@@ -142,6 +142,19 @@ def test_the_how_to_runs_and_prints_what_it_quotes(page, readers_files, cli):
                 assert " ".join(line.split()) in " ".join(printed.split())
         elif language == "python":
             exec(block, names)
+
+
+@pytest.mark.filterwarnings("error::iris_calib.CalibrationWarning")
+def test_the_readmes_python_runs_without_a_warning(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    [block], names = (
+        re.findall(r"(?s)```python\n(.*?)```", (ROOT / "README.md").read_text("utf-8")),
+        {},
+    )
+    exec(block, names)
+    with pytest.warns(ic.CalibrationWarning, match="leaves out") as warned:
+        names["card"].evaluate("It ships on Friday.", input="When?")
+    assert warned[0].filename == __file__
 
 
 def test_the_layout_lists_the_packages_in_the_order_of_their_layers():

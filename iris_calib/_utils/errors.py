@@ -4,7 +4,9 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from inspect import currentframe
 from pathlib import Path
+from traceback import walk_stack
 
 
 class InputError(ValueError):
@@ -32,7 +34,10 @@ class CalibrationWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, CalibrationWarning, stacklevel=3)
+    """The warning points at the line of the user's code that called this package."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe())]
+    last = max(n for n, name in enumerate(modules) if name.startswith("iris_calib."))
+    warnings.warn(message, CalibrationWarning, stacklevel=last + 2)
 
 
 @contextmanager

@@ -64,6 +64,7 @@ def no_labels(runs: Measurements, purpose: str = "") -> InputError:
     where = f" The scorecard reads them from {known!r}." if known else ""
     return InputError(
         f"{runs.source.name} has no labels{purpose}.{where} Name their column with "
-        f"{option('--column label=NAME')}, or label some in the workbench's Label tab. For a "
-        "criterion, the role is such as label.tone, or label.tone.rater.ann for one rater's column."
+        f"{option('--column label=NAME')}, or label some in the workbench's Label tab. One "
+        "rater's column has a role such as rater.ann, and a criterion's such as label.tone or "
+        "label.tone.rater.ann. `iris-calib setup` (in Python, ic.Setup) suggests the roles."
     )

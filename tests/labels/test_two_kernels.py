@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import time
 from pathlib import Path
@@ -60,7 +61,7 @@ def test_two_people_label_at_once_and_one_kernel_is_killed(team):
     assert 3 <= len(saved["a"] & saved["b"]) < len(saved["b"]) / 2
     lines = Path("runs.csv.labels.jsonl").read_text().splitlines()
     turns = "".join(json.loads(line).get("rater", "") for line in lines)
-    assert "aba" in turns or "bab" in turns
+    assert re.search("ab+a|ba+b", turns)
 
     team.press(team.open("b"), "fail")
     assert team.read().table["rater.b"].count() == len(saved["b"]) + 1

@@ -45,6 +45,7 @@ def score_sessions(
     Args:
         data: Sessions, as a long table or a row per span: anything that `rollup` takes.
         *scorecards: Scorecards or their files, each with its own name. By default as in `rollup`.
+        criterion: Give this criterion's score and verdict in place of the overall ones.
 
     Example:
         >>> spans = pd.DataFrame({"session": ["a", "a", "b"], "span": ["plan", "act", "plan"]})

@@ -51,6 +51,7 @@ PHRASES = {
     "run again to go on, or raise --max-judge-calls (in Python, ic.Judge(max_calls=))": (
         "to go on, copy any rubric that you typed, and run the cell that opens the workbench again"
     ),
+    " `iris-calib setup` (in Python, ic.Setup) suggests the roles.": "",
     ", or in Python print `fit.criteria[NAME]`": "",
     " (force=True)": "",
     f"Tune again with {option('--max-error')}.": "Auto-tune again, with a band under Options.",

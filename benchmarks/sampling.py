@@ -105,7 +105,8 @@ def tuning(rng, studies=75):
             runs = ic.measure(draw(rng, traffic(rng, gap=2.5), by, 150), start)
             # Going without the flag is only for comparison, so a few studies do.
             for flag in (by, None) if study < 15 else (by,):
-                fit = ic.tune(runs, sampled_by=flag, on_progress=lambda _: None)
+                # With so few bad rows, the default goal would be balanced accuracy.
+                fit = ic.tune(runs, goal="agreement", sampled_by=flag, on_progress=lambda _: None)
                 truth = np.mean(ic.score(fresh, fit.scorecard).passed == labels)
                 said = fit.held_out.agreement
                 rows.append(

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import time
@@ -26,7 +27,9 @@ def server(chromium, tmp_path_factory):
     """One `iris-calib lab`, in which each test has its own folder, kernel and settings."""
     root, home = tmp_path_factory.mktemp("lab"), tmp_path_factory.mktemp("jupyter")
     command = [Path(sys.executable).with_name("iris-calib"), "lab", "--no-browser"]
-    command += ["--ip=127.0.0.1", "--port=0", "--allow-root"]
+    # Given port 0, older servers don't say which one they got.
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        command += ["--ip=127.0.0.1", f"--port={free.getsockname()[1]}", "--allow-root"]
     command += ["--LabApp.extension_manager=readonly"]
     command += ["--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"]
     folders = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "IPYTHONDIR")

@@ -103,14 +103,18 @@ def run_all(page, restart=False):
 
     page.get_by_role("menuitem", name="Run", exact=True).click()
     command = "runmenu:restart-and-run-all" if restart else "runmenu:run-all"
-    bench, cells = page.locator(".ic-bench"), page.locator(".jp-CodeCell .jp-InputPrompt")
+    bench = page.locator(".ic-bench")
     before = bench.element_handle() if restart else None
     page.locator(f".lm-Menu [data-command='{command}']").click()
     if restart:
         page.locator(".jp-Dialog .jp-mod-accept").click()
         page.wait_for_function("bench => !bench.isConnected", arg=before)
     expect(bench).to_be_attached()
-    expect(cells.last).to_have_text(f"[{cells.count()}]:")
+    # Counted anew each time, since cells may still be joining the page.
+    page.wait_for_function("""() => {
+        const prompts = [...document.querySelectorAll(".jp-CodeCell .jp-InputPrompt")];
+        return prompts.at(-1).textContent === `[${prompts.length}]:`;
+    }""")
     assert "Traceback" not in page.locator(".jp-Notebook").inner_text()
     expect(bench).to_be_in_viewport()
     return bench

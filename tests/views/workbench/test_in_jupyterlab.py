@@ -103,18 +103,16 @@ def run_all(page, restart=False):
 
     page.get_by_role("menuitem", name="Run", exact=True).click()
     command = "runmenu:restart-and-run-all" if restart else "runmenu:run-all"
-    bench = page.locator(".ic-bench")
+    bench, cells = page.locator(".ic-bench"), page.locator(".jp-CodeCell .jp-InputPrompt")
     before = bench.element_handle() if restart else None
     page.locator(f".lm-Menu [data-command='{command}']").click()
     if restart:
         page.locator(".jp-Dialog .jp-mod-accept").click()
         page.wait_for_function("bench => !bench.isConnected", arg=before)
     expect(bench).to_be_attached()
-    # Counted anew each time, since cells may still be joining the page.
-    page.wait_for_function("""() => {
-        const prompts = [...document.querySelectorAll(".jp-CodeCell .jp-InputPrompt")];
-        return prompts.at(-1).textContent === `[${prompts.length}]:`;
-    }""")
+    # The page may leave out the cells above the screen, so they are counted in the file.
+    kinds = [cell.cell_type for cell in nbformat.read("1-calibrate.ipynb", 4).cells]
+    expect(cells.last).to_have_text(f"[{kinds.count('code')}]:")
     assert "Traceback" not in page.locator(".jp-Notebook").inner_text()
     expect(bench).to_be_in_viewport()
     return bench

@@ -171,12 +171,14 @@ def test_a_second_browser_on_one_notebook_leaves_the_firsts_row_alone(page, lab,
 def test_two_people_run_one_notebook_and_only_an_edit_interrupts(page, lab, set_in_lab, frame):
     from playwright.sync_api import expect
 
-    def autosaved(page):
+    def saved(page):
         """Waits until the file holds this page's run, with nothing asked and nothing to scroll."""
         expect(page.locator(".ic-bench")).to_be_in_viewport(ratio=0.98)
         while not (new := set(re.findall(r'"model_id": "\w+"', notebook.read_text())) - views):
             assert not page.locator(".jp-Dialog").count()
-            page.wait_for_timeout(100)
+            # Autosave overlooks outputs that arrive while it is saving.
+            page.keyboard.press("Control+s")
+            page.wait_for_timeout(1000)
         views.update(new)
 
     frame.drop(columns="label").to_csv("runs.csv", index=False)
@@ -186,7 +188,7 @@ def test_two_people_run_one_notebook_and_only_an_edit_interrupts(page, lab, set_
     set_in_lab("docmanager-extension/plugin", autosaveInterval=1)
     set_in_lab("notebook-extension/tracker")
     lab("runs.csv")
-    autosaved(page)
+    saved(page)
 
     # The second person has the windowing that older JupyterLabs start with.
     set_in_lab("notebook-extension/tracker", windowingMode="full")
@@ -199,7 +201,7 @@ def test_two_people_run_one_notebook_and_only_an_edit_interrupts(page, lab, set_
         shown = person.locator(".ic-bench").element_handles()
         person.locator(".lm-Menu [data-command='runmenu:run-all']").click()
         person.wait_for_function("all => all.every(one => !one.isConnected)", arg=shown)
-        autosaved(person)
+        saved(person)
 
     other.close()
     notebook.write_text(notebook.read_text().replace("Allow ten minutes", "A colleague's edit"))

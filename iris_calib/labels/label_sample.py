@@ -189,7 +189,11 @@ class LabelSample:
 
     def design_for(self, rule: str) -> Design:
         """The `design` of the labels that `for_rule` gives."""
-        if not (labelled := self._is_sampled(label_question(rule))).any():
+        question = label_question(rule)
+        # Pooling a question that nobody voted on would keep several empty columns for each rule.
+        if question not in self.all_votes.by_question:
+            return self.design
+        if not (labelled := self._is_sampled(question)).any():
             return self.design
         if self.taken_from:
             whole, rows = self.taken_from

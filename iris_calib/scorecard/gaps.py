@@ -90,7 +90,8 @@ def score_bounds(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rule's lowest and highest possible score, where it is unknown on the `lacking` rows."""
     rule, values = runs.scorecard.rules[name], runs.arrays[name]
-    low, high = (np.where(lacking, end, rule.scores(values)) for end in (0.0, 1.0))
+    own = rule.scores(values)
+    low, high = np.where(lacking, 0.0, own), np.where(lacking, 1.0, own)
     # A session has a value and still lacks one if only some of its steps are blank.
     partly = lacking & ~np.isnan(values)
     if not partly.any():

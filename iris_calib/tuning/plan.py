@@ -20,19 +20,23 @@ Only = Literal["weights", "thresholds"]
 RARE = 0.1  # of the labels
 
 
-def default_goal(runs: Measurements, false_pass_cost: float = 1) -> Goal:
+def default_goal(
+    runs: Measurements, false_pass_cost: float = 1, among: np.ndarray | bool = True
+) -> Goal:
     """Where one class is rare, agreement would be highest with one verdict for every row."""
-    share = rejected_share(runs)
+    share = rejected_share(runs, among)
     rare = share is not None and 0 < min(share, 1 - share) < RARE - 1e-9
     # A cost of the user's own already says how the two errors weigh.
     return "balanced" if rare and false_pass_cost == 1 else "agreement"
 
 
-def rejected_share(runs: Measurements) -> float | None:
+def rejected_share(runs: Measurements, among: np.ndarray | bool = True) -> float | None:
     """The share of the traffic that people reject, by the random labels if there are any."""
     sample = runs.label_sample
-    labels = sample.random_sample() if sample.random_sample().count() else sample.given()
-    weights = sample.weights * labels.notna().to_numpy()
+    labels = sample.random_sample()
+    if not (labels.notna() & among).any():
+        labels = sample.given()
+    weights = sample.weights * (labels.notna().to_numpy() & among)
     if not weights.sum() > 0:
         return None
     return float(np.average(~labels.to_numpy(bool, na_value=True), weights=weights))

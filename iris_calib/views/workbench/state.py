@@ -401,7 +401,9 @@ class State:
         labels = sample.random_sample(rule)
         chosen = np.flatnonzero(rows & labels.notna().to_numpy())
         given = labels.iloc[chosen].to_numpy(bool)
-        return LabelledRows(chosen, given, self._groups[chosen], sample.design[chosen])
+        # Numbered anew, so that a sum by group takes as long as the labels and not the rows.
+        groups = np.unique(self._groups[chosen], return_inverse=True)[1]
+        return LabelledRows(chosen, given, groups, sample.design[chosen])
 
     def cell(self, name: str) -> np.ndarray:
         """Where the rows in view fall in a cell of the confusion matrix."""
@@ -430,7 +432,7 @@ class State:
         self.measured = self.measured.relabelled(shown)
         self.scores = self.measured.out_of_fold_like(self.scores)
         self.random_sample = self.sample(self.in_view)
-        self._rare_class = default_goal(self.visible) == "balanced"
+        self._rare_class = default_goal(self.measured.runs, among=self.in_view) == "balanced"
         self.at_start = self.random_sample.summary(self.start.passed)
         self._summarise()
 

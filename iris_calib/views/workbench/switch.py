@@ -51,7 +51,7 @@ class Switch:
         if name not in self._samples:
             in_view = self.state.in_view
             self._samples[name] = self.state.sample(in_view, scores.runs)
-            self._rare[name] = default_goal(scores.runs.take(in_view)) == "balanced"
+            self._rare[name] = default_goal(scores.runs, among=in_view) == "balanced"
         self._passed[name], sample, button = scores.passed, self._samples[name], self.buttons[name]
         # It is the figure that the overview leads with, once the criterion is on show.
         if self._rare[name] or scores.scorecard.tuned.goal == "balanced":

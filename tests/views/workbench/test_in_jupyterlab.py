@@ -234,11 +234,14 @@ def test_a_long_chat_is_read_by_keyboard_on_a_small_screen(page, lab):
     bench.get_by_role("tab", name="Rows").click()
     bench.get_by_title("Which rows").select_option(label="All rows")
     listed = bench.locator("select[size]:visible")
+    expect(bench.locator(".ic-aside .ic-pager")).to_contain_text("1–25")
+    first = bench.text_content()
     listed.locator("option").nth(24).click()
+    expect(bench).not_to_have_text(first)  # Or the kernel's answer would scroll to that row again.
     assert scrolled(listed) > 0
     bench.locator(".ic-aside").get_by_role("button", name="›").click()
     expect(bench.locator(".ic-aside .ic-pager")).to_contain_text("26–50")
-    assert scrolled(listed) == 0
+    expect(listed).to_have_js_property("scrollTop", 0)
 
     bench.get_by_role("tab", name="Label").click()
     form, box = bench.locator(".ic-labelling"), bench.locator(".ic-labelling .ic-page")

@@ -55,6 +55,8 @@ def test_what_libreoffice_writes(kind, columns):
     """The file has merged cells, a title, formulas, a comment and a second sheet."""
     table = columns(WORKBOOKS / f"review.{kind}")
     assert {column: table[column] for column in TABLE} == TABLE
+    runs = ic.measure(WORKBOOKS / f"review.{kind}", scores=["judge"])
+    assert runs.skips["judge"].dropna().to_dict() == {2: "its formula failed"}
 
 
 def test_a_workbook_goes_by_its_content(tmp_path, columns):

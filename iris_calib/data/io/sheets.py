@@ -2,22 +2,21 @@
 
 import csv
 import re
-from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from io import BytesIO, StringIO
-from itertools import chain, compress, count, islice
+from io import StringIO
+from itertools import chain, islice
 from operator import length_hint
 from pathlib import Path
 from typing import Any, TextIO
-from xml.etree.ElementTree import ParseError, iterparse
-from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import numpy as np
 import pandas as pd
 
 from iris_calib._utils.errors import InputError, warn
 from iris_calib.data import earlier, roles, unknown
+from iris_calib.data.io.workbooks import Cells, is_filled, sheets_in
 from iris_calib.data.options import Reading
 from iris_calib.data.parsing.cells import MISSING, readings, word
 from iris_calib.data.parsing.texts import MAX_TEXT_BYTES
@@ -35,18 +34,6 @@ HEADER_ROWS = 30
 MAX_ROW_CHARACTERS = 50_000_000
 # The delimiter is detected from this many characters.
 SNIFFED_CHARACTERS = 2**20
-# The row and column of a merged cell's first and last place, from 0.
-Range = tuple[tuple[int, int], tuple[int, int]]
-_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
-_ERROR_CELL = re.compile(rb'(<(?:\w+:)?c\s[^<>]*\bt=)"e"')
-
-
-class Cells(list[Any]):
-    """A workbook's row. `copied` are the places that a cell merged from above has filled."""
-
-    copied: tuple[int, ...] = ()
-    # The places that are blank because a formula failed.
-    failed: tuple[int, ...] = ()
 
 
 def delimited(file: TextIO, where: str, reading: Reading) -> Iterator[pd.DataFrame]:
@@ -109,7 +96,7 @@ def _table_in(lines: list[str], delimiter: str, reading: Reading) -> list[Row]:
     """The header and the first rows, if this is the delimiter."""
     rows: list[Row] = []
     with suppress(csv.Error):
-        rows.extend(islice(filter(_is_filled, csv.reader(lines, delimiter=delimiter)), HEADER_ROWS))
+        rows.extend(islice(filter(is_filled, csv.reader(lines, delimiter=delimiter)), HEADER_ROWS))
     return rows[_header_row(rows, reading) :] if rows else [[]]
 
 
@@ -120,8 +107,8 @@ def _plausibility(table: list[Row], reading: Reading) -> tuple[int, float, int]:
 
 
 def workbook(path: Path, where: str, reading: Reading) -> Iterator[pd.DataFrame]:
-    sheets = _sheets_in(path, where)
-    used = [name for name, rows in sheets.items() if any(map(_is_filled, rows))]
+    sheets = sheets_in(path, where)
+    used = [name for name, rows in sheets.items() if any(map(is_filled, rows))]
     likely = [
         n for n in used if any(_known_names(row, reading) > 1 for row in sheets[n][:HEADER_ROWS])
     ]
@@ -154,9 +141,9 @@ def _header_row(rows: Sequence[Row], reading: Reading) -> int:
 
 def _frames(rows: Iterator[Row], where: str, reading: Reading) -> Iterator[pd.DataFrame]:
     # A lone pair of quotes is how a table of one column writes a blank cell.
-    rows = (row for row in rows if _is_filled(row) or row == [""])
+    rows = (row for row in rows if is_filled(row) or row == [""])
     top = list(islice(rows, HEADER_ROWS))
-    if not any(map(_is_filled, top)):
+    if not any(map(is_filled, top)):
         return
     place = _header_row(top, reading)
     header = top[place]
@@ -173,7 +160,7 @@ def _frames(rows: Iterator[Row], where: str, reading: Reading) -> Iterator[pd.Da
             batch = _padded([row for row in batch if row != ["```"]], len(names), where, done)
         columns = zip(names, header, zip(*batch, strict=True), strict=False)
         frame = pd.DataFrame(
-            {name: column_of(cells) for name, given, cells in columns if given or _is_filled(cells)}
+            {name: column_of(cells) for name, given, cells in columns if given or is_filled(cells)}
         )
         if isinstance(header, Cells):
             copied = [getattr(row, "copied", ()) for row in batch]
@@ -212,7 +199,7 @@ def _holds_units(body: list[Row], names: list[str]) -> bool:
 
 def _padded(rows: list[Row], width: int, where: str, done: int) -> list[Row]:
     for number, row in enumerate(rows, done + 1):
-        if _is_filled(row[width:]):
+        if is_filled(row[width:]):
             raise InputError(
                 f"{where}, data row {number}: {len(row)} cells under a header of {width}. "
                 "Put quotes around any cell that holds the separator."
@@ -223,78 +210,3 @@ def _padded(rows: list[Row], width: int, where: str, done: int) -> list[Row]:
             f"({len(short)} such in all). The last columns are read as blank."
         )
     return [[*row, *[""] * width][:width] for row in rows]
-
-
-def _is_filled(row: Iterable[Any]) -> bool:
-    return any(cell.strip() if type(cell) is str else cell is not None for cell in row)
-
-
-def _sheets_in(path: Path, where: str) -> dict[str, list[Cells]]:
-    from python_calamine import CalamineError, CalamineWorkbook, MergedCellsNotSupported
-
-    try:
-        with path.open("rb") as file:
-            book = CalamineWorkbook.from_filelike(file)
-        load = book.get_sheet_by_name
-        try:
-            sheets = {name: load(name, load_merged_cells=True) for name in book.sheet_names}
-            merged = {name: sheet.merged_cell_ranges for name, sheet in sheets.items()}
-        except MergedCellsNotSupported:
-            sheets = {name: load(name, load_merged_cells=False) for name in book.sheet_names}
-            merged = _merged_in_ods(path)
-        found = {name: _unmerged(sheet, merged[name]) for name, sheet in sheets.items()}
-        if copy := _with_errors_as_text(path):
-            load = CalamineWorkbook.from_filelike(copy).get_sheet_by_name
-            for name, rows in found.items():
-                shown = load(name, load_merged_cells=False).to_python()
-                for row, cells in zip(rows, shown, strict=True):
-                    row.failed = tuple(at for at, c in enumerate(cells) if c and row[at] is None)
-    except (CalamineError, ParseError, BadZipFile) as error:
-        raise InputError(f"{where} can't be opened as a workbook ({error}).") from None
-    return found
-
-
-def _with_errors_as_text(path: Path) -> BytesIO | None:
-    """A copy of an xlsx file that has errors such as #DIV/0!, which Calamine reads as blanks."""
-    if not is_zipfile(path):
-        return None
-    with ZipFile(path) as book:
-        if not any(b' t="e"' in book.read(name) for name in book.namelist() if "sheet" in name):
-            return None
-        with ZipFile(copy := BytesIO(), "w") as written:
-            for name in book.namelist():
-                written.writestr(name, _ERROR_CELL.sub(rb'\1"str"', book.read(name)))
-    return BytesIO(copy.getvalue())
-
-
-def _unmerged(sheet: Any, merged: list[Range]) -> list[Cells]:
-    """The sheet's rows, where a cell that is merged over several rows is in each of them."""
-    rows = [Cells(None if cell == "" else cell for cell in row) for row in sheet.to_python()]
-    top, left = sheet.start or (0, 0)
-    # A row that is wholly merged into the one above is no row.
-    filled = set(compress(count(top), map(_is_filled, rows)))
-    for (first, column), (last, _) in merged:
-        if first in filled and 0 <= column - left < sheet.width:
-            for below in filled.intersection(range(first + 1, min(last + 1, top + len(rows)))):
-                rows[below - top][column - left] = rows[first - top][column - left]
-                rows[below - top].copied += (column - left,)
-    return rows
-
-
-def _merged_in_ods(path: Path) -> dict[str, list[Range]]:
-    """Each sheet's cells that are merged over rows. Calamine reports none for OpenDocument."""
-    merged: dict[str, list[Range]] = defaultdict(list)
-    ranges, row = list[Range](), 0
-    with ZipFile(path) as book, book.open("content.xml") as content:
-        for _, element in iterparse(content):
-            if element.tag == f"{_ODS}table-row":
-                column = 0
-                for cell in element:
-                    if (height := int(cell.get(f"{_ODS}number-rows-spanned", 1))) > 1:
-                        ranges.append(((row, column), (row + height - 1, column)))
-                    column += int(cell.get(f"{_ODS}number-columns-repeated", 1))
-                row += int(element.get(f"{_ODS}number-rows-repeated", 1))
-                element.clear()
-            elif element.tag == f"{_ODS}table":
-                merged[element.get(f"{_ODS}name", "")], ranges, row = ranges, [], 0
-    return merged

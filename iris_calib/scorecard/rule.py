@@ -15,6 +15,7 @@ from iris_calib.rules.kind import KINDS, Absent, Direction, Kind, Measured, Ramp
 from iris_calib.rules.learned.familiarity import FAMILIARITY
 from iris_calib.scorecard.scales import Scale, on_scale
 from iris_calib.stats.estimate import EXACT
+from iris_calib.stats.rounding import rounded
 
 # Strict, or `weight = true` would be 1 and `threshold = "1_0"` would be 10.
 # Adding 0 drops the sign of -0, which a saved file would lose.
@@ -164,8 +165,10 @@ class Rule(Strict):
 
     @property
     def slope(self) -> str:
-        zero, one = self.ramp
-        return "step" if zero == one else f"{zero:{EXACT}} to {one:{EXACT}}"
+        """The ramp, for reading. Its ends are shown to a ten-thousandth of its width."""
+        if not (width := abs(self.ramp[1] - self.ramp[0])):
+            return "step"
+        return " to ".join(f"{rounded(end, width / 10_000):{EXACT}}" for end in self.ramp)
 
     def replace(self, **settings: Any) -> "Rule":
         """A copy with other settings. A derived ramp follows them; a written one stays."""

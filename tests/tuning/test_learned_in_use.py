@@ -119,6 +119,15 @@ def test_no_limit_on_passing_rests_on_texts_that_have_drifted(fit, opening, tmp_
     assert all(ic.check(new, card, against=same, max_drop=0) for same in (new, saved))
 
 
+@pytest.mark.filterwarnings("ignore::iris_calib.CalibrationWarning")
+def test_rows_that_improve_pass_the_gate_though_their_texts_have_drifted(fit):
+    card, new = fit.scorecard, reworded(NEW, 0.2, GERMAN).assign(judge=1.0)
+    assert ic.drift(new, card).texts.drifted
+    worse_scores = new.assign(judge=NEW["judge"])
+    failures = new.assign(output=new["output"].mask(new["output"] != NEW["output"], ""))
+    assert all(ic.check(new, card, against=old, max_drop=0) for old in (worse_scores, failures))
+
+
 def test_a_band_sends_unfamiliar_rows_to_review(banded, tmp_path):
     banded.save(tmp_path / "card.toml")
     card = ic.Scorecard.load(tmp_path / "card.toml")

@@ -178,9 +178,10 @@ class LabelSample:
     @cached_property
     def design(self) -> Design:
         """The `weights` with their strata, which is what an estimate should be given."""
-        for question in "label", RATING, PREFERENCE:
-            if (labelled := self._is_sampled(question)).any():
-                break
+        labelled = self._is_sampled("label")
+        for question in RATING, PREFERENCE:
+            if not labelled.any():
+                labelled = self._is_sampled(question)
         if self.taken_from:
             whole, rows = self.taken_from
             design = whole.design_for(self.criterion) if self.criterion else whole.design
@@ -189,11 +190,7 @@ class LabelSample:
 
     def design_for(self, rule: str) -> Design:
         """The `design` of the labels that `for_rule` gives."""
-        question = label_question(rule)
-        # Pooling a question that nobody voted on would keep several empty columns for each rule.
-        if question not in self.all_votes.by_question:
-            return self.design
-        if not (labelled := self._is_sampled(question)).any():
+        if not (labelled := self._is_sampled(label_question(rule))).any():
             return self.design
         if self.taken_from:
             whole, rows = self.taken_from
@@ -246,6 +243,9 @@ class LabelSample:
         return self._series(self._sampled(question), question)
 
     def _is_sampled(self, question: str) -> np.ndarray:
+        # Pooling a question that nobody voted on would keep several empty columns for each rule.
+        if question not in self.all_votes.by_question:
+            return np.zeros(len(self.table), bool)
         return ~np.asarray(pd.isna(as_cells(self._sampled(question), question)))
 
     def _sampled(self, question: str) -> np.ndarray:

@@ -60,8 +60,7 @@ def _content_keys(frame: pd.DataFrame) -> pd.Series:
     if "context" in frame:
         request = request.mask(request == "", frame["context"].fillna(""))
     worded, rest = (request != "").to_numpy() & ("output" in frame), blank
-    if not worded.all():
-        worded |= (output.str.strip().str.len() >= 20).to_numpy()
+    worded[~worded] = output[~worded].str.strip().str.len() >= 20
     if not worded.all():
         rest = number_keys(frame.loc[~worded, score_columns(frame)]).reindex_like(blank).fillna("")
     parts = zip(worded.tolist(), request.tolist(), output.tolist(), rest.tolist(), strict=True)

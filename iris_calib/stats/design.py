@@ -67,8 +67,6 @@ class Design:
         return cls(weights[strata], strata, drawn[strata], known, accepted.influence, accepted)
 
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
-        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
-            return self
         arrays = self.weights, self.strata, self.drawn, self.known, self.influence
         weights, strata, drawn, known, influence = (array[rows] for array in arrays)
         return type(self)(weights, strata, drawn, known, influence, self.accepted, self.unseen)

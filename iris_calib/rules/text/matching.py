@@ -29,6 +29,7 @@ def _compiled(*patterns: str) -> re2.Set:
 
 def contains(texts: pa.Array, pattern: str) -> np.ndarray:
     """Which texts hold the pattern. None of them may be missing."""
+    # Arrow takes longer to compile a longer pattern, so it needs more texts to repay that.
     if len(texts) < FEW_TEXTS + len(pattern):
         return np.fromiter(map(bool, map(_compiled(pattern).Match, texts.to_pylist())), bool)
     return np.asarray(pc.match_substring_regex(texts, pattern).to_numpy(False))

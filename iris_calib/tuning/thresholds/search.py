@@ -223,7 +223,9 @@ def search_thresholds(
         rows = labels.notna().to_numpy() & ~np.isnan(values)
         if labels is not overall and name in runs.source.firings_only:
             rows[:] = False  # Labels given only to firings can't show what a cut misses.
-        bad, design = ~labels.to_numpy(bool, na_value=False)[rows], sample.design_for(name)[rows]
+        bad, design = ~labels.to_numpy(bool, na_value=False)[rows], sample.design_for(name)
+        if not rows.all():  # The other rules share one design, since a copy each adds up.
+            design = design[rows]
         bounds, sides = limits.bounds.get(f"{name}.threshold", ANY), []
         both_ways = name in may_turn and limits.may_reverse(name)
         for sign in (rule.sign, -rule.sign) if both_ways else (rule.sign,):

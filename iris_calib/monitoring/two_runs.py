@@ -100,7 +100,7 @@ class RunComparison(ByCriterion):
     def mean_score(self) -> Paired:
         """The mean scores of the requests that have a score in both runs."""
         lost = np.any(list(self.new.lost.values()), axis=0)
-        at_worst = np.where(lost, self.new.totals.bounds[0], self.new.score)
+        at_worst = np.where(lost, self.new.totals.at_worst, self.new.score)
         return self._paired(self.old.score, at_worst)
 
     @cached_property

@@ -85,17 +85,15 @@ def usual_reason(runs: Measurements, name: str, rows: np.ndarray) -> str | None:
     return str(reasons[0]).partition(": ")[0] if len(reasons) else None
 
 
-def score_bounds(
-    runs: Measurements, name: str, lacking: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The rule's lowest and highest possible score, where it is unknown on the `lacking` rows."""
+def score_bound(runs: Measurements, name: str, lacking: np.ndarray, best: bool) -> np.ndarray:
+    """The rule's best or worst possible score, where it is unknown on the `lacking` rows."""
     rule, values = runs.scorecard.rules[name], runs.arrays[name]
-    own = rule.scores(values)
-    low, high = np.where(lacking, 0.0, own), np.where(lacking, 1.0, own)
+    bound = rule.scores(values)
+    bound[np.flatnonzero(lacking)] = 1 if best else 0  # By position is quicker than by mask.
     # A session has a value and still lacks one if only some of its steps are blank.
     partly = lacking & ~np.isnan(values)
     if not partly.any():
-        return low, high
+        return bound
     # The blank steps could have any value, unless the rule's values run from 0 to 1.
     bounded = rule.scale or (
         rule.definition.ramp is None and 0 <= min(rule.ramp) <= max(rule.ramp) <= 1
@@ -107,5 +105,5 @@ def score_bounds(
             scores.append(rule.scores(known + blank * (end - known)))
         else:
             scores.append(rule.scores(getattr(np, rule.aggregate)(known, end)))
-    low[partly], high[partly] = np.sort(scores, axis=0)
-    return low, high
+    bound[partly] = np.sort(scores, axis=0)[int(best)]
+    return bound

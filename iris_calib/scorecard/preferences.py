@@ -28,7 +28,7 @@ def leads(outputs: Scores, rivals: np.ndarray) -> np.ndarray:
     lead = outputs.score - outputs.score[rivals]
     if unknown := outputs.totals.unknown:
         uneven = np.any([rows != rows[rivals] for rows in unknown.values()], axis=0)
-        low, high = outputs.totals.bounds
+        low, high = outputs.totals.at_worst, outputs.totals.at_best
         least, most = low - high[rivals], high - low[rivals]
         lead = np.select([~uneven, least > 0, most < 0], [lead, least, most], np.nan)
     by_veto = outputs.vetoed[rivals].astype(int) - outputs.vetoed

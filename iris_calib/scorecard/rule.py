@@ -215,4 +215,4 @@ class Rule(Strict):
         if zero == one:
             return np.where(np.isnan(values), np.nan, self.passes(values))
         shares = (values - zero) / (one - zero) if zero < one else (zero - values) / (zero - one)
-        return np.minimum(np.maximum(shares, 0.0, out=shares), 1.0, out=shares)
+        return shares.clip(0.0, 1.0, out=shares)

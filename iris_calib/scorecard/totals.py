@@ -7,13 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from iris_calib.scorecard.gaps import score_bounds, unknown
+from iris_calib.scorecard.gaps import score_bound, unknown
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import at_least
 
 RuleScores = Callable[[str], np.ndarray]
-# The lowest and the highest score that each row could have.
-Bounds = tuple[np.ndarray, np.ndarray]
+Figure = Callable[["Totals"], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +47,22 @@ class Totals:
         return self._missing(even_if_optional=False)
 
     @cached_property
-    def bounds(self) -> Bounds:
-        """With each unknown value at its worst, and at its best."""
-        return self._extremes(self.unknown, lambda totals: totals.bounds)
+    def at_worst(self) -> np.ndarray:
+        """The score with each unknown value at its worst."""
+        return self._extreme(self.unknown, False, lambda totals: totals.at_worst)
 
     @cached_property
-    def widest_bounds(self) -> Bounds:
-        """Likewise with optional rules' failures: such a row has a verdict, but not a sure one."""
+    def at_best(self) -> np.ndarray:
+        return self._extreme(self.unknown, True, lambda totals: totals.at_best)
+
+    @cached_property
+    def widest_bounds(self) -> tuple[np.ndarray, np.ndarray]:
+        """Both, with optional rules' failures too: such a row has a verdict, but not a sure one."""
         missing = self._missing(even_if_optional=True)
-        return self._extremes(missing, lambda totals: totals.widest_bounds)
+        return (
+            self._extreme(missing, False, lambda totals: totals.widest_bounds[0]),
+            self._extreme(missing, True, lambda totals: totals.widest_bounds[1]),
+        )
 
     def values(self, name: str) -> np.ndarray:
         """A rule's values where they count: a deferred rule's only on the deferred rows."""
@@ -82,32 +88,29 @@ class Totals:
                 found[name] = rows
         return found
 
-    def _extremes(
-        self, missing: dict[str, np.ndarray], bounds_of: Callable[["Totals"], Bounds]
-    ) -> Bounds:
+    def _extreme(self, missing: dict[str, np.ndarray], best: bool, same_of: Figure) -> np.ndarray:
+        """The score with these values at their best or worst. `same_of` gives it for a part."""
         if not missing:
-            return self.score, self.score
+            return self.score
         card = self.runs.scorecard
-        bounds = {name: score_bounds(self.runs, name, rows) for name, rows in missing.items()}
-        for name in filter(card.defers, missing):
-            low, high = np.where(self.deferred, bounds[name], np.nan)
-            bounds[name] = low, high
 
-        def total(side: int) -> np.ndarray:
-            def scores(name: str) -> np.ndarray:
-                return bounds[name][side] if name in bounds else self.rule_score(name)
+        def scores(name: str) -> np.ndarray:
+            if name not in missing:
+                return self.rule_score(name)
+            bound = score_bound(self.runs, name, missing[name], best)
+            return np.where(self.deferred, bound, np.nan) if card.defers(name) else bound
 
-            if card.dimensions:
-                return self._mean_of_dimensions(self._by_dimension(scores))
-            return self._mean_of_rules(card.counted, scores)
-
-        low, high = total(0), total(1)
-        if card.cascade and self.before_deferring and self.deferred.any():
-            # Had nothing been missing, the other rules might have decided alone.
-            least, most = bounds_of(self.before_deferring)
-            low = np.where(at_least(least, card.cascade.low), low, np.fmin(low, least))
-            high = np.where(at_least(most, card.cascade.high), np.fmax(high, most), high)
-        return low, high
+        if card.dimensions:
+            total = self._mean_of_dimensions(self._by_dimension(scores))
+        else:
+            total = self._mean_of_rules(card.counted, scores)
+        if not (card.cascade and self.before_deferring and self.deferred.any()):
+            return total
+        # Had nothing been missing, the other rules might have decided alone.
+        alone = same_of(self.before_deferring)
+        if best:
+            return np.where(at_least(alone, card.cascade.high), np.fmax(total, alone), total)
+        return np.where(at_least(alone, card.cascade.low), total, np.fmin(total, alone))
 
     def _by_dimension(self, scores: RuleScores) -> dict[str, np.ndarray]:
         members: dict[str, list[str]] = {}
@@ -133,9 +136,10 @@ class Totals:
                 if not math.isnan(score := scores.item()):
                     above, below = above + score * weight, below + weight
             return np.array([above / below if below else np.nan])
-        total, weights, spare = np.zeros((3, rows))
+        # `fmax` is twice as quick against an array as against a number.
+        total, weights, spare, zeros = np.zeros((4, rows))
         for weight, scores in weighted:
-            total += np.fmax(np.multiply(scores, weight, out=spare), 0, out=spare)
+            total += np.fmax(np.multiply(scores, weight, out=spare), zeros, out=spare)
             weights += np.multiply(~np.isnan(scores), weight, out=spare)
         return np.divide(total, weights, out=np.full_like(total, np.nan), where=weights > 0)
 
@@ -150,8 +154,5 @@ class CriteriaTotals(Totals):
     def score(self) -> np.ndarray:
         return self._mean((1, own.score) for own in self.criteria)
 
-    def _extremes(
-        self, missing: dict[str, np.ndarray], bounds_of: Callable[[Totals], Bounds]
-    ) -> Bounds:
-        lows, highs = zip(*map(bounds_of, self.criteria), strict=True)
-        return self._mean((1, each) for each in lows), self._mean((1, each) for each in highs)
+    def _extreme(self, missing: dict[str, np.ndarray], best: bool, same_of: Figure) -> np.ndarray:
+        return self._mean((1, same_of(own)) for own in self.criteria)

@@ -147,7 +147,7 @@ class Scores(Shown):
     @cached_property
     def might_pass(self) -> np.ndarray:
         """The rows that don't pass, and could have if nothing were missing."""
-        highest = self.totals.bounds[1]
+        highest = self.totals.at_best
         within_reach = at_least(highest, self.scorecard.threshold) | np.isnan(highest)
         return within_reach & ~self.passed & ~self._ruled_out
 
@@ -172,7 +172,7 @@ class Scores(Shown):
 
         That is its score, with each unknown value taken at its worst.
         """
-        return np.where(self.blocked | np.isnan(self.score), np.nan, self.totals.bounds[0])
+        return np.where(self.blocked | np.isnan(self.score), np.nan, self.totals.at_worst)
 
     @cached_property
     def passed(self) -> np.ndarray:

@@ -12,6 +12,7 @@ import pandas as pd
 
 from iris_calib._utils.display import counted
 from iris_calib._utils.errors import warn
+from iris_calib._utils.garbage import gc_paused
 from iris_calib.data import earlier, request_settings, unknown
 from iris_calib.data.parsing import chats, frozen, texts, tools
 from iris_calib.data.parsing.cells import matches
@@ -244,6 +245,7 @@ class ChatColumns:
                     found[row] = pair[0], found[row][1] if pair[1] is None else pair[1]
         return found
 
+    @gc_paused()
     def _read_column(
         self, name: str, role: str | None, column: pd.Series, *, asks: bool
     ) -> dict[str, pd.Series]:

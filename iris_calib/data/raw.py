@@ -1,6 +1,5 @@
 """Frames whose cells are still as the source gave them."""
 
-import gc
 import pickle
 import re
 from collections import Counter
@@ -15,6 +14,7 @@ import pandas as pd
 import pyarrow as pa
 
 from iris_calib._utils.errors import InputError
+from iris_calib._utils.garbage import gc_paused
 
 BATCH_ROWS = 20_000
 BATCH_BYTES = 2**23
@@ -45,7 +45,7 @@ class Spool:
 
     def __iter__(self) -> Iterator[pd.DataFrame]:
         self.file.seek(0)
-        return (pickle.load(self.file) for _ in range(self.length))
+        return with_gc_paused(pickle.load(self.file) for _ in range(self.length))
 
 
 def batched(rows: Iterable[Any], size: Callable[[Any], int]) -> Iterator[list[Any]]:
@@ -62,15 +62,10 @@ def batched(rows: Iterable[Any], size: Callable[[Any], int]) -> Iterator[list[An
 
 
 def with_gc_paused(batches: Iterator[Any]) -> Iterator[Any]:
-    """Pause the garbage collector while each batch is made, as it would nearly double the time."""
+    """Pause the garbage collector while each batch is made."""
     while True:
-        was_on = gc.isenabled()
-        gc.disable()
-        try:
+        with gc_paused():
             batch = next(batches, None)
-        finally:
-            if was_on:
-                gc.enable()
         if batch is None:
             return
         yield batch

@@ -205,7 +205,7 @@ class Table:
 
     frame: pd.DataFrame
     source: Source = Source()
-    # The `trace` and `span` ids that came as integers, which needn't be numbered again.
+    # The `trace` and `span` ids that came as integers or categories, and so are numbered already.
     numbered: Mapping[str, pd.Series] = field(default_factory=dict)
     # The table of votes (see `votes.py`), where the frame's columns don't hold them all.
     votes: pd.DataFrame | None = None

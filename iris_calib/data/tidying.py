@@ -1,7 +1,7 @@
 """Raw columns become the table's: named by role, and typed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -216,15 +216,22 @@ class Layout:
         for name in TEXTS:
             if name in columns:
                 texts.refuse_overlong(columns[name], self.source.name)
-        numbered: dict[str, pd.Series] = {
-            name: given(old)
-            for name, old in self.columns.items()
-            if name in ("trace", "span") and given(old).dtype.kind in "iu"
-        }
+        numbered = dict(self._numbered(written))
         tidied = pd.DataFrame(columns, frame.index, copy=False)
         if self.source.turns and len(frame):
             tidied, numbered = self.turns.split(tidied, self.chats.chats(frame)), {}
         return Table(unknown.without_placeholders(tidied), self.source, numbered)
+
+    def _numbered(self, written: dict[str, pd.Series]) -> Iterator[tuple[str, pd.Series]]:
+        for name in written.keys() & {"trace", "span"}:
+            column = written[name]
+            if column.dtype.kind in "iu":
+                yield name, column
+            elif isinstance(column.dtype, pd.CategoricalDtype):
+                # Unless tidying makes one name of two, as it does of "a" and "a ".
+                spelt = pd.Series(column.cat.categories)
+                if texts.names(spelt, self.source.name).equals(spelt):
+                    yield name, column.cat.codes
 
     def _settle_scales(self) -> None:
         """Decide which columns a pattern makes scores, and the scale of every score and grade."""

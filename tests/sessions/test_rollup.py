@@ -348,6 +348,15 @@ def test_integer_ids_give_what_the_same_ids_give_as_text(numbers):
         ic.rollup(data.iloc[[0, 1, 2, 1]], card())
 
 
+@pytest.mark.parametrize("traces", [["b", "b", "a", "c"], ["b", "b ", "a", "c"], [7, 7, 3, 5]])
+def test_categorical_ids_give_what_the_same_ids_give_as_text(traces):
+    data = spans(90, 20, 70, 60).assign(trace=traces, span=["x", "y", "y", "z"])
+    data = data.astype({"trace": "category", "span": "category"})
+    assert only(data, card()).percent == 60
+    with pytest.raises(ic.InputError, match="given twice"):
+        ic.rollup(data.assign(span=pd.Categorical(["x", "x", "y", "z"])), card())
+
+
 def test_the_command_rolls_up_one_criterion(cli, tmp_path):
     (tmp_path / "spans.csv").write_text("session,span,tone,facts\na,plan,1,0\na,act,0.5,0\n")
     criteria = {name: {"rules": {name: {"weight": 1}}} for name in ("tone", "facts")}

@@ -139,8 +139,9 @@ class Totals:
         # `fmax` is twice as quick against an array as against a number.
         total, weights, spare, zeros = np.zeros((4, rows))
         for weight, scores in weighted:
+            ran = ~np.isnan(scores)
             total += np.fmax(np.multiply(scores, weight, out=spare), zeros, out=spare)
-            weights += np.multiply(~np.isnan(scores), weight, out=spare)
+            weights += weight if ran.all() else np.multiply(ran, weight, out=spare)
         return np.divide(total, weights, out=np.full_like(total, np.nan), where=weights > 0)
 
 

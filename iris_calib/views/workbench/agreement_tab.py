@@ -34,7 +34,8 @@ class AgreementTab:
         self.widget = column([self._margin_row, self.figures], "tab", "agreement")
 
     def refresh(self) -> None:
-        self.state.sync_labels()
+        if self.state.sync_labels():
+            return  # That has drawn this tab.
         found, shared = Agreement(self.state), self.state.labels.shared
         noun = found.in_view.runs.noun
         in_view = Raters(found.in_view, self.margin.value)

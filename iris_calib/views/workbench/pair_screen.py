@@ -40,7 +40,8 @@ class ResultsTab:
         self.widget = column([self.figures], "tab", "agreement")
 
     def refresh(self) -> None:
-        self.state.sync_labels()
+        if self.state.sync_labels():
+            return  # That has drawn this tab.
         sample = PairSample.of(self.state.as_read.with_scorecard(self.state.scorecard), 0.95)
         self.figures.value = as_html(
             _results(sample) if sample.labelled.any() else [NO_PREFERENCES]

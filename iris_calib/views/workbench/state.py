@@ -387,11 +387,12 @@ class State:
         """The fingerprint of the scorecard at each final check of these rows."""
         return self._looks.fingerprints(self.whole)
 
-    def sync_labels(self) -> None:
-        """Take in what other people have saved."""
+    def sync_labels(self) -> bool:
+        """Take in what has been saved since. True if there was any, which redraws the screen."""
         self.labels.sync()
-        if self.labels.ledger.votes is not self._counted:
+        if is_new := self.labels.ledger.votes is not self._counted:
             self.count_labels()
+        return is_new
 
     def sample(
         self, rows: np.ndarray, runs: Measurements | None = None, rule: str | None = None

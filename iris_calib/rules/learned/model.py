@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.strict import Strict
+from iris_calib._utils.threads import one_thread
 from iris_calib.rules.learned.caution import FEWEST_GROUPS, Caution, group_support
 from iris_calib.rules.learned.features import Features
 from iris_calib.rules.learned.packing import pack, unpack
@@ -125,6 +126,7 @@ def boosts(chi_squared: np.ndarray) -> np.ndarray:
     return np.sqrt(1 + BOOST * clear / max(clear.sum(), 1))
 
 
+@one_thread()
 def regression(
     matrix: "csr_array",
     scales: np.ndarray,

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from functools import cached_property, partial
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from iris_calib._utils.threads import one_thread
 from iris_calib.scorecard.defaults import without_unrun_weights
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.rule import Rule
@@ -33,8 +33,7 @@ WEIGHT_RATIO, LEAST_SHARE = 100, 0.015
 ROUNDING = 1 / 16  # of a weight, at most
 
 
-# One thread is quicker on small matrices, and adds up in the same order on any machine.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
+@one_thread()
 def fit_ranking(runs: Measurements, plan: Plan, search: "type[Search]") -> Scorecard:
     """The scorecard that suits these ratings. Labels, if there are any, set its threshold."""
     card, allowed = fit_with_learned(search.fit, runs, plan), Limits(plan, runs.scorecard).threshold

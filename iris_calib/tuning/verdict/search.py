@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import ThreadpoolController
 
+from iris_calib._utils.threads import one_thread
 from iris_calib.scorecard.defaults import without_unrun_weights
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.ranges import with_ranges
@@ -36,8 +36,7 @@ def fit_scorecard(runs: Measurements, plan: Plan | None = None) -> Scorecard:
     return fit_with_learned(lambda *given: fit_with_margins(*given)[0], runs, plan)
 
 
-# One thread is quicker on small matrices, and adds up in the same order on any machine.
-@ThreadpoolController().wrap(limits=1, user_api="blas")
+@one_thread()
 def fit_with_margins(runs: Measurements, plan: Plan) -> tuple[Scorecard, pd.Series | None]:
     """The scorecard, and how far the inner folds' held-out scores are above their threshold."""
     runs = with_ranges(runs)

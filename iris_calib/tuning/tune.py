@@ -11,7 +11,6 @@ from iris_calib._utils.display import progress
 from iris_calib._utils.errors import InputError
 from iris_calib._utils.options import option
 from iris_calib._utils.signatures import spelled_out
-from iris_calib._utils.threads import one_thread
 from iris_calib.rules.batch import Allowed
 from iris_calib.rules.kind import NOT_FITTED
 from iris_calib.rules.learned.rule import LEARNED
@@ -189,7 +188,6 @@ def _restarted(runs: Measurements, plan: Plan, allowed: Allowed) -> Measurements
     return measure(runs, start, **allowed.options) if shaped.any() else None
 
 
-@one_thread()
 def _tune_scorecard(
     measured: Measurements,
     plan: Plan,

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 
 def collect_rarely() -> None:
-    """For good, so only in the processes that are this package's own."""
+    """This lasts as long as the process, so call it only in those that are this package's own."""
     gc.set_threshold(100_000)
     # On exit Python would search every library's objects for cycles, several times over.
     atexit.register(gc.freeze)

@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from iris_calib._utils.threads import one_thread
 from iris_calib.rules.learned.rule import LEARNED
 from iris_calib.scorecard.measurements import Measurements
 from iris_calib.scorecard.scorecard import Scorecard
@@ -70,6 +71,7 @@ def room(limits: Limits) -> Range | None:
     return (low, high) if high and not is_full and 0 < _threshold(card, limits) < 1 else None
 
 
+@one_thread()
 def assess(runs: Measurements, card: Scorecard, plan: Plan) -> Evidence | Dropped:
     """What to weigh the rule by, or why it isn't kept. `card` was tuned to `runs` without it."""
     limits = Limits(plan, runs.scorecard)

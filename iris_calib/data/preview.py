@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import pandas as pd
+from python_calamine import CalamineError, CalamineWorkbook
 
 from iris_calib._utils.errors import InputError
 from iris_calib.data.chat_columns import READ
@@ -162,8 +163,6 @@ def _of_pairs(layout: PairLayout, frame: pd.DataFrame) -> Preview:
 
 def sheet_names(data: object) -> list[str]:
     """A workbook's sheets. Anything else has none."""
-    from python_calamine import CalamineError, CalamineWorkbook
-
     if isinstance(data, str | os.PathLike) and Path(data).suffix.lower() in WORKBOOKS:
         with suppress(CalamineError, OSError), Path(data).expanduser().open("rb") as file:
             return CalamineWorkbook.from_filelike(file).sheet_names

@@ -57,7 +57,10 @@ class Totals:
 
     @cached_property
     def widest_bounds(self) -> tuple[np.ndarray, np.ndarray]:
-        """Both, with optional rules' failures too: such a row has a verdict, but not a sure one."""
+        """The worst and best score if optional rules' failures count as unknown too.
+
+        Such a row has a verdict, but not a sure one.
+        """
         missing = self._missing(even_if_optional=True)
         return (
             self._extreme(missing, False, lambda totals: totals.widest_bounds[0]),
@@ -89,7 +92,10 @@ class Totals:
         return found
 
     def _extreme(self, missing: dict[str, np.ndarray], best: bool, same_of: Figure) -> np.ndarray:
-        """The score with these values at their best or worst. `same_of` gives it for a part."""
+        """The score with the missing values at their best or worst.
+
+        `same_of` reads that same figure from a criterion's totals, or from those before deferring.
+        """
         if not missing:
             return self.score
         card = self.runs.scorecard

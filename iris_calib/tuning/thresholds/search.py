@@ -224,7 +224,7 @@ def search_thresholds(
         if labels is not overall and name in runs.source.firings_only:
             rows[:] = False  # Labels given only to firings can't show what a cut misses.
         bad, design = ~labels.to_numpy(bool, na_value=False)[rows], sample.design_for(name)
-        if not rows.all():  # The other rules share one design, since a copy each adds up.
+        if not rows.all():  # Indexing copies the design, which is costly with many rules.
             design = design[rows]
         bounds, sides = limits.bounds.get(f"{name}.threshold", ANY), []
         both_ways = name in may_turn and limits.may_reverse(name)
